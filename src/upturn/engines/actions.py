@@ -1,0 +1,136 @@
+"""Action formats: how an environment's tools are described to a model, and how its calls are written and read."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, Protocol
+
+from upturn.errors import InputError
+from upturn.records import Ids, Message
+from upturn.tools import Tool, ToolCall
+
+THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
+CALL_ID = "call00001"  # Mistral's templates insist on nine letters and digits.
+
+
+class ActionFormat(Protocol):
+    schemas: list[dict[str, Any]] | None  # What the chat template gets as `tools`.
+    reminder: str  # What a reply without an action is told.
+
+    def introduce(self, opening: Sequence[Message]) -> list[Message]:
+        """The opening messages, with whatever the model must be told about the tools."""
+
+    def write(self, call: ToolCall) -> Message: ...
+
+    def read(self, ids: Ids, text: str, prompt: Ids, thinking: bool) -> tuple[Message, list[ToolCall]]:
+        """A sampled reply as a message, and its calls. `thinking`: the prompt ended inside the reasoning tags."""
+
+    def observe(self, results: Sequence[tuple[ToolCall | None, str]]) -> list[Message]:
+        """The messages that answer a reply: each call, or None for the reply as a whole, with its text."""
+
+
+class Tags:
+    """`<query>SELECT 1</query>`: short, and needs nothing from the chat template.
+
+    The body is the argument if the tool takes one string, and otherwise a JSON object.
+    """
+
+    schemas: list[dict[str, Any]] | None = None
+
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        self.tools = list(tools)
+        self._text_argument = {tool.name: _only_text_argument(tool) for tool in tools}
+        self.reminder = f"reply with an action, such as <{tools[0].name}></{tools[0].name}>"
+
+    def introduce(self, opening: Sequence[Message]) -> list[Message]:
+        lines = []
+        for tool in self.tools:
+            properties = tool.schema["function"]["parameters"]["properties"]
+            spelt = ", ".join(f'"{name}": {spec.get("type", "value")}' for name, spec in properties.items())
+            body = self._text_argument[tool.name] or (f"{{{spelt}}}" if properties else "")
+            lines.append(f"<{tool.name}>{body}</{tool.name}> {tool.description}")
+        first, *rest = opening
+        if first["role"] == "system":
+            return [{**first, "content": "\n".join([first["content"], *lines])}, *rest]
+        return [{"role": "system", "content": "\n".join(lines)}, *opening]
+
+    def write(self, call: ToolCall) -> Message:
+        if name := self._text_argument.get(call.name):
+            body = call.arguments.get(name, "")
+        else:
+            body = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else ""
+        return {"role": "assistant", "content": f"<{call.name}>{body}</{call.name}>"}
+
+    def read(self, ids: Ids, text: str, prompt: Ids, thinking: bool) -> tuple[Message, list[ToolCall]]:
+        message = {"role": "assistant", "content": text}
+        opened = thinking or text.lstrip().startswith(THINK_OPEN)
+        if opened or THINK_CLOSE in text:  # An action that is only thought about is not taken.
+            reasoning, _, content = text.partition(THINK_CLOSE)
+            message["reasoning_content"] = reasoning.strip().removeprefix(THINK_OPEN).strip()
+            message["content"] = content.lstrip()
+        found = re.findall(r"<(\w+)>(.*?)</\1>", message["content"], re.DOTALL)
+        return message, [ToolCall(name, self._arguments(name, body.strip())) for name, body in found]
+
+    def _arguments(self, tool: str, body: str) -> Any:
+        if not body:
+            return {}
+        if name := self._text_argument.get(tool):
+            return {name: body}
+        with suppress(ValueError, RecursionError):
+            return json.loads(body)
+        return body
+
+    def observe(self, results: Sequence[tuple[ToolCall | None, str]]) -> list[Message]:
+        return [{"role": "user", "content": "\n".join(text for _, text in results)}]
+
+
+def _only_text_argument(tool: Tool) -> str | None:
+    fields = tool.parameters.model_fields
+    return next(iter(fields)) if [field.annotation for field in fields.values()] == [str] else None
+
+
+class Native:
+    """The chat template's own tool calls, read by the response parser that TRL or the model supplies."""
+
+    reminder = "reply with a well-formed tool call"
+
+    def __init__(self, tools: Sequence[Tool], tokenizer: Any) -> None:
+        from trl.chat_template_utils import add_response_schema, supports_tool_calling
+
+        self.schemas: list[dict[str, Any]] | None = [tool.schema for tool in tools]
+        self.tokenizer = tokenizer
+        refusal = "model.actions is native, but {}; use model.actions=tags"
+        if not supports_tool_calling(tokenizer):  # type: ignore[no-untyped-call]
+            raise InputError(refusal.format("the model's chat template has no tool calls"))
+        if getattr(tokenizer, "response_template", None) is None:
+            try:
+                add_response_schema(tokenizer)
+            except ValueError:
+                raise InputError(refusal.format("no parser is known for the model's tool calls")) from None
+
+    def introduce(self, opening: Sequence[Message]) -> list[Message]:
+        return list(opening)
+
+    def write(self, call: ToolCall) -> Message:
+        function = {"name": call.name, "arguments": call.arguments}
+        calls = [{"id": CALL_ID, "type": "function", "function": function}]
+        return {"role": "assistant", "content": "", "tool_calls": calls}
+
+    def read(self, ids: Ids, text: str, prompt: Ids, thinking: bool) -> tuple[Message, list[ToolCall]]:
+        from trl.chat_template_utils import parse_response
+
+        try:
+            message = parse_response(self.tokenizer, list(ids), prefix=list(prompt), tools=list(self.schemas or ()))
+            functions = [call["function"] for call in message.get("tool_calls") or ()]
+            return message, [ToolCall(function["name"], function["arguments"]) for function in functions]
+        except (LookupError, AttributeError, RecursionError):  # The parser lets these through on some bad replies.
+            return {"role": "assistant", "content": text}, []
+
+    def observe(self, results: Sequence[tuple[ToolCall | None, str]]) -> list[Message]:
+        return [
+            {"role": "tool", "name": call.name, "tool_call_id": CALL_ID, "content": text}
+            if call
+            else {"role": "user", "content": text}
+            for call, text in results
+        ]

@@ -1,0 +1,168 @@
+"""Attention over a prefix tree, for the sampler and the trainer alike.
+
+A pass lays its nodes out as one sequence, so the linear layers see every distinct prefix once. For attention, the
+nodes are cut into blocks of neighbours, and each block attends to the union of its nodes' ancestors. So the mask grows
+with nodes times depth, and not with the square of the nodes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+IMPLEMENTATION = "upturn_tree"
+BLOCK_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+GATHER_COST = 8  # Fetching a key for a block costs about as much as attending to it from this many queries.
+Indices = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A path of node numbers from a root. The pass computes the nodes from `start` on."""
+
+    path: Indices
+    start: int
+
+
+def shared_length(a: Indices, b: Indices) -> int:
+    length = min(len(a), len(b))
+    differs = np.flatnonzero(a[:length] != b[:length])
+    return int(differs[0]) if len(differs) else length
+
+
+class KeyValueStore:
+    """Every layer's keys and values, one row a node."""
+
+    def __init__(self) -> None:
+        self._rows: dict[object, Tensor] = {}
+
+    def write(self, name: object, nodes: Tensor, size: int, rows: Tensor) -> Tensor:
+        """Store the rows of `nodes`, whose numbers are below `size`, and return the rows of all nodes."""
+        held = self._rows.get(name)
+        if held is None or len(held) < size:
+            grown = rows.new_empty((size * 3 // 2 + 1024, *rows.shape[1:]))
+            if held is not None:
+                grown[: len(held)] = held
+            held = self._rows[name] = grown
+        return held.index_copy_(0, nodes, rows)
+
+
+class TreeLayout:
+    """Who attends to whom in one pass. Without a store, the pass must hold nodes 0, 1, 2 and so on, in that order."""
+
+    def __init__(self, branches: Sequence[Branch], device: torch.device, store: KeyValueStore | None = None) -> None:
+        self.store = store
+        nodes = np.concatenate([branch.path[branch.start :] for branch in branches])
+        depths = np.concatenate([np.arange(branch.start, len(branch.path)) for branch in branches])
+        self.size = int(nodes.max()) + 1
+        self.block = _cheapest_block(branches, depths)
+        keys, key_depths, visible = _blocks(branches, len(nodes), self.block)
+        self.nodes, self.positions, self.keys, self._key_depths, self._visible = (
+            torch.from_numpy(array).to(device) for array in (nodes, depths, keys, key_depths, visible)
+        )
+        self._masks: dict[tuple[int | None, int], Tensor] = {}
+        self.windows_seen: set[int | None] = set()
+
+    def mask(self, window: int | None, repeats: int, dtype: torch.dtype) -> Tensor:
+        """(blocks, 1, repeats * block, keys), to be added to the scores."""
+        if (window, repeats) not in self._masks:
+            visible = self._visible
+            if window is not None:
+                padding = len(visible) * self.block - len(self.positions)
+                depths = torch.nn.functional.pad(self.positions, (0, padding)).view(-1, self.block, 1)
+                visible = visible & (depths - self._key_depths[:, None] < window)
+            mask = torch.zeros(visible.shape, dtype=dtype, device=visible.device)
+            self._masks[window, repeats] = mask.masked_fill_(~visible, -torch.inf).repeat(1, repeats, 1)[:, None]
+        return self._masks[window, repeats]
+
+
+def _cheapest_block(branches: Sequence[Branch], depths: Indices) -> int:
+    """Large blocks fetch shared keys once; small ones waste less attention on keys of other branches."""
+    fresh = np.ones(len(depths), dtype=np.int64)  # The keys that each query needs and the one before it does not.
+    first = 0
+    for before, branch in zip(branches, branches[1:], strict=False):
+        first += len(before.path) - before.start
+        fresh[first] = max(branch.start + 1 - shared_length(before.path, branch.path), 1)
+
+    def cost(block: int) -> int:
+        starts = np.arange(0, len(depths), block)
+        widths = np.add.reduceat(fresh, starts) - fresh[starts] + depths[starts] + 1
+        return len(starts) * int(widths.max()) * (GATHER_COST + block)
+
+    return min(BLOCK_SIZES, key=cost)
+
+
+def _blocks(branches: Sequence[Branch], count: int, block: int) -> tuple[Indices, Indices, NDArray[np.bool_]]:
+    """Each block's keys and their depths, (blocks, keys), and which query sees which, (blocks, block, keys)."""
+    pieces: list[list[tuple[int, Branch]]] = [[] for _ in range(-(-count // block))]
+    query = 0
+    for branch in branches:
+        start = branch.start
+        while start < len(branch.path):
+            end = min(len(branch.path), start + block - query % block)
+            pieces[query // block].append((query % block, Branch(branch.path[:end], start)))
+            query, start = query + end - start, end
+    unions = [np.unique(np.concatenate([piece.path for _, piece in group])) for group in pieces]
+    width = max(map(len, unions))
+    keys = np.full((len(pieces), width), branches[0].path[0])  # Padding points at a node that has been computed.
+    depths = np.zeros_like(keys)
+    visible = np.zeros((len(pieces), block, width), dtype=np.bool_)
+    visible[-1, count - (len(pieces) - 1) * block :, 0] = True  # A padded query must see something.
+    for index, (union, group) in enumerate(zip(unions, pieces, strict=True)):
+        keys[index, : len(union)] = union
+        for row, piece in group:
+            columns, length = np.searchsorted(union, piece.path), len(piece.path)
+            depths[index, columns] = np.arange(length)
+            rows = length - piece.start
+            visible[index, row : row + rows][:, columns] = np.tri(rows, length, piece.start, dtype=np.bool_)
+    return keys, depths, visible
+
+
+def _attend(
+    module: torch.nn.Module,
+    query: Tensor,  # (1, heads, nodes, width)
+    key: Tensor,  # (1, key heads, nodes, width)
+    value: Tensor,
+    attention_mask: Tensor | None,
+    tree: TreeLayout | None = None,
+    **options: Any,
+) -> tuple[Tensor, None]:
+    if tree is None:
+        return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
+    window = options.get("sliding_window")
+    tree.windows_seen.add(window)
+    heads, count, key_heads, blocks = query.shape[1], query.shape[2], key.shape[1], len(tree.keys)
+    repeats = heads // key_heads
+
+    def gathered(name: str, states: Tensor) -> Tensor:
+        rows = states[0].transpose(0, 1).to(value.dtype)
+        if tree.store is not None:
+            rows = tree.store.write((module, name), tree.nodes, tree.size, rows)
+        return rows.index_select(0, tree.keys.view(-1)).view(blocks, -1, *rows.shape[1:]).transpose(1, 2)
+
+    queries = query[0].to(value.dtype)
+    if padding := blocks * tree.block - count:
+        queries = torch.nn.functional.pad(queries, (0, 0, 0, padding))
+    # Heads that share keys become extra rows of one head, so that the keys are not copied for each.
+    queries = queries.unflatten(1, (blocks, tree.block)).transpose(0, 1).reshape(blocks, key_heads, -1, query.shape[-1])
+    output = torch.nn.functional.scaled_dot_product_attention(
+        queries,
+        gathered("key", key),
+        gathered("value", value),
+        attn_mask=tree.mask(window, repeats, value.dtype),
+        dropout_p=options.get("dropout", 0.0),
+        scale=options.get("scaling"),
+    )
+    output = output.unflatten(2, (repeats, tree.block)).permute(0, 3, 1, 2, 4).reshape(1, blocks * tree.block, heads, -1)
+    return output[:, :count], None
+
+
+AttentionInterface.register(IMPLEMENTATION, _attend)
+AttentionMaskInterface.register(IMPLEMENTATION, sdpa_mask)

@@ -1,0 +1,123 @@
+"""The sampler that runs in this process. It batches in lockstep, so timing cannot change a result."""
+
+import asyncio
+from collections.abc import Awaitable, Iterator, Sequence
+from contextlib import contextmanager
+from random import Random
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from upturn.engines.decoders import Decoder, FlatDecoder, TreeDecoder
+from upturn.engines.policy import Policy
+from upturn.engines.sampler import Request, Sample
+from upturn.errors import UpturnError
+
+T = TypeVar("T")
+
+
+class LocalSampler:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self._decoder: Decoder | None = None
+        self._waiting: list[tuple[Request, asyncio.Future[Sample]]] = []
+        self._running = 1  # Jobs that may still ask for a sample. The first is the caller itself.
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        with self.policy.sampling():
+            try:
+                yield
+            finally:
+                self._decoder, self._waiting, self._running = None, [], 1
+
+    async def sample(self, request: Request) -> Sample:
+        future = asyncio.get_running_loop().create_future()
+        self._waiting.append((request, future))
+        self._sample_if_all_wait()
+        result: Sample = await future
+        return result
+
+    async def gather(self, jobs: Sequence[Awaitable[T]]) -> list[T]:
+        if not jobs:
+            return []
+        outermost, unfinished = self._running == 1, len(jobs)
+        self._running += len(jobs) - 1
+
+        async def counted(job: Awaitable[T]) -> T:
+            nonlocal unfinished
+            try:
+                return await job
+            finally:
+                unfinished -= 1
+                if unfinished:  # The last job hands its place back to the caller.
+                    self._running -= 1
+                    self._sample_if_all_wait()
+
+        results = await asyncio.gather(*map(counted, jobs))
+        if outermost:  # Nobody is left to extend what the cache holds.
+            self._decoder = None
+        return results
+
+    def _sample_if_all_wait(self) -> None:
+        self._waiting = [entry for entry in self._waiting if not entry[1].cancelled()]
+        if not self._waiting or len(self._waiting) < self._running:
+            return
+        waiting, self._waiting = sorted(self._waiting, key=lambda entry: entry[0]), []
+        try:
+            samples = self._generate([request for request, _ in waiting])
+        except Exception as error:
+            for _, future in waiting:
+                future.set_exception(error)
+        else:
+            for (_, future), sample in zip(waiting, samples, strict=True):
+                future.set_result(sample)
+
+    def _generate(self, requests: list[Request]) -> list[Sample]:
+        network = self.policy.network
+        if self._decoder is None:
+            kind = FlatDecoder if network.flat_reason else TreeDecoder
+            self._decoder = kind(network, self.policy.settings.pass_tokens)
+        generators = [Random(request.seed) for request in requests]
+        ids: list[list[int]] = [[] for _ in requests]
+        logprobs: list[list[float]] = [[] for _ in requests]
+        live = list(range(len(requests)))
+        states, state_of = self._decoder.begin([request.prompt for request in requests])
+        while True:
+            temperatures = [requests[row].temperature for row in live]
+            drawn = _draw(network.logits(states), state_of, temperatures, [generators[row].random() for row in live])
+            going_on = []
+            for place, (row, (token, logprob)) in enumerate(zip(live, drawn, strict=True)):
+                ids[row].append(token)
+                logprobs[row].append(logprob)
+                if token not in requests[row].stop_ids and len(ids[row]) < requests[row].max_tokens:
+                    going_on.append(place)
+            live = [live[place] for place in going_on]
+            if not live:
+                return [Sample(tuple(i), tuple(p), self.policy.version) for i, p in zip(ids, logprobs, strict=True)]
+            states, state_of = self._decoder.extend(going_on, [ids[row][-1] for row in live])
+
+
+def _draw(
+    logits: Tensor, state_of: list[int], temperatures: list[float], uniforms: list[float]
+) -> list[tuple[int, float]]:
+    """A token and its log-probability for each row, by inverting the distribution at the row's own random number."""
+    drawn: list[tuple[int, float]] = [(0, 0.0)] * len(state_of)
+    for temperature in set(temperatures):
+        rows = [row for row, own in enumerate(temperatures) if own == temperature]
+        states = torch.tensor([state_of[row] for row in rows], device=logits.device)
+        logprobs = (logits if temperature in (0, 1) else logits / temperature).log_softmax(-1)
+        if temperature == 0:
+            tokens = logprobs.argmax(-1)[states]
+        else:
+            cumulative = logprobs.exp().cumsum(-1, dtype=torch.float64)
+            targets = cumulative.new_tensor([uniforms[row] for row in rows]) * cumulative[states, -1]
+            found = (torch.searchsorted(cumulative[state_of[r]], t, right=True) for r, t in zip(rows, targets, strict=True))
+            tokens = torch.stack(list(found)).clamp(max=logits.shape[-1] - 1)
+        chosen = logprobs[states, tokens]
+        if not chosen.isfinite().all():
+            raise UpturnError("the model's logits are not finite; lower the learning rate or use model.precision=fp32")
+        for row, token, logprob in zip(rows, tokens.tolist(), chosen.tolist(), strict=True):
+            drawn[row] = token, logprob
+    return drawn

@@ -1,0 +1,71 @@
+"""Finding a model's files and revision without loading it."""
+
+import json
+from pathlib import Path
+
+from upturn.errors import InputError
+from upturn.hashing import digest, file_digest
+from upturn.settings import ModelSettings
+
+ADAPTER_CONFIG = "adapter_config.json"
+MODEL_CONFIG = "config.json"
+
+
+def policy_folder(path: Path) -> Path:
+    """The adapter or model in `path`, which may also be a checkpoint that holds one."""
+    for folder in (path, path / "policy"):
+        if (folder / ADAPTER_CONFIG).is_file() or (folder / MODEL_CONFIG).is_file():
+            return folder
+    raise InputError(f"{path}: this is not an adapter, a model folder or a checkpoint")
+
+
+def folder_digest(folder: Path) -> str:
+    files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    return digest([(path.name, file_digest(path)) for path in files])
+
+
+def model_file(settings: ModelSettings, name: str) -> Path | None:
+    """One of the model's files. The cache is asked before the hub, so a name keeps meaning the same weights."""
+    if Path(settings.name).is_dir():
+        path = Path(settings.name) / name
+        return path if path.is_file() else None
+    if settings.name.startswith((".", "/", "~")):
+        raise InputError(f"model.name: there is no folder {settings.name}")
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(settings.name, name, revision=settings.revision)
+        if cached is not None:  # A path, or a note that the model has no such file.
+            return Path(cached) if isinstance(cached, str) else None
+        return Path(hf_hub_download(settings.name, name, revision=settings.revision))
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except Exception as error:  # The hub's client raises many kinds, for one cause: the model is not to be had.
+        cause = str(error).strip().splitlines()[0]
+        raise InputError(f"model.name: {settings.name} is no folder and cannot be downloaded: {cause}") from error
+
+
+def config_file(settings: ModelSettings) -> Path:
+    if path := model_file(settings, MODEL_CONFIG):
+        return path
+    hint = "; name an adapter as model.start" if model_file(settings, ADAPTER_CONFIG) else ""
+    raise InputError(f"model.name: {settings.name} has no {MODEL_CONFIG}{hint}")
+
+
+def hub_commit(settings: ModelSettings) -> str | None:
+    """The commit that the name stands for on this machine. None for a folder."""
+    return None if Path(settings.name).is_dir() else config_file(settings).parent.name
+
+
+def revision_of(settings: ModelSettings) -> str:
+    return hub_commit(settings) or folder_digest(config_file(settings).parent)
+
+
+def context_length(settings: ModelSettings) -> int | None:
+    path = config_file(settings)
+    try:
+        config = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path}: this is not JSON: {error}") from None
+    length: int | None = config.get("text_config", config).get("max_position_embeddings")
+    return length

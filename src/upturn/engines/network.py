@@ -1,0 +1,87 @@
+"""A causal language model as the sampler and the trainer call it: hidden states first, logits only where needed."""
+
+import logging
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from upturn.engines.attention import IMPLEMENTATION, Branch, TreeLayout
+from upturn.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+class Network:
+    def __init__(self, model: Any, dtype: torch.dtype) -> None:
+        self.model, self.dtype = model, dtype
+        self.device: torch.device = model.device
+        self.config = model.config.get_text_config()
+        self.flat_reason = self._take_up_trees()  # None if attention can take a tree.
+        if self.flat_reason:
+            logger.warning("Prefixes are not shared between episodes: %s.", self.flat_reason)
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+
+    def tree_states(self, layout: TreeLayout, **inputs: Tensor) -> Tensor:
+        """(nodes, hidden), from `input_ids` or `inputs_embeds` with a batch of one."""
+        unused = torch.zeros(1, 1, 1, 1, device=self.device)  # Given four dimensions, transformers builds no mask.
+        states: Tensor = self.model.base_model(
+            **inputs, position_ids=layout.positions[None], attention_mask=unused, use_cache=False, tree=layout
+        ).last_hidden_state
+        return states[0]
+
+    def flat_states(self, ids: Tensor) -> Tensor:
+        """(rows * length, hidden). Rows are padded on the right, where a causal model never looks."""
+        states: Tensor = self.model.base_model(input_ids=ids, use_cache=False).last_hidden_state
+        return states.flatten(0, 1)
+
+    def logits(self, states: Tensor) -> Tensor:
+        logits: Tensor = self.model.get_output_embeddings()(states).float()
+        scale = (getattr(self.config, "logit_scale", None) or 1) / (getattr(self.config, "logits_scaling", None) or 1)
+        if scale != 1:
+            logits = logits * scale
+        if cap := getattr(self.config, "final_logit_softcapping", None):
+            logits = torch.tanh(logits / cap) * cap
+        return logits
+
+    def _take_up_trees(self) -> str | None:
+        """Switch to tree attention if it is exact for this model. Its failures are silent, so it is tried."""
+        ids = torch.tensor([[3, 4, 5, 6], [3, 4, 7, 8]], device=self.device)
+        with torch.no_grad(), self.autocast():
+            expected = self.model(input_ids=ids, use_cache=False).logits.float()
+            if not self._agree(self.logits(self.flat_states(ids)), expected.flatten(0, 1)):
+                raise InputError(f"model.name: {type(self.model).__name__} has an output head that is not supported")
+        kinds = set(getattr(self.config, "layer_types", None) or ())
+        if others := kinds - {"full_attention", "sliding_attention"}:
+            return f"the model has {', '.join(sorted(others))} layers, through which one branch would see another"
+        if self.config._attn_implementation != "sdpa" or getattr(self.config, "attn_logit_softcapping", None):
+            return "the model's attention is not plain scaled dot-product attention"
+        self.model.set_attn_implementation(IMPLEMENTATION)
+        windowed = "sliding_attention" in kinds if kinds else bool(getattr(self.config, "sliding_window", None))
+        if reason := self._probe(expected, windowed):
+            self.model.set_attn_implementation("sdpa")
+        return reason
+
+    def _probe(self, expected: Tensor, windowed: bool) -> str | None:
+        layout = TreeLayout([Branch(np.array([0, 1, 2, 3]), 0), Branch(np.array([0, 1, 4, 5]), 2)], self.device)
+        ids = torch.tensor([[3, 4, 5, 6, 7, 8]], device=self.device)
+        embedded = self.model.get_input_embeddings()(ids).detach().requires_grad_()
+        try:
+            with torch.enable_grad(), self.autocast():
+                logits = self.logits(self.tree_states(layout, inputs_embeds=embedded))
+            (influence,) = torch.autograd.grad(logits[-1].square().sum(), embedded)
+        except (TypeError, ValueError, RuntimeError) as error:
+            return f"the model fails on a tree ({error})"
+        if influence[0, 2:4].any() or not self._agree(logits, torch.cat([expected[0], expected[1, 2:]])):
+            return "the model's results on a tree differ from those on separate sequences"
+        if windowed and not any(layout.windows_seen):
+            return "the model applies its sliding window through the mask alone"
+        return None
+
+    def _agree(self, found: Tensor, expected: Tensor) -> bool:
+        tolerance = 1e-3 if self.dtype == torch.float32 else 0.1
+        return bool((found - expected).norm() <= tolerance * expected.norm())

@@ -1,0 +1,157 @@
+"""The policy: a model, the weights of it that are trained, and their place on disk."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from peft import LoraConfig, PeftModel, get_peft_model
+from peft.tuners.lora import Linear as LoraLinear
+from torch import Tensor
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from upturn.engines.locating import ADAPTER_CONFIG, hub_commit, policy_folder
+from upturn.engines.network import Network
+from upturn.errors import InputError
+from upturn.hashing import seed_of
+from upturn.settings import ModelSettings
+
+TRANSPOSE_UP_TO_ROWS = 128
+
+
+class Policy:
+    def __init__(self, settings: ModelSettings, folder: Path | None = None, *, seed: int = 0) -> None:
+        """Load the weights saved in `folder`, or else those that training starts from."""
+        transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        self.settings = settings
+        self.version = 0  # RL updates so far.
+        device, dtype = choose_device(settings)
+        layers = [policy_folder(Path(path)) for path in (settings.start, folder) if path]
+        adapter = layers[-1] if layers and (layers[-1] / ADAPTER_CONFIG).is_file() else None
+        whole = [layer for layer in layers if not (layer / ADAPTER_CONFIG).is_file()]
+        # Frozen weights can be stored as they are used. Trained ones need fp32, or small updates round to nothing.
+        stored = dtype if settings.tuning == "lora" else torch.float32
+        if whole:
+            model = AutoModelForCausalLM.from_pretrained(whole[-1], dtype=stored)
+        else:
+            model = _from_hub(AutoModelForCausalLM, settings, dtype=stored)
+        self.tokenizer = load_tokenizer(settings)
+        self.module: Any = _trainable(model.to(device), settings, adapter, seed).eval()  # No dropout in RL.
+        self.network = Network(self.module.get_base_model() if settings.tuning == "lora" else self.module, dtype)
+
+    @property
+    def stop_ids(self) -> list[int]:
+        """All that is taken from the model's generation settings."""
+        ids = self.network.model.generation_config.eos_token_id
+        return [] if ids is None else [ids] if isinstance(ids, int) else list(ids)
+
+    def weights(self) -> dict[str, torch.nn.Parameter]:
+        """Those that are trained."""
+        return {name: weight for name, weight in self.module.named_parameters() if weight.requires_grad}
+
+    def copy_of_weights(self) -> dict[str, Tensor]:
+        return {name: weight.detach().to("cpu", copy=True) for name, weight in self.weights().items()}
+
+    @contextmanager
+    def holding(self, weights: Mapping[str, Tensor]) -> Iterator[None]:
+        """Be another policy for a while, for example the one that RL started from."""
+        own = {name: weight.data for name, weight in self.weights().items()}
+        try:
+            for name, weight in self.weights().items():
+                weight.data = weights[name].to(weight.device)
+            yield
+        finally:
+            for name, weight in self.weights().items():
+                weight.data = own[name]
+
+    @contextmanager
+    def sampling(self) -> Iterator[None]:
+        """No gradients. On a CPU, also merged copies of adapted layers: merging in place cannot be undone exactly."""
+        layers = list(self.network.model.modules()) if self.network.device.type == "cpu" else []
+        replaced = []
+        try:
+            with torch.no_grad():
+                for layer in layers:
+                    if (weight := _merged_weight(layer)) is not None:
+                        bias = None if layer.bias is None else layer.bias.to(self.network.dtype)
+                        layer.forward = partial(_few_rows_linear, weight.to(self.network.dtype), bias)
+                        replaced.append(layer)
+                with self.network.autocast():
+                    yield
+        finally:
+            for layer in replaced:
+                del layer.forward
+
+    def save(self, folder: Path) -> None:
+        """Write a PEFT adapter or a transformers model. Equal weights give equal bytes."""
+        if self.settings.tuning == "full":
+            self.module.save_pretrained(folder)
+            return
+        self.module.save_pretrained(folder, save_embedding_layers=False)
+        (folder / "README.md").unlink(missing_ok=True)
+        config = json.loads((folder / ADAPTER_CONFIG).read_text())
+        if isinstance(config["target_modules"], list):  # PEFT writes a set, in an order that changes between processes.
+            config["target_modules"].sort()
+        (folder / ADAPTER_CONFIG).write_text(json.dumps(config, indent=2, sort_keys=True))
+
+
+def choose_device(settings: ModelSettings) -> tuple[torch.device, torch.dtype]:
+    cuda = torch.cuda.is_available()
+    device = torch.device(("cuda" if cuda else "cpu") if settings.device == "auto" else settings.device)
+    if device.type == "cuda" and not cuda:
+        raise InputError(f"model.device is {settings.device}, but PyTorch finds no GPU")
+    if settings.precision != "auto":
+        half = settings.precision == "bf16"
+    elif device.type == "cuda":
+        half = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:  # Without the instructions, bf16 is emulated and slower than fp32.
+        half = torch.cpu._is_avx512_bf16_supported()
+    return device, torch.bfloat16 if half else torch.float32
+
+
+def load_tokenizer(settings: ModelSettings) -> Any:
+    return _from_hub(AutoTokenizer, settings)
+
+
+def _from_hub(loader: Any, settings: ModelSettings, **options: Any) -> Any:
+    """Load at a fixed commit, which the hub's client serves from its cache without asking the network."""
+    return loader.from_pretrained(settings.name, revision=hub_commit(settings), **options)
+
+
+def _trainable(model: Any, settings: ModelSettings, adapter: Path | None, seed: int) -> Any:
+    if adapter:
+        model = PeftModel.from_pretrained(model, adapter, is_trainable=True)
+    if settings.tuning == "full":
+        return (model.merge_and_unload() if adapter else model).requires_grad_()
+    if adapter:
+        return model
+    config = LoraConfig(
+        r=settings.lora_rank, lora_alpha=settings.lora_alpha, target_modules="all-linear", task_type="CAUSAL_LM"
+    )
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed_of(seed, "lora"))
+        return get_peft_model(model, config)
+
+
+def _merged_weight(layer: Any) -> Tensor | None:
+    if type(layer) is torch.nn.Linear:
+        return layer.weight
+    if type(layer) is not LoraLinear or layer.lora_variant or layer.fan_in_fan_out or any(layer.lora_bias.values()):
+        return None
+    (name,) = layer.active_adapters
+    return torch.addmm(
+        layer.weight.float(), layer.lora_B[name].weight, layer.lora_A[name].weight, alpha=layer.scaling[name]
+    )
+
+
+def _few_rows_linear(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
+    rows = inputs.reshape(-1, inputs.shape[-1])
+    if not 1 < len(rows) <= TRANSPOSE_UP_TO_ROWS or weight.dtype != torch.float32:
+        return torch.nn.functional.linear(inputs, weight, bias)
+    # With the weight on the left, BLAS streams it once and does not repack it for every call.
+    outputs = torch.mm(weight, rows.T).T.contiguous().view(*inputs.shape[:-1], -1)
+    return outputs if bias is None else outputs + bias

@@ -1,0 +1,124 @@
+"""Messages to tokens and back. History is never encoded twice: a prompt grows by ids, from turn to turn."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from os.path import commonprefix
+from typing import Any, Literal
+
+from jinja2 import TemplateError
+
+from upturn.engines.actions import THINK_CLOSE, THINK_OPEN, ActionFormat, Native, Tags
+from upturn.errors import InputError
+from upturn.records import Ids, Message
+from upturn.tools import Tool, ToolCall
+
+BREAK = "\ufdd0"  # A Unicode noncharacter. Text is encoded in separate pieces on either side of one.
+MARK = "upturnmark"
+TODAY = datetime(2026, 1, 1)  # Some templates print the date, which would make every day's prompts differ.
+QUESTION: Message = {"role": "user", "content": "question"}
+
+
+class Renderer:
+    def __init__(
+        self, tokenizer: Any, tools: Sequence[Tool], actions: Literal["tags", "native"], stop_ids: Iterable[int] = ()
+    ) -> None:
+        if not tokenizer.chat_template:
+            raise InputError(f"model.name: {tokenizer.name_or_path} has no chat template; choose an instruct model")
+        self.tokenizer = tokenizer
+        self.actions: ActionFormat = Native(tools, tokenizer) if actions == "native" else Tags(tools)
+        self._any_tool = tools[0].name
+        self._controls = {t: i for t, i in tokenizer.get_added_vocab().items() if len(t) > 1 and t.strip()}
+        self._control_start = re.compile("|".join(f"(?={re.escape(t)})." for t in self._controls) or "(?!)")
+        self._has_system_role = self._keeps_system_message()
+        after_reply = self._encode(self._after({"role": "assistant", "content": MARK}, [QUESTION]))
+        ends = [token for token in after_reply if token in self._controls.values()][:1]
+        self.stop_ids: Ids = tuple(sorted({*stop_ids, *ends, tokenizer.eos_token_id} - {None}))
+
+    def opening(self, messages: Sequence[Message]) -> tuple[list[Message], Ids]:
+        """The first messages as the model is to see them, and the first prompt."""
+        shown = self.actions.introduce(messages)
+        if shown[0]["role"] == "system" and not self._has_system_role:
+            system, user, *rest = shown
+            shown = [{**user, "content": f"{system['content']}\n\n{user['content']}"}, *rest]
+        return shown, self._encode(self._render(self._as_text(shown), prompt=True))
+
+    def bridge(self, observation: Sequence[Message]) -> Ids:
+        """The ids between a reply's stop token and the next reply."""
+        reply: Message = {"role": "assistant", "content": MARK}
+        if observation[0]["role"] == "tool":
+            # Some templates head a result with the name in the call, so the stand-in for the reply must have it.
+            reply = self.actions.write(ToolCall(self._as_text(observation[0]["name"]), {"argument": MARK}))
+        ids = self._encode(self._after(reply, self._as_text(list(observation))))
+        return ids[self._end_of_reply(ids) :]
+
+    def write(self, call: ToolCall) -> Ids:
+        """The ids that a model would sample to make this call."""
+        prompt = self._render([QUESTION], prompt=True)
+        reply = self.actions.write(ToolCall(call.name, self._as_text(call.arguments)))
+        whole = self._render([QUESTION, reply], prompt=False)
+        shared = len(commonprefix([prompt, whole]))
+        if shared < len(prompt):  # The prompt has something that the template drops from finished turns.
+            shared = prompt.rfind(THINK_OPEN) if THINK_OPEN in prompt[shared - len(THINK_OPEN) :] else shared
+        text = whole[shared:].removeprefix(THINK_OPEN) if _is_thinking(prompt) else whole[shared:]
+        if _is_thinking(prompt) and THINK_CLOSE not in text:
+            text = THINK_CLOSE + text
+        ids = self._encode(text)
+        if not set(ids) & set(self.stop_ids):  # In some templates only the next message's header ends a reply.
+            follower = self.actions.observe([(call, "result")])
+            later = self._encode(self._render([QUESTION, reply, *follower], prompt=True).removeprefix(whole))
+            ids += later[: self._end_of_reply(later)]
+        return ids[: self._end_of_reply(ids)]
+
+    def read(self, ids: Ids, prompt: Ids) -> tuple[Message, list[ToolCall]]:
+        text = self.decode(ids[:-1] if ids[-1] in self.stop_ids else ids)
+        return self.actions.read(ids, text, prompt, _is_thinking(self.decode(prompt[-8:])))
+
+    def decode(self, ids: Ids) -> str:
+        return str(self.tokenizer.decode(list(ids), skip_special_tokens=False, clean_up_tokenization_spaces=False))
+
+    def _end_of_reply(self, ids: Ids) -> int:
+        for index, token in enumerate(ids):
+            if token in self.stop_ids:
+                return index + 1
+        raise InputError("model.name: the chat template ends a reply with no token at which the model stops")
+
+    def _after(self, reply: Message, following: list[Message]) -> str:
+        return self._render([QUESTION, reply, *following], prompt=True).partition(MARK)[2]
+
+    def _render(self, messages: list[Message], *, prompt: bool) -> str:
+        return str(
+            self.tokenizer.apply_chat_template(
+                messages,
+                tools=self.actions.schemas,
+                add_generation_prompt=prompt,
+                tokenize=False,
+                strftime_now=TODAY.strftime,
+            )
+        )
+
+    def _keeps_system_message(self) -> bool:
+        try:
+            return MARK in self._render([{"role": "system", "content": MARK}, QUESTION], prompt=True)
+        except TemplateError:
+            return False
+
+    def _as_text(self, value: Any) -> Any:
+        """Put a break inside everything that spells a control token, so that it is encoded as plain text."""
+        if isinstance(value, str):
+            text = value.replace(BREAK, "\ufffd").encode("utf-8", "replace").decode()
+            return self._control_start.sub(lambda first: first[0] + BREAK, text) if self._may_control(text) else text
+        if isinstance(value, dict):
+            return {key: self._as_text(inner) for key, inner in value.items()}
+        return [self._as_text(inner) for inner in value] if isinstance(value, list) else value
+
+    def _may_control(self, text: str) -> bool:
+        return any(control in text for control in self._controls)
+
+    def _encode(self, text: str) -> Ids:
+        pieces = self.tokenizer(text.split(BREAK), add_special_tokens=False, verbose=False)["input_ids"]
+        return tuple(token for piece in pieces for token in piece)
+
+
+def _is_thinking(prompt: str) -> bool:
+    return prompt.rstrip().endswith(THINK_OPEN)

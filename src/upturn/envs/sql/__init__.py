@@ -1,0 +1,5 @@
+"""Answer questions about a SQLite database whose schema the agent must find out."""
+
+from upturn.envs.sql.environment import SqlEnvironment
+
+__all__ = ["SqlEnvironment"]

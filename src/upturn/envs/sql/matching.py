@@ -1,0 +1,45 @@
+"""Whether an answer's result is the reference's, by the rules of three communities."""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import permutations
+from typing import Literal
+
+from upturn.envs.sql.executor import Result, Row
+from upturn.envs.sql.syntax import is_ordered, without_distinct
+
+Match = Literal["strict", "spider", "bird"]
+MAX_PERMUTED_COLUMNS = 6
+
+
+def compare(run: Callable[[str], Result], answer: str, reference: str, match: Match) -> tuple[bool, bool]:
+    """Execute both queries. Returns whether the answer runs, and whether it is right."""
+    if match == "spider":
+        answer, reference = without_distinct(answer), without_distinct(reference)
+    found = run(answer)
+    if found.error:
+        return False, False
+    wanted = run(reference)
+    if wanted.error:
+        raise RuntimeError(f"the reference query failed: {wanted.error}")
+    if match == "bird":
+        return True, set(found.rows) == set(wanted.rows)
+    ordered = is_ordered(reference)
+    if _same(found.rows, wanted.rows, ordered):
+        return True, True
+    return True, match == "spider" and _same_in_some_column_order(found.rows, wanted.rows, ordered)
+
+
+def _same(found: list[Row], wanted: list[Row], ordered: bool) -> bool:
+    return found == wanted if ordered else Counter(found) == Counter(wanted)
+
+
+def _same_in_some_column_order(found: list[Row], wanted: list[Row], ordered: bool) -> bool:
+    if len(found) != len(wanted) or not len(found[0]) == len(wanted[0]) <= MAX_PERMUTED_COLUMNS:
+        return False
+    have, want = ([Counter(column) for column in zip(*rows, strict=True)] for rows in (found, wanted))
+    return any(
+        _same([tuple(row[index] for index in order) for row in found], wanted, ordered)
+        for order in permutations(range(len(have)))
+        if [have[index] for index in order] == want
+    )

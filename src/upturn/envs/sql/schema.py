@@ -1,0 +1,60 @@
+"""A database's tables, columns and declared keys, and how the agent is shown them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from upturn.envs.sql.executor import Result
+from upturn.envs.sql.syntax import literal, quote
+
+Run = Callable[[str], Result]
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    parent: str
+    parent_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: tuple[str, ...]
+    primary_key: tuple[str, ...]
+    foreign_keys: tuple[ForeignKey, ...]
+
+    def describe(self) -> str:
+        """For example `book(id, title, author_id -> author.id)`. Every token here is paid for in every episode."""
+        arrows = {
+            column: f" -> {quote(key.parent)}.{quote(target)}"
+            for key in self.foreign_keys
+            for column, target in zip(key.columns, key.parent_columns, strict=True)
+        }
+        return f"{quote(self.name)}({', '.join(quote(column) + arrows.get(column, '') for column in self.columns)})"
+
+
+def read_schema(run: Run) -> list[Table]:
+    """Tables and views, in the order they were made. One that cannot be read, such as a broken view, is left out."""
+    listed = run("SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND substr(name, 1, 7) != 'sqlite_'")
+    if listed.error:
+        raise RuntimeError(f"the schema cannot be read: {listed.error}")
+    bare = {}
+    for (name,) in listed.rows:
+        # Of the hidden columns, 2 and 3 are generated ones, which a query can read.
+        if rows := run(f"SELECT name, pk FROM pragma_table_xinfo({literal(name)}) WHERE hidden != 1").rows:
+            key = tuple(column for column, place in sorted(rows, key=lambda row: row[1]) if place)
+            bare[name.lower()] = Table(name, tuple(column for column, _ in rows), key, ())
+    return [Table(t.name, t.columns, t.primary_key, _foreign_keys(run, t, bare)) for t in bare.values()]
+
+
+def _foreign_keys(run: Run, table: Table, tables: dict[str, Table]) -> tuple[ForeignKey, ...]:
+    rows = run(f'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list({literal(table.name)})').rows
+    keys = []
+    for number in dict.fromkeys(row[0] for row in rows):
+        _, parents, columns, targets = zip(*(row for row in rows if row[0] == number), strict=True)
+        if parent := tables.get(parents[0].lower()):  # SQLite accepts keys that point nowhere.
+            spelling = {column.lower(): column for column in parent.columns}
+            named = [spelling.get(target.lower()) for target in targets] if all(targets) else parent.primary_key
+            if len(found := tuple(filter(None, named))) == len(columns):
+                keys.append(ForeignKey(columns, parent.name, found))
+    return tuple(dict.fromkeys(keys))

@@ -1,0 +1,32 @@
+"""The errors that a user is meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UpturnError(Exception):
+    """The work cannot go on. Commands print the message and exit with `exit_code`."""
+
+    exit_code = 1
+
+
+class InputError(UpturnError):
+    """Something the user gave is wrong. The message names the file, the place and the cause."""
+
+    exit_code = 2
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else all of them."""
+    known = sorted(choices)
+    if near := get_close_matches(word, known, n=1):
+        return f"did you mean {near[0]}?"
+    return f"choose from {', '.join(known)}"
+
+
+def require_version(what: object, found: object, newest: int) -> None:
+    """Refuse stored data that has no format version, or one from a later release."""
+    if not isinstance(found, int) or isinstance(found, bool) or found < 1:
+        raise InputError(f"{what}: no upturn format version was found in it")
+    if found > newest:
+        raise InputError(f"{what}: has format {found}, but this release reads up to {newest}; upgrade upturn")

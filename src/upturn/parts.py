@@ -1,0 +1,103 @@
+"""Parts: small configured classes that fill the loop's slots, found by name or as `module:Class`."""
+
+import importlib
+import inspect
+import pkgutil
+import typing
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from upturn.errors import InputError, suggestion
+
+
+class Options(BaseModel):
+    """Settings that refuse unknown keys and do not convert between types."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    @classmethod
+    def read(cls, values: object, place: str = "") -> Self:
+        """Validate `values`. An error names the first bad key, as `place.key`."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+        path = [str(key) for key in error["loc"]]
+        key = ".".join(filter(None, [place, *path]))
+        if error["type"] == "extra_forbidden":
+            raise InputError(f"{key} is not a setting; {suggestion(path[-1], cls._keys_at(path[:-1]))}")
+        if error["type"] == "missing":
+            raise InputError(f"{key} is missing")
+        if error["type"] == "value_error":
+            raise InputError(f"{key}: {error['ctx']['error']}".removeprefix(": "))
+        cause = "should be a map of settings" if error["type"] in ("model_type", "dict_type") else error["msg"]
+        raise InputError(f"{key or 'it'} is {error['input']!r:.80}, but {cause.removeprefix('Input ')}")
+
+    @classmethod
+    def _keys_at(cls, path: list[str]) -> list[str]:
+        section: Any = cls
+        for key in path:
+            nested = section.model_fields[key].annotation if hasattr(section, "model_fields") else None
+            section = nested or typing.get_args(section)[-1]
+        return list(section.model_fields)
+
+
+class Part(Options):
+    """Each kind of part has a package. The built-in part named `x` is the one class of that kind in its module `x`."""
+
+    package: ClassVar[str]
+    needs: ClassVar[frozenset[str]] = frozenset()  # What other parts or the settings must give.
+
+    def state(self) -> Any:
+        """Whatever this part has learned, as a JSON value. Checkpoints keep it."""
+        return None
+
+    def restore(self, state: Any) -> None:
+        """Take up what `state` returned."""
+
+
+P = TypeVar("P", bound=Part)
+
+
+def builtin_names(kind: type[Part]) -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(importlib.import_module(kind.package).__path__)]
+
+
+def find_part(kind: type[P], name: object, place: str) -> type[P]:
+    if not isinstance(name, str):
+        raise InputError(f"{place} is {name!r}, but should be a part's name or module:Class")
+    if ":" in name:
+        return _import_part(kind, name, place)
+    if name not in builtin_names(kind):
+        raise InputError(f"{place} is {name!r}, which is unknown; {suggestion(name, builtin_names(kind))}")
+    module = importlib.import_module(f"{kind.package}.{name}")
+    (found,) = (
+        member
+        for _, member in inspect.getmembers(module, inspect.isclass)
+        if issubclass(member, kind) and f"{member.__module__}.".startswith(f"{module.__name__}.")
+    )
+    return found
+
+
+def _import_part(kind: type[P], name: str, place: str) -> type[P]:
+    module, _, attribute = name.partition(":")
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except Exception as error:  # The user's module can raise anything.
+        raise InputError(f"{place} is {name}, which cannot be imported: {error}") from error
+    if not (inspect.isclass(found) and issubclass(found, kind)):
+        raise InputError(f"{place} is {name}, which is not a subclass of {kind.__module__}.{kind.__name__}")
+    if inspect.isabstract(found):
+        missing = ", ".join(sorted(found.__abstractmethods__))
+        raise InputError(f"{place} is {name}, which does not define {missing}")
+    return found
+
+
+def build_part(kind: type[P], spec: object, place: str, *, name_key: str = "use") -> P:
+    """Make a part from a map such as `{use: clipped, high: 0.28}`."""
+    if not isinstance(spec, Mapping) or name_key not in spec:
+        raise InputError(f"{place} should be a map that names a part, such as {{{name_key}: NAME}}")
+    options = {key: value for key, value in spec.items() if key != name_key}
+    return find_part(kind, spec[name_key], f"{place}.{name_key}").read(options, place)

@@ -1,0 +1,132 @@
+"""Recipes: short YAML files that fill the loop's slots with parts."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from upturn.credit import Credit
+from upturn.errors import InputError, suggestion
+from upturn.parts import Options, Part, build_part
+from upturn.rewards import Reward
+from upturn.rollout.agents import Agent
+from upturn.rollout.explorers import Explorer
+from upturn.selection.curricula import Curriculum
+from upturn.selection.selectors import Selector
+from upturn.settings import RlSettings
+from upturn.store.yaml import read_yaml
+from upturn.training.losses import LossTerm
+
+FOLDER = Path(__file__).parent
+SLOTS = ("curriculum", "agent", "explorer", "rewards", "credit", "select", "loss")
+
+
+class RecipeFile(Options):
+    """A recipe with everything that it extends filled in."""
+
+    summary: str = ""
+    systems: list[str] = []  # The published systems whose mechanism it runs.
+    env: str = "sql"  # An environment on which it runs with no further settings.
+    curriculum: dict[str, Any]
+    agent: dict[str, Any]
+    explorer: dict[str, Any]
+    rewards: dict[str, Any]
+    credit: dict[str, Any]
+    select: list[Any] = []
+    loss: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    curriculum: Curriculum
+    agent: Agent
+    explorer: Explorer
+    rewards: dict[str, Reward]  # Without those of weight 0, and likewise `loss`.
+    credit: Credit
+    select: list[Selector]
+    loss: dict[str, LossTerm]
+
+    def parts(self, *slots: str) -> Iterator[tuple[str, Part]]:
+        """The parts in these slots, or in all, each with its place, such as `loss.kl`."""
+        for slot in slots or SLOTS:
+            held = getattr(self, slot)
+            if isinstance(held, Part):
+                yield slot, held
+            else:
+                named = held.items() if isinstance(held, dict) else enumerate(held)
+                yield from ((f"{slot}.{name}", part) for name, part in named)
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.yaml"))
+
+
+def read_recipe(name: str) -> RecipeFile:
+    """A built-in recipe by its name, or the user's own by the path of its file."""
+    values = _with_ancestors(name, Path(), ())
+    try:
+        return RecipeFile.read(values)
+    except InputError as error:
+        raise InputError(f"recipe {name}: {error}") from None
+
+
+def _with_ancestors(name: object, folder: Path, descendants: tuple[Path, ...]) -> dict[str, Any]:
+    if isinstance(name, str) and name.endswith((".yaml", ".yml")):
+        path = folder / name
+    elif name in recipe_names():
+        path = FOLDER / f"{name}.yaml"
+    else:
+        place = f"{descendants[-1].name}: extends" if descendants else "rl.recipe"
+        raise InputError(f"{place} is {name!r}, which is unknown; {suggestion(str(name), recipe_names())}")
+    if path.resolve() in descendants:
+        raise InputError(f"{path}: the recipe extends itself")
+    values = read_yaml(path)
+    if "extends" not in values:
+        return values
+    inherited = _with_ancestors(values.pop("extends"), path.parent, (*descendants, path.resolve()))
+    return overlay(inherited | {"summary": "", "systems": []}, values)
+
+
+def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Maps merge, key by key. One that names another part with `use` replaces the old part and all its options."""
+    merged = dict(base) if changes.get("use", base.get("use")) == base.get("use") else {}
+    for key, value in changes.items():
+        both_maps = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = overlay(merged[key], value) if both_maps else value
+    return merged
+
+
+def build_recipe(rl: RlSettings) -> Recipe:
+    """The parts of `rl.recipe`, with the params' changes laid over them. A recipe that cannot work is refused."""
+    changes = {slot: value for slot in SLOTS if (value := getattr(rl, slot)) is not None}
+    written = read_recipe(rl.recipe).model_dump()
+    spec = overlay(written, changes)
+
+    def one(kind: Any, slot: str) -> Any:
+        return build_part(kind, spec[slot], f"rl.{slot}")
+
+    def weighted(kind: Any, slot: str) -> dict[str, Any]:
+        for name, part in spec[slot].items():
+            if isinstance(part, Mapping) and "use" not in part and name not in written[slot]:
+                raise InputError(f"rl.{slot}.{name} is not in {rl.recipe}; {suggestion(name, written[slot])}")
+        parts = {name: build_part(kind, p, f"rl.{slot}.{name}") for name, p in spec[slot].items() if p is not None}
+        if not any(part.weight for part in parts.values()):
+            raise InputError(f"rl.{slot}: every weight is 0, so nothing would be learned")
+        return {name: part for name, part in sorted(parts.items()) if part.weight}
+
+    selector: Any = Selector
+    recipe = Recipe(
+        curriculum=one(Curriculum, "curriculum"),
+        agent=one(Agent, "agent"),
+        explorer=one(Explorer, "explorer"),
+        rewards=weighted(Reward, "rewards"),
+        credit=one(Credit, "credit"),
+        select=[build_part(selector, part, f"rl.select.{index}") for index, part in enumerate(spec["select"])],
+        loss=weighted(LossTerm, "loss"),
+    )
+    for place, part in recipe.parts():
+        if "siblings" in part.needs and rl.group_size < 2:
+            raise InputError(f"rl.group_size is 1, but {rl.recipe} compares episodes; use 2 or more")
+        if unknown := part.needs - {"siblings", "reference"}:
+            raise InputError(f"rl.{place} needs {', '.join(sorted(unknown))}, which nothing in {rl.recipe} gives")
+    return recipe

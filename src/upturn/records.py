@@ -1,0 +1,84 @@
+"""The nouns. Records are frozen: later stages add tables beside them, keyed by their ids."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, get_args
+
+from upturn.hashing import digest
+
+Message = dict[str, Any]  # A chat message as transformers spells it: role, content, perhaps tool_calls.
+Ids = tuple[int, ...]
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+
+
+@dataclass(frozen=True)
+class Task:
+    env: str
+    split: Split
+    question: str
+    input: Mapping[str, Any]  # What else the environment needs, such as which database.
+    reference: Any  # The policy never sees it. None when somebody asks a question of their own.
+    family: str  # Shared by all phrasings of one problem. They share a split, and count once in intervals.
+    tags: tuple[str, ...] = ()
+    origin: str = ""
+    id: str = ""  # A hash of the content, made when the task is.
+
+    def __post_init__(self) -> None:
+        if not self.id:
+            object.__setattr__(self, "id", digest(self.env, self.question, self.input, self.reference))
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One model call and what came of it. The ids are the record; `message` is a view of them."""
+
+    id: str
+    parent: str | None  # The turn that led to this one.
+    role: str
+    policy_version: int | None  # Updates that the sampling weights had seen. None for a scripted turn.
+    prompt_ids: Ids
+    sampled_ids: Ids
+    logprobs: tuple[float, ...] | None  # Under `temperature`. None for a scripted turn.
+    temperature: float
+    seed: int
+    message: Message
+    observation: tuple[Message, ...] = ()
+    signals: Mapping[str, float] = field(default_factory=dict)
+    state_key: str = ""  # Equal for turns of a task that start from the same state.
+
+
+class Stop(StrEnum):
+    DONE = "done"
+    TURN_LIMIT = "turn_limit"
+    TOKEN_LIMIT = "token_limit"
+    INFRASTRUCTURE_ERROR = "infrastructure_error"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    success: bool
+    signals: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Episode:
+    id: str
+    opening: tuple[Message, ...]
+    turns: tuple[Turn, ...]
+    stop: Stop
+    verdict: Verdict | None  # None: nobody knows, as after an infrastructure error. That is not a failure.
+    error: str | None = None
+
+    @property
+    def sampled_tokens(self) -> int:
+        return sum(len(turn.sampled_ids) for turn in self.turns)
+
+
+@dataclass(frozen=True)
+class Group:
+    """A task and its episodes. Branches of a tree share turns."""
+
+    task: Task
+    episodes: tuple[Episode, ...]

@@ -1,0 +1,18 @@
+"""Agents: the control flow of one episode."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, ClassVar
+
+from upturn.parts import Part
+from upturn.records import Stop
+
+if TYPE_CHECKING:
+    from upturn.rollout.play import Play
+
+
+class Agent(Part):
+    package: ClassVar[str] = __name__
+
+    @abstractmethod
+    async def __call__(self, play: "Play") -> Stop:
+        """Take turns until the episode is over, and say why it is."""

@@ -1,0 +1,18 @@
+from typing import TYPE_CHECKING
+
+from upturn.records import Stop
+from upturn.rollout.agents import Agent
+
+if TYPE_CHECKING:
+    from upturn.rollout.play import Play
+
+
+class ToolLoop(Agent):
+    """Reply, see what the tools say, and reply again, with the whole history in view."""
+
+    async def __call__(self, play: "Play") -> Stop:
+        for _ in range(play.limits.max_turns):
+            calls = await play.reply(play.continued_prompt())
+            if await play.act(calls):
+                return Stop.DONE
+        return Stop.TURN_LIMIT

@@ -1,0 +1,139 @@
+"""One episode in progress: what an agent can do, and the record that this leaves."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Protocol, TypeVar
+
+from upturn.engines.rendering import Renderer
+from upturn.envs import Instance
+from upturn.hashing import digest, seed_of
+from upturn.records import Episode, Ids, Message, Stop, Turn
+from upturn.settings import EpisodeSettings
+from upturn.tools import BadCall, Observation, ToolCall
+
+T = TypeVar("T")
+Reply = tuple[Ids, tuple[float, ...] | None, int | None]  # Ids, their log-probabilities, and the policy's version.
+
+
+class Speaker(Protocol):
+    """Whoever writes the replies: a model or a script."""
+
+    temperature: float
+
+    async def __call__(self, prompt: Ids, max_tokens: int, seed: int, last: Observation | None) -> Reply: ...
+
+
+class EnvironmentFailure(Exception):
+    """The environment broke. That says nothing about the policy."""
+
+
+class OutOfTokens(Exception):
+    """The context is full, or a reply was cut."""
+
+
+class Play:
+    def __init__(
+        self, name: str, seed: int, speaker: Speaker, renderer: Renderer, limits: EpisodeSettings, *, blank: bool
+    ) -> None:
+        self.name, self.seed, self.speaker, self.renderer, self.limits = name, seed, speaker, renderer, limits
+        self.blank = blank  # Hide what the tools say, to measure how much the policy relies on it.
+        self.opening: list[Message] = []
+        self.turns: list[Turn] = []
+        self._first_prompt: Ids = ()
+        self._last: Observation | None = None
+        self._instance: Instance
+
+    async def run(self, start: Callable[[], Instance], agent: Callable[["Play"], Awaitable[Stop]]) -> Episode:
+        async def started() -> Instance:
+            return start()
+
+        try:
+            self._instance = await self._guarded(started)
+            try:
+                self.opening, self._first_prompt = self.renderer.opening(await self._guarded(self._instance.opening))
+                try:
+                    stop = await agent(self)
+                except OutOfTokens:
+                    stop = Stop.TOKEN_LIMIT
+                verdict = await self._guarded(self._instance.verdict)
+            finally:
+                await self._guarded(self._instance.close)
+        except EnvironmentFailure as error:
+            return Episode(self.name, (*self.opening,), (*self.turns,), Stop.INFRASTRUCTURE_ERROR, None, str(error))
+        return Episode(self.name, (*self.opening,), (*self.turns,), stop, verdict)
+
+    def continued_prompt(self) -> Ids:
+        """Everything so far, with the replies as they were sampled."""
+        if not self.turns:
+            return self._first_prompt
+        last = self.turns[-1]
+        return last.prompt_ids + last.sampled_ids + self.renderer.bridge(last.observation)
+
+    async def reply(self, prompt: Ids) -> list[ToolCall]:
+        """Sample and record one turn, and return the calls in it."""
+        room = min(self.limits.max_reply_tokens, self.limits.max_tokens - len(prompt))
+        if room < 1:
+            raise OutOfTokens
+        seed = seed_of(self.seed, len(self.turns))
+        ids, logprobs, version = await self.speaker(prompt, room, seed, self._last)
+        message, calls = self.renderer.read(ids, prompt)
+        cut = ids[-1] not in self.renderer.stop_ids
+        before = self.turns[-1] if self.turns else None
+        self.turns.append(
+            Turn(
+                id=f"{self.name}/{len(self.turns)}",
+                parent=before.id if before else None,
+                role="agent",
+                policy_version=version,
+                prompt_ids=prompt,
+                sampled_ids=ids,
+                logprobs=logprobs,
+                temperature=self.speaker.temperature,
+                seed=seed,
+                message=message,
+                signals={"malformed": float(cut)},
+                state_key=digest(before.observation if before else self.opening),
+            )
+        )
+        if cut:
+            raise OutOfTokens
+        return calls
+
+    async def act(self, calls: Sequence[ToolCall]) -> bool:
+        """Run the last turn's calls in order and record what came back. Returns whether the episode is over."""
+        results: list[tuple[ToolCall | None, Observation]] = []
+        for call in calls:
+            results.append((call, await self._call(call)))
+            if results[-1][1].done:
+                break
+        results = results or [(None, _refusal(self.renderer.actions.reminder))]
+        signals = dict(self.turns[-1].signals)
+        for _, observation in results:
+            signals |= {name: signals.get(name, 0.0) + value for name, value in observation.signals.items()}
+        shown = self.renderer.actions.observe([(call, "" if self.blank else seen.text) for call, seen in results])
+        self.turns[-1] = replace(self.turns[-1], observation=tuple(shown), signals=signals)
+        self._last = results[-1][1]
+        return self._last.done
+
+    async def _call(self, call: ToolCall) -> Observation:
+        async def attempt() -> Observation:
+            try:
+                return await self._instance.call(call)
+            except BadCall as fault:
+                return _refusal(str(fault))
+
+        return await self._guarded(attempt)
+
+    async def _guarded(self, work: Callable[[], Awaitable[T]]) -> T:
+        deadline = asyncio.timeout(self.limits.tool_seconds)
+        try:
+            async with deadline:
+                return await work()
+        except (Exception, SystemExit) as error:
+            late = f"the environment gave no answer in {self.limits.tool_seconds:g} s"
+            raise EnvironmentFailure(late if deadline.expired() else f"{type(error).__name__}: {error}") from error
+
+
+def _refusal(cause: str) -> Observation:
+    return Observation(f"Error: {cause}", signals={"malformed": 1.0})

@@ -1,0 +1,106 @@
+"""Plays groups of episodes with a sampler. Training and evaluation both collect through it."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from upturn.engines.rendering import Renderer
+from upturn.engines.sampler import Request, Sampler
+from upturn.envs import Environment
+from upturn.errors import UpturnError
+from upturn.hashing import seed_of
+from upturn.records import Episode, Group, Ids, Stop, Task
+from upturn.rollout.agents import Agent
+from upturn.rollout.explorers import Exploration, Explorer
+from upturn.rollout.play import Play, Reply
+from upturn.settings import EpisodeSettings
+from upturn.tools import Observation
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ModelSpeaker:
+    sampler: Sampler
+    stop_ids: Ids
+    temperature: float
+
+    async def __call__(self, prompt: Ids, max_tokens: int, seed: int, last: Observation | None) -> Reply:
+        sample = await self.sampler.sample(Request(prompt, seed, max_tokens, self.temperature, self.stop_ids))
+        return sample.ids, sample.logprobs, sample.policy_version
+
+
+@dataclass(frozen=True)
+class Runner:
+    environment: Environment
+    assets: Path
+    renderer: Renderer
+    sampler: Sampler
+    agent: Agent
+    explorer: Explorer
+    limits: EpisodeSettings
+    seed: int
+
+    def collect(
+        self,
+        tasks: Sequence[Task],
+        *,
+        step: int | str,
+        size: int,
+        temperature: float,
+        blank: bool = False,
+        finished: Callable[[list[Group]], None] = lambda groups: None,
+    ) -> list[Group]:
+        """A group of `size` episodes for each task. Seeds come from (seed, step, task, sample, turn)."""
+        speaker = ModelSpeaker(self.sampler, self.renderer.stop_ids, temperature)
+
+        async def episode(task: Task, sample: int) -> Episode:
+            seed = seed_of(self.seed, step, task.id, sample)
+            play = Play(f"{step}/{task.id}/{sample}", seed, speaker, self.renderer, self.limits, blank=blank)
+            return await play.run(partial(self.environment.start, task, self.assets), self.agent)
+
+        async def group(task: Task) -> Group:
+            async def play(samples: Sequence[int]) -> list[Episode]:
+                return await self.sampler.gather([episode(task, sample) for sample in samples])
+
+            return Group(task, tuple(await self.explorer(Exploration(task, size, play))))
+
+        async def waves() -> list[Group]:
+            groups: list[Group] = []
+            count = -(-len(tasks) // max(1, self.limits.concurrency // size))
+            with self.sampler.serving():
+                for wave in range(count):
+                    chosen = tasks[wave * len(tasks) // count : (wave + 1) * len(tasks) // count]
+                    groups += (done := await self.sampler.gather([group(task) for task in chosen]))
+                    finished(done)
+            return groups
+
+        groups = run_to_end(waves())
+        require_few_errors(groups, self.limits.max_error_share)
+        return groups
+
+
+def require_few_errors(groups: Sequence[Group], share: float) -> None:
+    episodes = [episode for group in groups for episode in group.episodes]
+    broken = [episode for episode in episodes if episode.stop is Stop.INFRASTRUCTURE_ERROR]
+    if len(broken) > share * len(episodes):
+        raise UpturnError(
+            f"{len(broken)} of {len(episodes)} episodes ended in an infrastructure error, which is more than "
+            f"episode.max_error_share ({share:g}) allows. The first: {broken[0].error}"
+        )
+
+
+def run_to_end(work: Coroutine[Any, Any, T]) -> T:
+    """`asyncio.run`, also in a notebook, whose thread already has a loop."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(asyncio.run, work).result()
+    return asyncio.run(work)

@@ -1,0 +1,1 @@
+"""What is trained on: curricula choose tasks before a step, and selectors choose groups after it."""

@@ -1,0 +1,11 @@
+from collections.abc import Sequence
+
+from upturn.credit import Advantages
+from upturn.selection.selectors import Selector
+
+
+class MixedOutcomes(Selector):
+    """Keep groups with both a success and a failure. As in DAPO, the test is on verdicts and not on shaped rewards."""
+
+    def __call__(self, groups: Sequence[Advantages]) -> list[Advantages]:
+        return [g for g in groups if len({e.verdict.success for e in g.group.episodes if e.verdict}) > 1]

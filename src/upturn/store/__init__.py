@@ -1,0 +1,1 @@
+"""Files: the Parquet schemas, the one writer, and readers of what users bring."""

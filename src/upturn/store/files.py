@@ -1,0 +1,48 @@
+"""Writing files and folders so that a killed process leaves the old content or the new, and never half of it."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a place for a file or folder, which takes the place of `path` if the block ends well."""
+    draft = path.with_name(f".{path.name}.partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    remove(draft)
+    try:
+        yield draft
+        if path.is_dir():
+            discard(path)
+        os.replace(draft, path)
+    finally:
+        remove(draft)
+
+
+def discard(folder: Path) -> None:
+    """Delete a folder without it ever being there in part."""
+    old = folder.with_name(f".{folder.name}.old")
+    remove(old)
+    folder.rename(old)
+    remove(old)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")

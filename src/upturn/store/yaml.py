@@ -1,0 +1,39 @@
+"""YAML 1.2, as DVC reads it: `1e-5` is a number and `no` is a word."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from upturn.errors import InputError
+from upturn.store.readers import read_text
+
+
+def parse_yaml(text: str, where: object, *, keep_comments: bool = False) -> Any:
+    parser = YAML() if keep_comments else YAML(typ="safe", pure=True)
+    parser.preserve_quotes = True
+    try:
+        return parser.load(text)
+    except (YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{where}, line {mark.line + 1}" if mark else where
+        raise InputError(f"{place}: this is not YAML: {getattr(error, 'problem', error)}") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    return require_map(parse_yaml(read_text(path), path), path)
+
+
+def require_map(value: Any, where: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"{where}: expected a map of settings, but found {value!r:.40}")
+    return value
+
+
+def dump_yaml(value: Any) -> str:
+    writer, text = YAML(), io.StringIO()
+    writer.width = 1000
+    writer.representer.add_representer(type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null"))
+    writer.dump(value, text)
+    return text.getvalue()

@@ -1,0 +1,78 @@
+"""Sets of tasks: how they are split, cleaned and chosen from."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from upturn.errors import InputError
+from upturn.hashing import fraction_of
+from upturn.records import SPLITS, Split, Task
+
+MIN_TASKS_PER_SPLIT = {"train": 4, "validation": 1, "test": 2}
+
+
+@dataclass
+class TaskSet:
+    tasks: list[Task]  # In the source's order, with no repeats.
+    dropped: Counter[str] = field(default_factory=Counter)  # By reason.
+    # Each file of questions, row by row; None where a row was skipped. Answers given one a line follow these.
+    files: dict[str, list[Task | None]] = field(default_factory=dict)
+    notes: dict[str, float] = field(default_factory=dict)
+
+    def split(self, name: Split) -> list[Task]:
+        return [task for task in self.tasks if task.split == name]
+
+    def report(self) -> dict[str, object]:
+        return {
+            "tasks": {name: len(self.split(name)) for name in SPLITS},
+            "dropped": dict(sorted(self.dropped.items())),
+            "tags": dict(sorted(Counter(tag for task in self.tasks for tag in task.tags).items())),
+            **self.notes,
+        }
+
+    def require_all_splits(self, source: str) -> None:
+        counts = {name: len(self.split(name)) for name in SPLITS}
+        if all(counts[name] >= MIN_TASKS_PER_SPLIT[name] for name in SPLITS):
+            return
+        found = ", ".join(f"{counts[name]} {name}" for name in SPLITS)
+        needed = ", ".join(f"{MIN_TASKS_PER_SPLIT[name]} {name}" for name in SPLITS)
+        dropped = ", ".join(f"{count} {reason}" for reason, count in sorted(self.dropped.items())) or "none"
+        raise InputError(f"{source}: too few tasks to split: {found}, where {needed} are needed (dropped: {dropped})")
+
+
+def split_by_hash(key: str, validation: float, test: float) -> Split:
+    """The split depends on the key alone, so it holds when the data grows or is reordered."""
+    place = fraction_of("split", key)
+    return "test" if place < test else "validation" if place >= 1 - validation else "train"
+
+
+def without_leaks(tasks: Iterable[Task], dropped: Counter[str]) -> list[Task]:
+    """Drop repeats. A family or a question that is in several splits stays only in the most held-out one."""
+    listed = list(tasks)
+
+    def keys(task: Task) -> tuple[str, str]:
+        return task.family, f"{task.question.casefold()}\0{sorted(task.input.items())}"
+
+    home: dict[str, int] = defaultdict(int)
+    for task in listed:
+        for key in keys(task):
+            home[key] = max(home[key], SPLITS.index(task.split))
+    kept: dict[str, Task] = {}
+    for task in listed:
+        if any(home[key] != SPLITS.index(task.split) for key in keys(task)):
+            dropped["in a held-out split"] += 1
+        elif task.id in kept:
+            dropped["repeated"] += 1
+        else:
+            kept[task.id] = task
+    return list(kept.values())
+
+
+def spread(tasks: Sequence[Task], limit: int | None, *salt: object) -> list[Task]:
+    """A fixed random choice that takes one phrasing of every family before a second of any."""
+    taken: Counter[str] = Counter()
+    ranked = []
+    for task in sorted(tasks, key=lambda task: fraction_of(*salt, task.id)):
+        ranked.append((taken[task.family], fraction_of(*salt, task.family), task))
+        taken[task.family] += 1
+    return [task for *_, task in sorted(ranked, key=lambda entry: entry[:2])][:limit]

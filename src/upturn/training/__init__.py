@@ -1,0 +1,1 @@
+"""From episodes to gradients: packing, losses, the trainers and their checkpoints."""
