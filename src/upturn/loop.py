@@ -16,7 +16,8 @@ from upturn.records import Group, Stop, Task
 from upturn.rewards import Score, ScoredGroup, score
 from upturn.rollout.local import local_runner
 from upturn.settings import Settings
-from upturn.training.checkpoints import Checkpoint, save_checkpoint
+from upturn.store.checkpoints import Checkpoint
+from upturn.training.checkpoints import load_optimizer, save_checkpoint
 from upturn.training.trainer import Trainer, credited_episodes
 
 logger = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ class Loop:
         if any("reference" in term.needs for term in self.recipe.loss.values()):
             reference = Policy(self.settings.model.model_copy(update={"device": "cpu"}), self._start).copy_of_weights()
         trainer = Trainer(self.policy, self.recipe.loss, self.settings.rl, reference)
-        self._checkpoint.load_optimizer(self.policy, trainer.optimizer)
+        load_optimizer(self._checkpoint.folder, self.policy, trainer.optimizer)
         return trainer
 
     def collect(self, draw: int = 0) -> list[Group]:

@@ -101,4 +101,4 @@ class Settings(Options):
     sft: SftSettings = SftSettings()
     rl: RlSettings = RlSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
-    rounds: dict[str, Round] = {key: Round(**value) for key, value in round_map(1).items()}
+    rounds: dict[str, Round] = {key: Round(**value) for key, value in round_map(3).items()}

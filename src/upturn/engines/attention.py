@@ -160,7 +160,9 @@ def _attend(
         dropout_p=options.get("dropout", 0.0),
         scale=options.get("scaling"),
     )
-    output = output.unflatten(2, (repeats, tree.block)).permute(0, 3, 1, 2, 4).reshape(1, blocks * tree.block, heads, -1)
+    output = (
+        output.unflatten(2, (repeats, tree.block)).permute(0, 3, 1, 2, 4).reshape(1, blocks * tree.block, heads, -1)
+    )
     return output[:, :count], None
 
 

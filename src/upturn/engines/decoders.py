@@ -54,7 +54,9 @@ class TreeDecoder:
                 branches.append(Branch(self._paths[-1], len(self._paths[-1]) - fresh))
         for part in _passes(branches, self.pass_tokens):
             layout = TreeLayout(part, self.network.device, self._store)
-            ids = torch.tensor([self._tokens[layout.size - len(layout.nodes) : layout.size]], device=self.network.device)
+            ids = torch.tensor(
+                [self._tokens[layout.size - len(layout.nodes) : layout.size]], device=self.network.device
+            )
             states = self.network.tree_states(layout, input_ids=ids)
             self._states = self._store.write("states", layout.nodes, layout.size, states)
         ends, end_of = np.unique([path[-1] for path in self._paths], return_inverse=True)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from random import Random
 from typing import TypeVar
 
@@ -15,13 +16,23 @@ from upturn.engines.sampler import Request, Sample
 from upturn.errors import UpturnError
 
 T = TypeVar("T")
+STRAGGLER_SHARE = 0.25
+
+
+@dataclass
+class _Reply:
+    request: Request
+    future: asyncio.Future[Sample]
+    rng: Random
+    ids: list[int] = field(default_factory=list)
+    logprobs: list[float] = field(default_factory=list)
 
 
 class LocalSampler:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self._decoder: Decoder | None = None
-        self._waiting: list[tuple[Request, asyncio.Future[Sample]]] = []
+        self._waiting: list[_Reply] = []
         self._running = 1  # Jobs that may still ask for a sample. The first is the caller itself.
 
     @contextmanager
@@ -33,11 +44,10 @@ class LocalSampler:
                 self._decoder, self._waiting, self._running = None, [], 1
 
     async def sample(self, request: Request) -> Sample:
-        future = asyncio.get_running_loop().create_future()
-        self._waiting.append((request, future))
+        reply = _Reply(request, asyncio.get_running_loop().create_future(), Random(request.seed))
+        self._waiting.append(reply)
         self._sample_if_all_wait()
-        result: Sample = await future
-        return result
+        return await reply.future
 
     async def gather(self, jobs: Sequence[Awaitable[T]]) -> list[T]:
         if not jobs:
@@ -61,42 +71,40 @@ class LocalSampler:
         return results
 
     def _sample_if_all_wait(self) -> None:
-        self._waiting = [entry for entry in self._waiting if not entry[1].cancelled()]
+        self._waiting = [reply for reply in self._waiting if not reply.future.done()]
         if not self._waiting or len(self._waiting) < self._running:
             return
-        waiting, self._waiting = sorted(self._waiting, key=lambda entry: entry[0]), []
+        self._waiting.sort(key=lambda reply: reply.request)
         try:
-            samples = self._generate([request for request, _ in waiting])
+            self._generate(self._waiting)
         except Exception as error:
-            for _, future in waiting:
-                future.set_exception(error)
-        else:
-            for (_, future), sample in zip(waiting, samples, strict=True):
-                future.set_result(sample)
+            for reply in self._waiting:
+                if not reply.future.done():
+                    reply.future.set_exception(error)
 
-    def _generate(self, requests: list[Request]) -> list[Sample]:
+    def _generate(self, live: list[_Reply]) -> None:
+        """Sample until most replies are finished. The stragglers go on beside the next turns of the others."""
         network = self.policy.network
         if self._decoder is None:
             kind = FlatDecoder if network.flat_reason else TreeDecoder
             self._decoder = kind(network, self.policy.settings.pass_tokens)
-        generators = [Random(request.seed) for request in requests]
-        ids: list[list[int]] = [[] for _ in requests]
-        logprobs: list[list[float]] = [[] for _ in requests]
-        live = list(range(len(requests)))
-        states, state_of = self._decoder.begin([request.prompt for request in requests])
+        stragglers = int(len(live) * STRAGGLER_SHARE)
+        states, state_of = self._decoder.begin([reply.request.prompt + tuple(reply.ids) for reply in live])
         while True:
-            temperatures = [requests[row].temperature for row in live]
-            drawn = _draw(network.logits(states), state_of, temperatures, [generators[row].random() for row in live])
+            temperatures = [reply.request.temperature for reply in live]
+            drawn = _draw(network.logits(states), state_of, temperatures, [reply.rng.random() for reply in live])
             going_on = []
-            for place, (row, (token, logprob)) in enumerate(zip(live, drawn, strict=True)):
-                ids[row].append(token)
-                logprobs[row].append(logprob)
-                if token not in requests[row].stop_ids and len(ids[row]) < requests[row].max_tokens:
+            for place, (reply, (token, logprob)) in enumerate(zip(live, drawn, strict=True)):
+                reply.ids.append(token)
+                reply.logprobs.append(logprob)
+                if token in reply.request.stop_ids or len(reply.ids) == reply.request.max_tokens:
+                    reply.future.set_result(Sample(tuple(reply.ids), tuple(reply.logprobs), self.policy.version))
+                else:
                     going_on.append(place)
             live = [live[place] for place in going_on]
-            if not live:
-                return [Sample(tuple(i), tuple(p), self.policy.version) for i, p in zip(ids, logprobs, strict=True)]
-            states, state_of = self._decoder.extend(going_on, [ids[row][-1] for row in live])
+            if len(live) <= stragglers:
+                return
+            states, state_of = self._decoder.extend(going_on, [reply.ids[-1] for reply in live])
 
 
 def _draw(
@@ -113,7 +121,9 @@ def _draw(
         else:
             cumulative = logprobs.exp().cumsum(-1, dtype=torch.float64)
             targets = cumulative.new_tensor([uniforms[row] for row in rows]) * cumulative[states, -1]
-            found = (torch.searchsorted(cumulative[state_of[r]], t, right=True) for r, t in zip(rows, targets, strict=True))
+            found = (
+                torch.searchsorted(cumulative[state_of[r]], t, right=True) for r, t in zip(rows, targets, strict=True)
+            )
             tokens = torch.stack(list(found)).clamp(max=logits.shape[-1] - 1)
         chosen = logprobs[states, tokens]
         if not chosen.isfinite().all():

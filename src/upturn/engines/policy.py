@@ -2,31 +2,29 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from peft import LoraConfig, PeftModel, get_peft_model
-from peft.tuners.lora import Linear as LoraLinear
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from upturn.engines.linear import fuse_adapters, keep_freed_memory, merged_adapters
 from upturn.engines.locating import ADAPTER_CONFIG, hub_commit, policy_folder
 from upturn.engines.network import Network
 from upturn.errors import InputError
 from upturn.hashing import seed_of
 from upturn.settings import ModelSettings
 
-TRANSPOSE_UP_TO_ROWS = 128
-
 
 class Policy:
     def __init__(self, settings: ModelSettings, folder: Path | None = None, *, seed: int = 0) -> None:
         """Load the weights saved in `folder`, or else those that training starts from."""
         transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        keep_freed_memory()
         self.settings = settings
         self.version = 0  # RL updates so far.
         device, dtype = choose_device(settings)
@@ -41,6 +39,7 @@ class Policy:
             model = _from_hub(AutoModelForCausalLM, settings, dtype=stored)
         self.tokenizer = load_tokenizer(settings)
         self.module: Any = _trainable(model.to(device), settings, adapter, seed).eval()  # No dropout in RL.
+        fuse_adapters(self.module)
         self.network = Network(self.module.get_base_model() if settings.tuning == "lora" else self.module, dtype)
 
     @property
@@ -70,21 +69,10 @@ class Policy:
 
     @contextmanager
     def sampling(self) -> Iterator[None]:
-        """No gradients. On a CPU, also merged copies of adapted layers: merging in place cannot be undone exactly."""
-        layers = list(self.network.model.modules()) if self.network.device.type == "cpu" else []
-        replaced = []
-        try:
-            with torch.no_grad():
-                for layer in layers:
-                    if (weight := _merged_weight(layer)) is not None:
-                        bias = None if layer.bias is None else layer.bias.to(self.network.dtype)
-                        layer.forward = partial(_few_rows_linear, weight.to(self.network.dtype), bias)
-                        replaced.append(layer)
-                with self.network.autocast():
-                    yield
-        finally:
-            for layer in replaced:
-                del layer.forward
+        network = self.network
+        merged = merged_adapters(network.model, network.dtype) if network.device.type == "cpu" else nullcontext()
+        with torch.no_grad(), merged, network.autocast():
+            yield
 
     def save(self, folder: Path) -> None:
         """Write a PEFT adapter or a transformers model. Equal weights give equal bytes."""
@@ -135,23 +123,3 @@ def _trainable(model: Any, settings: ModelSettings, adapter: Path | None, seed: 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed_of(seed, "lora"))
         return get_peft_model(model, config)
-
-
-def _merged_weight(layer: Any) -> Tensor | None:
-    if type(layer) is torch.nn.Linear:
-        return layer.weight
-    if type(layer) is not LoraLinear or layer.lora_variant or layer.fan_in_fan_out or any(layer.lora_bias.values()):
-        return None
-    (name,) = layer.active_adapters
-    return torch.addmm(
-        layer.weight.float(), layer.lora_B[name].weight, layer.lora_A[name].weight, alpha=layer.scaling[name]
-    )
-
-
-def _few_rows_linear(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
-    rows = inputs.reshape(-1, inputs.shape[-1])
-    if not 1 < len(rows) <= TRANSPOSE_UP_TO_ROWS or weight.dtype != torch.float32:
-        return torch.nn.functional.linear(inputs, weight, bias)
-    # With the weight on the left, BLAS streams it once and does not repack it for every call.
-    outputs = torch.mm(weight, rows.T).T.contiguous().view(*inputs.shape[:-1], -1)
-    return outputs if bias is None else outputs + bias

@@ -3,10 +3,14 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from upturn.errors import require_version
+
+REPORT, REPORT_FORMAT = "report.json", 1
 
 
 def remove(path: Path) -> None:
@@ -46,3 +50,14 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def write_report(path: Path, values: Mapping[str, Any]) -> None:
+    """A stage's figures, as JSON with a format version."""
+    write_json(path, {"format": REPORT_FORMAT, **values})
+
+
+def read_report(path: Path) -> dict[str, Any]:
+    values: dict[str, Any] = json.loads(path.read_bytes())
+    require_version(path, values.pop("format", None), REPORT_FORMAT)
+    return values

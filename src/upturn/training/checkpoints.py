@@ -1,44 +1,14 @@
-"""Checkpoints: the policy, the optimizer and every part's state, which is all that the next step depends on."""
+"""Saving and restoring the tensors of a checkpoint."""
 
-import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
 
+from upturn.engines.locating import hub_commit
 from upturn.engines.policy import Policy
-from upturn.errors import InputError, require_version
-from upturn.store.files import write_json
-
-CHECKPOINT_FORMAT = 1
-STATE, POLICY, OPTIMIZER = "checkpoint.json", "policy", "optimizer.safetensors"
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    folder: Path
-    step: int
-    parts: dict[str, Any]
-
-    @classmethod
-    def open(cls, folder: Path) -> "Checkpoint":
-        if not (folder / STATE).is_file():
-            raise InputError(f"{folder}: there is no checkpoint here; `upturn run` or `dvc pull` makes it")
-        state = json.loads((folder / STATE).read_text())
-        require_version(folder, state.get("format"), CHECKPOINT_FORMAT)
-        return cls(folder, state["step"], state["parts"])
-
-    def load_optimizer(self, policy: Policy, optimizer: torch.optim.Optimizer) -> None:
-        if not (self.folder / OPTIMIZER).is_file():  # The cold start has none.
-            return
-        places = {name: place for place, name in enumerate(policy.weights())}
-        state: dict[int, dict[str, torch.Tensor]] = {}
-        for key, tensor in load_file(self.folder / OPTIMIZER).items():
-            name, _, field = key.rpartition("/")
-            state.setdefault(places[name], {})[field] = tensor.clone()
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+from upturn.store.checkpoints import OPTIMIZER, POLICY, Checkpoint
 
 
 def save_checkpoint(
@@ -53,4 +23,16 @@ def save_checkpoint(
             for field, tensor in optimizer.state.get(weight, {}).items()
         }
         save_file(moments, folder / OPTIMIZER)
-    write_json(folder / STATE, {"format": CHECKPOINT_FORMAT, "step": policy.version, "parts": parts or {}})
+    model = policy.settings.model_copy(update={"revision": hub_commit(policy.settings)})
+    Checkpoint(folder, policy.version, model, parts or {}).write()
+
+
+def load_optimizer(folder: Path, policy: Policy, optimizer: torch.optim.Optimizer) -> None:
+    if not (folder / OPTIMIZER).is_file():  # The cold start has none.
+        return
+    places = {name: place for place, name in enumerate(policy.weights())}
+    state: dict[int, dict[str, torch.Tensor]] = {}
+    for key, tensor in load_file(folder / OPTIMIZER).items():
+        name, _, field = key.rpartition("/")
+        state.setdefault(places[name], {})[field] = tensor.clone()
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})

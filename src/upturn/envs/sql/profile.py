@@ -98,7 +98,9 @@ def _entity(table: Table, sample: dict[str, list[Any]], keys: tuple[ForeignKey, 
 def _can_be_spelt(value: Any) -> bool:
     if not isinstance(value, str):
         return False
-    return 0 < len(value) <= MAX_VALUE_CHARS and value == value.strip() and value.isprintable() and "\ufffd" not in value
+    return (
+        0 < len(value) <= MAX_VALUE_CHARS and value == value.strip() and value.isprintable() and "\ufffd" not in value
+    )
 
 
 def _infer_keys(table: Table, tables: list[Table], samples: dict[str, dict[str, list[Any]]]) -> tuple[ForeignKey, ...]:

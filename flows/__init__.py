@@ -1,0 +1,10 @@
+"""Prefect flows: one stage, and the whole pipeline."""
+
+import sys
+
+try:
+    from upturn.project.quiet import stop_telemetry
+except ModuleNotFoundError:
+    sys.exit(f"Error: upturn is not installed for {sys.executable}; activate its environment, or use `upturn run`")
+
+stop_telemetry()

@@ -1,0 +1,86 @@
+# Every setting. `upturn check` validates this file, and `upturn run -S key=value` changes it.
+format: 1
+seed: 0                     # of training and sampling; env.seed chooses the tasks
+
+model:
+  name: HuggingFaceTB/SmolLM2-135M-Instruct  # on the Hugging Face Hub, or a folder
+  revision: null            # a commit or tag; null keeps the one first downloaded
+  start: null               # an adapter, model folder or checkpoint to start from
+  actions: tags             # tags, or native for the chat template's tool calls
+  tuning: lora              # lora or full
+  lora_rank: 16
+  lora_alpha: 32
+  device: auto              # auto, cpu, cuda or cuda:N
+  precision: auto           # auto, fp32 or bf16
+  pass_tokens: 1024         # tokens in one forward pass; lower it to save memory
+
+env:
+  name: sql
+  source: null              # a SQLite file, a SQL dump, or a Spider or BIRD folder; null generates databases
+  questions: null           # your own questions and gold queries; null reads the folder's, or synthesises
+  seed: 0
+  databases: 150            # how many to generate when there is no source
+  queries: 1800             # how many to synthesise, over all databases
+  phrasings: 2              # tasks for each query, up to 3
+  validation_share: 0.15
+  test_share: 0.2
+  match: strict             # strict, spider or bird
+  show_schema: false        # true puts the schema in the prompt
+  shown_rows: 3
+  teacher_tries: 0.15       # the share of demonstrations that try the query before submitting it
+  query_seconds: 30.0
+  query_steps: 100000000    # of SQLite's virtual machine
+  query_rows: 200000
+  query_megabytes: 512
+
+episode:
+  max_turns: 5
+  max_reply_tokens: 80
+  max_tokens: 2048          # the whole context
+  tool_seconds: 120.0
+  concurrency: 128          # episodes played at once
+  max_error_share: 0.25     # stop if more episodes than this end in an infrastructure error
+
+sft:
+  demonstrations: 64        # 0 skips the cold start
+  epochs: 1
+  batch: 4
+  cluster: 1                # demonstrations about one database that stay together, to share its schema
+  learning_rate: 0.001
+  checkpoint_every: 20      # steps
+
+rl:
+  recipe: grpo              # see `upturn recipes`; or the path of your own
+  steps_per_round: 10
+  tasks_per_step: 8
+  group_size: 8
+  temperature: 1.0
+  learning_rate: 0.0002
+  warmup_steps: 0
+  decay_steps: null         # the rate falls to a tenth over this many steps; null keeps it
+  max_grad_norm: 1.0
+  checkpoint_every: 1       # steps
+  # Changes to the recipe's parts, such as rewards: {turn_cost: {weight: 0.1}} or loss: {kl: {weight: 0.02}}.
+  curriculum: {}
+  agent: {}
+  explorer: {}
+  rewards: {}
+  credit: {}
+  select: null
+  loss: {}
+
+evaluation:
+  split: test               # tune on validation
+  tasks: 200                # null takes all
+  samples: 1
+  temperature: 0.0
+  blank_observations: false  # true also plays the final policy with the tools' replies hidden
+
+# `upturn run --rounds N` rewrites this.
+rounds:
+  "1":
+    start: sft
+  "2":
+    start: rounds/1/update
+  "3":
+    start: rounds/2/update

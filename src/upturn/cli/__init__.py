@@ -1,0 +1,55 @@
+"""The `upturn` command. Each command imports what it needs when it runs, so that the others start quickly."""
+
+import os
+import sys
+
+import typer
+
+from upturn import __version__
+from upturn.cli import policies, projects, sources
+from upturn.cli.output import plain
+from upturn.errors import UpturnError
+from upturn.project.quiet import stop_telemetry
+
+app = typer.Typer(
+    help="Turn an open model and your own material into a better multi-turn agent.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    projects.init,
+    projects.check,
+    projects.run,
+    sources.tasks,
+    sources.grade,
+    sources.recipes,
+    policies.ask,
+    policies.show,
+    policies.export,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"upturn {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True)) -> None:
+    stop_telemetry()
+
+
+def main() -> None:
+    sys.path.append(os.getcwd())  # For parts named as module:Class.
+    try:
+        app()
+    except UpturnError as error:
+        print(f"Error: {plain(str(error))}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,80 @@
+"""Commands that make, check and run a project."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from upturn.cli.options import Changes, Env, Json, Questions, Source
+from upturn.cli.output import describe_results, describe_tasks, print_json
+from upturn.errors import UpturnError
+from upturn.project import layout
+from upturn.project.params import changed_text, parse_changes, parse_settings
+from upturn.store.files import read_report
+from upturn.store.readers import read_text
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    preset: Annotated[str, typer.Option(help="cpu, smoke or gpu.")] = "cpu",
+    env: Env = "sql",
+    source: Source = None,
+    questions: Questions = None,
+    model: Annotated[str | None, typer.Option(help="A name on the Hugging Face Hub, or a folder.")] = None,
+    recipe: Annotated[str | None, typer.Option(help="See `upturn recipes`.")] = None,
+    changes: Changes = None,
+    upgrade: Annotated[bool, typer.Option("--upgrade", help="Refresh the files that you have not edited.")] = False,
+) -> None:
+    """Make a new project, with git and DVC ready."""
+    from upturn.project.scaffold import create_project, upgrade_project
+
+    if upgrade:
+        refreshed, edited = upgrade_project(folder)
+        print(f"Refreshed: {', '.join(refreshed) or 'nothing'}")
+        if edited:
+            print(f"Left as you edited them: {', '.join(edited)}")
+        return
+    named = {"env.source": source, "env.questions": questions, "model.name": model, "rl.recipe": recipe}
+    # The project is run from its own folder, so paths are made absolute. A name that is no file stays a name.
+    given = {
+        key: str(Path(value).absolute()) if isinstance(value, Path) or Path(value).exists() else value
+        for key, value in named.items()
+        if value
+    }
+    create_project(folder, preset, {"env.name": env, **given, **parse_changes(changes or [])})
+    print(f"Made a project. Next: cd {shlex.quote(str(folder))} && upturn run")
+
+
+def check(changes: Changes = None, as_json: Json = False) -> None:
+    """Check the params, the recipe and the inputs, without loading weights. -S is tried and not saved."""
+    from upturn.project.check import check
+
+    layout.enter_project()
+    _, report = check(parse_settings(changed_text(read_text(layout.PARAMS), parse_changes(changes or []))))
+    if as_json:
+        print_json(report)
+    else:
+        print(f"{describe_tasks(report)}\nThe project is ready to run.")
+
+
+def run(
+    stage: Annotated[str | None, typer.Argument(help="Stop after this stage, such as sft or update@2.")] = None,
+    rounds: Annotated[int | None, typer.Option(help="How many rounds of RL.")] = None,
+    changes: Changes = None,
+    as_json: Json = False,
+) -> None:
+    """Run the stages that are out of date. --rounds and -S are checked, then saved to params.yaml."""
+    from upturn.project.launcher import launch
+
+    layout.enter_project()
+    values = parse_changes(changes or []) | ({} if rounds is None else {"rounds": rounds})
+    try:
+        last = launch(stage, values, log_to_stderr=as_json)
+    except KeyboardInterrupt:
+        raise UpturnError("stopped; finished work is kept, and `upturn run` goes on from there") from None
+    metrics = read_report(layout.METRICS) if last == "evaluate" else None
+    if as_json:
+        print_json(metrics)
+    else:
+        print(f"\n{describe_results(metrics)}" if metrics else f"\nUp to date as far as {last}.")

@@ -1,0 +1,90 @@
+"""Commands that need no project: tasks, grade and recipes."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import typer
+
+from upturn.cli.options import Changes, Env, Json, Questions, Source
+from upturn.cli.output import describe_tasks, plain, print_json
+from upturn.envs import Environment, build_environment
+from upturn.errors import InputError
+from upturn.evaluation import grading
+from upturn.project.params import apply_changes, parse_changes
+from upturn.recipes import read_recipe, recipe_names
+from upturn.settings import Settings
+from upturn.store.answers import read_answers
+from upturn.store.readers import read_text
+
+
+@contextmanager
+def _environment(
+    name: str, source: Path | None, questions: Path | None, changes: list[str] | None
+) -> Iterator[tuple[Environment, Path]]:
+    paths = {key: str(path) for key, path in {"source": source, "questions": questions}.items() if path}
+    values: dict[str, Any] = {"env": {"name": name, **paths}}
+    apply_changes(values, parse_changes(changes or []))
+    environment = build_environment(Settings.read(values).env)
+    with TemporaryDirectory() as assets:
+        try:
+            yield environment, Path(assets)
+        finally:
+            environment.close()
+
+
+def tasks(
+    env: Env = "sql",
+    source: Source = None,
+    questions: Questions = None,
+    limit: Annotated[int | None, typer.Option(min=0, help="Print only the first so many.")] = None,
+    changes: Changes = None,
+    as_json: Json = False,
+) -> None:
+    """Print the tasks of all splits, as they are read or synthesised."""
+    with _environment(env, source, questions, changes) as (environment, assets):
+        found = environment.tasks(assets)
+    if as_json:
+        print_json([asdict(task) for task in found.tasks[:limit]])
+    else:
+        for task in found.tasks[:limit]:
+            print(plain(f"{task.id}  {task.split}  {' '.join(task.tags)}\n  {task.question}\n  {task.reference}"))
+    print(describe_tasks(found.report()), file=sys.stderr)
+
+
+def grade(
+    answers: Annotated[
+        Path, typer.Option(help="One answer a line, in the source's order; or JSONL with id and answer.")
+    ],
+    env: Env = "sql",
+    source: Source = None,
+    questions: Questions = None,
+    changes: Changes = None,
+    as_json: Json = False,
+) -> None:
+    """Grade written answers with the verdict that training uses."""
+    read_text(answers)  # Fail now, and not after reading the source.
+    with _environment(env, source, questions, changes) as (environment, assets):
+        if type(environment).answer is Environment.answer:
+            raise InputError(f"{env} does not define `answer`, so it cannot grade written answers")
+        counts = grading.grade(environment, assets, read_answers(answers, environment.tasks(assets)))
+    if as_json:
+        print_json(counts)
+    else:
+        share = counts["correct"] / max(counts["graded"], 1)
+        print(f"{counts['correct']} of {counts['graded']} correct ({share:.1%}), {counts['skipped']} skipped")
+
+
+def recipes(as_json: Json = False) -> None:
+    """List the built-in recipes."""
+    shown = {"summary", "systems", "env"}
+    listed = [{"name": name, **read_recipe(name).model_dump(include=shown)} for name in recipe_names()]
+    if as_json:
+        print_json(listed)
+    else:
+        for recipe in listed:
+            print(f"{recipe['name']:<12}{recipe['summary']}")

@@ -1,0 +1,1 @@
+"""Measuring policies: statistics, summaries and the grading of written answers."""

@@ -1,0 +1,99 @@
+"""Reading, changing and checking `params.yaml`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+from upturn.envs import build_environment
+from upturn.errors import InputError, require_version
+from upturn.project.layout import PARAMS
+from upturn.recipes import build_recipe
+from upturn.settings import PROJECT_FORMAT, Settings, round_map
+from upturn.store.readers import read_text
+from upturn.store.yaml import dump_yaml, parse_yaml, require_map
+
+MAX_ROUNDS = 1000
+
+
+def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
+    """From the command line's `key=value`. Values are YAML."""
+    changes = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals or not all(key.split(".")):
+            raise InputError(f"-S {assignment}: expected key=value, such as rl.group_size=8")
+        changes[key.strip().lstrip("+")] = parse_yaml(value, f"-S {key}")
+    return changes
+
+
+def apply_changes(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    for key, value in changes.items():
+        if key == "rounds" and not isinstance(value, dict):
+            if type(value) is not int or not 1 <= value <= MAX_ROUNDS:
+                raise InputError(f"rounds is {value!r}, but should be a whole number from 1 to {MAX_ROUNDS}")
+            value = {DoubleQuotedScalarString(name): entry for name, entry in round_map(value).items()}
+        if key == "env.name" and isinstance(values.get("env"), dict) and values["env"].get("name") != value:
+            values["env"] = {}  # The options there were another environment's.
+        *path, last = key.split(".")
+        section = values
+        for depth, name in enumerate(path):
+            if section.get(name) is None:
+                section[name] = {}
+            section = section[name]
+            if not isinstance(section, dict):
+                raise InputError(f"{key}: {'.'.join(path[: depth + 1])} is a single value, with no {last} in it")
+        section[last] = value
+
+
+def changed_text(text: str, changes: Mapping[str, Any]) -> str:
+    """The text of `params.yaml` with the changes made and its comments kept."""
+    if not changes:
+        return text
+    document = require_map(parse_yaml(text, PARAMS, keep_comments=True), PARAMS)
+    apply_changes(document, changes)
+    return dump_yaml(document)
+
+
+def parse_settings(text: str) -> Settings:
+    """Settings whose environment and recipe can be built."""
+    values = require_map(parse_yaml(text, PARAMS), PARAMS)
+    require_version(PARAMS, values.get("format"), PROJECT_FORMAT)
+    with blaming_params():
+        _check_rounds(values.get("rounds"))
+        settings = Settings.read(values)
+        build_environment(settings.env)
+        build_recipe(settings.rl)
+    return settings
+
+
+def load_settings(path: Path = PARAMS) -> Settings:
+    return parse_settings(read_text(path))
+
+
+@contextmanager
+def blaming_params() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{PARAMS}: {error}") from None
+
+
+def _check_rounds(rounds: object) -> None:
+    remedy = "`upturn run --rounds N` writes it"
+    if not isinstance(rounds, dict) or not rounds:
+        raise InputError(f"rounds must be a map with an entry for each round; {remedy}")
+    if any(not isinstance(key, str) for key in rounds):
+        raise InputError('the keys of rounds must be quoted, as in "1", or DVC silently leaves those rounds out')
+    if rounds != round_map(len(rounds)):
+        raise InputError(f"rounds must count from 1, and each must start from the one before; {remedy}")
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested maps as one map with dotted keys."""
+    flat = {}
+    for key, value in values.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat

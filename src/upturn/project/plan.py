@@ -1,0 +1,86 @@
+"""What each stage depends on that DVC cannot see: resolved settings, code, the user's files and the model."""
+
+from pathlib import Path
+from typing import Any
+
+from upturn.engines.locating import folder_digest, policy_folder, revision_of
+from upturn.envs import Environment, build_environment
+from upturn.errors import InputError
+from upturn.hashing import file_digest
+from upturn.parts import Part
+from upturn.project.code import code_digest
+from upturn.project.layout import PLAN, STAGES
+from upturn.recipes import build_recipe
+from upturn.settings import Settings
+from upturn.store.files import write_report
+
+SAMPLING = {"tasks_per_step", "group_size", "temperature"}
+OPTIMISING = {"steps_per_round", "learning_rate", "warmup_steps", "decay_steps", "max_grad_norm"}
+RECIPE_SLOTS = {
+    "sft": ("agent",),
+    "rollout": ("curriculum", "agent", "explorer"),
+    "score": ("rewards",),
+    "update": ("curriculum", "agent", "explorer", "rewards", "credit", "select", "loss"),
+    "evaluate": ("agent",),
+}
+
+
+def plan_file(stage: str) -> Path:
+    return PLAN / f"{stage}.json"
+
+
+def make_plans(settings: Settings) -> dict[str, dict[str, Any]]:
+    start = settings.model.start
+    model = {
+        "revision": revision_of(settings.model),
+        "start": folder_digest(policy_folder(Path(start))) if start else None,
+    }
+    plans = {stage: stage_plan(settings, stage) for stage in STAGES}
+    return {stage: plan | {"model": model} if "model" in plan["settings"] else plan for stage, plan in plans.items()}
+
+
+def write_plans(plans: dict[str, dict[str, Any]]) -> None:
+    for stage, plan in plans.items():
+        write_report(plan_file(stage), plan)
+
+
+def stage_plan(settings: Settings, stage: str) -> dict[str, Any]:
+    """All but the model's revision, which is slow to find for a folder."""
+    environment = build_environment(settings.env)
+    slots = RECIPE_SLOTS.get(stage)
+    parts: dict[str, Part] = dict(build_recipe(settings.rl).parts(*slots)) if slots else {}
+    used = [*parts.values(), *([] if stage == "score" else [environment])]
+    plan = {
+        "settings": _settings_of(stage, settings, environment),
+        "parts": {place: {"use": _name(part), **part.model_dump(mode="json")} for place, part in parts.items()},
+        "code": code_digest([f"stages.{stage}", *(type(part).__module__ for part in used)]),
+    }
+    return plan | {"sources": _sources(environment)} if stage == "synthesize" else plan
+
+
+def _settings_of(stage: str, settings: Settings, environment: Environment) -> dict[str, Any]:
+    options = environment.model_dump(mode="json", exclude=set(environment.path_options))
+    if stage == "synthesize":
+        known = environment.task_options
+        return {"env": {"name": _name(environment), **{k: v for k, v in options.items() if not known or k in known}}}
+    if stage == "score":
+        return {}
+    own: dict[str, Any] = {
+        "sft": {"sft": settings.sft.model_dump(exclude={"checkpoint_every"})},
+        "rollout": {"rl": settings.rl.model_dump(include=SAMPLING)},
+        "update": {"rl": settings.rl.model_dump(include=SAMPLING | OPTIMISING)},
+        "evaluate": {"evaluation": settings.evaluation.model_dump(), "rounds": len(settings.rounds)},
+    }
+    playing = settings.model_dump(include={"seed", "model", "episode"})
+    return {**playing, "env": {"name": _name(environment), **options}, **own[stage]}
+
+
+def _sources(environment: Environment) -> list[list[str]]:
+    try:
+        return [[file.name, file_digest(file)] for file in environment.source_files() if not file.is_dir()]
+    except OSError as error:
+        raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
+
+
+def _name(part: Part) -> str:
+    return f"{type(part).__module__}:{type(part).__name__}"

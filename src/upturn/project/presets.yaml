@@ -1,0 +1,37 @@
+# What each preset changes. The defaults are the cpu preset.
+cpu: {}
+smoke:
+  env.databases: 40
+  env.queries: 240
+  episode.max_turns: 3
+  episode.max_reply_tokens: 48
+  sft.demonstrations: 24
+  sft.batch: 2
+  rl.steps_per_round: 3
+  rl.tasks_per_step: 4
+  rl.group_size: 4
+  evaluation.tasks: 12
+  rounds: 1
+gpu:
+  # Tuned for tool calls, Apache-2.0, no reasoning phase to pay for, and full attention in every layer. The newer small
+  # Qwen models have linear-attention layers, which cannot take a prefix tree.
+  model.name: Qwen/Qwen3-4B-Instruct-2507
+  model.actions: native
+  model.pass_tokens: 4096
+  env.shown_rows: 10
+  env.teacher_tries: 0.5
+  episode.max_turns: 8
+  episode.max_reply_tokens: 512
+  episode.max_tokens: 8192
+  episode.concurrency: 64
+  sft.demonstrations: 256
+  sft.batch: 16
+  sft.learning_rate: 2.0e-4
+  rl.steps_per_round: 25
+  rl.tasks_per_step: 32
+  rl.group_size: 8
+  rl.learning_rate: 2.0e-5
+  rl.decay_steps: null
+  rl.checkpoint_every: 5
+  evaluation.tasks: null
+  rounds: 4

@@ -1,0 +1,117 @@
+"""Making a project, and refreshing its files. They are the ones at the root of upturn's own repository."""
+
+import json
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from upturn import __version__
+from upturn.envs import build_environment
+from upturn.errors import InputError, UpturnError, require_version, suggestion
+from upturn.hashing import file_digest
+from upturn.project.check import splittable_tasks
+from upturn.project.layout import PARAMS
+from upturn.project.params import apply_changes, flatten, parse_settings
+from upturn.settings import PROJECT_FORMAT, Settings
+from upturn.store.files import write_json, write_text
+from upturn.store.readers import read_text
+from upturn.store.yaml import dump_yaml, parse_yaml, read_yaml
+
+MANIFEST = "upturn.json"  # The hash of each file as it was copied, to tell later whether the user has edited it.
+COPIED = ("dvc.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "data/.gitignore", "stages/*.py", "flows/*.py")
+IGNORED = ".upturn/\n.venv/\n__pycache__/\n"
+
+
+def template_folder() -> Path:
+    shipped = Path(__file__).with_name("template")
+    return shipped if shipped.is_dir() else Path(__file__).parents[3]  # In a checkout.
+
+
+def presets() -> dict[str, dict[str, Any]]:
+    return read_yaml(Path(__file__).with_name("presets.yaml"))
+
+
+def create_project(folder: Path, preset: str, changes: Mapping[str, Any]) -> None:
+    """Nothing is written unless the settings and the source are good."""
+    if (folder / MANIFEST).exists():
+        raise InputError(f"{folder}: this is a project already; --upgrade refreshes its files")
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: this is a file, not a folder")
+    if taken := [name for name in (str(PARAMS), *_template_files()) if (folder / name).exists()]:
+        raise InputError(f"{folder}: {taken[0]} is there already and would be overwritten; choose another folder")
+    if not shutil.which("git"):
+        raise UpturnError("git is not installed, and DVC needs it")
+    text = params_text(preset, changes)
+    if changes.get("env.source"):
+        with TemporaryDirectory() as assets:
+            splittable_tasks(parse_settings(text), Path(assets))
+    write_text(folder / PARAMS, text)
+    if not (folder / ".gitignore").exists():
+        write_text(folder / ".gitignore", IGNORED)
+    copied = _copy_files(folder, {})[0]
+    if not (folder / ".git").exists():  # In a repository of their own, the commit is the user's to make.
+        _first_commit(folder, [str(PARAMS), MANIFEST, ".gitignore", *copied])
+
+
+def params_text(preset: str, changes: Mapping[str, Any]) -> str:
+    known = presets()
+    if preset not in known:
+        raise InputError(f"--preset is {preset!r}, which is unknown; {suggestion(preset, known)}")
+    document = parse_yaml(read_text(template_folder() / PARAMS), PARAMS, keep_comments=True)
+    name = changes.get("env.name", "sql")
+    defaults = Settings(env={"name": name, **build_environment({"name": name}).model_dump(mode="json")})
+    # In a checkout the template is a live file, so it gives only the layout and the comments.
+    values = flatten(defaults.model_dump(exclude={"rounds"})) | {"rounds": len(defaults.rounds)}
+    values |= {f"rl.{slot}": {} for slot, value in defaults.rl if value == {}}
+    values |= {key: value for key, value in known[preset].items() if key in values}
+    apply_changes(document, values | dict(changes))
+    text = dump_yaml(document)
+    parse_settings(text)
+    return text
+
+
+def upgrade_project(folder: Path) -> tuple[list[str], list[str]]:
+    """Returns the files that were refreshed, and those that were left because the user has edited them."""
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder}: there is no {MANIFEST}, so this is not a project that `upturn init` made")
+    manifest = json.loads(read_text(folder / MANIFEST))
+    require_version(folder / MANIFEST, manifest.get("format"), PROJECT_FORMAT)
+    return _copy_files(folder, manifest["files"])
+
+
+def _template_files() -> list[str]:
+    root = template_folder()
+    return [path.relative_to(root).as_posix() for pattern in COPIED for path in sorted(root.glob(pattern))]
+
+
+def _copy_files(folder: Path, earlier: dict[str, str]) -> tuple[list[str], list[str]]:
+    hashes, copied, edited = dict(earlier), [], []
+    for name in _template_files():
+        source, target = template_folder() / name, folder / name
+        new, present = file_digest(source), file_digest(target) if target.exists() else None
+        if present not in (None, new, earlier.get(name)):
+            edited.append(name)
+            continue
+        if present != new:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, target)
+            copied.append(name)
+        hashes[name] = new
+    write_json(folder / MANIFEST, {"format": PROJECT_FORMAT, "release": __version__, "files": hashes})
+    return copied, edited
+
+
+def _first_commit(folder: Path, files: list[str]) -> None:
+    """`dvc exp run` needs a commit to start from."""
+
+    def git(*arguments: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(["git", "-C", str(folder), *arguments], capture_output=True, text=True, check=False)
+
+    stand_in = {"user.name": "upturn", "user.email": "upturn@localhost"}
+    identity = [w for key, value in stand_in.items() if git("config", key).returncode for w in ("-c", f"{key}={value}")]
+    for command in (["init"], ["add", "--force", "--", *files], [*identity, "commit", "-m", "Start an upturn project"]):
+        if (result := git(*command)).returncode:
+            raise UpturnError(f"{folder}: the files are in place, but git failed: {result.stderr.strip()}")

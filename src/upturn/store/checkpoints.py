@@ -1,0 +1,33 @@
+"""A checkpoint's folder: the policy, the optimizer and every part's state, which is all that the next step needs."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from upturn.errors import InputError, require_version
+from upturn.settings import ModelSettings
+from upturn.store.files import write_json
+
+CHECKPOINT_FORMAT = 1
+STATE, POLICY, OPTIMIZER = "checkpoint.json", "policy", "optimizer.safetensors"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    step: int
+    model: ModelSettings  # What the policy was trained on, with the revision that the name then stood for.
+    parts: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: Path) -> "Checkpoint":
+        if not (folder / STATE).is_file():
+            raise InputError(f"{folder}: there is no checkpoint here; `upturn run` or `dvc pull` makes it")
+        state = json.loads((folder / STATE).read_bytes())
+        require_version(folder, state.get("format"), CHECKPOINT_FORMAT)
+        return cls(folder, state["step"], ModelSettings.read(state["model"]), state["parts"])
+
+    def write(self) -> None:
+        state = {"format": CHECKPOINT_FORMAT, "step": self.step, "model": self.model.model_dump(), "parts": self.parts}
+        write_json(self.folder / STATE, state)

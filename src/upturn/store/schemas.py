@@ -1,0 +1,75 @@
+"""The Parquet tables. Anything whose keys vary is JSON text: Arrow would give every row the keys of all others."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+TABLE_FORMAT = 1
+TEXT, INTEGER, NUMBER = pa.string(), pa.int64(), pa.float64()
+JSON = TEXT
+IDS = pa.list_(pa.int32())
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: dict[str, pa.DataType]
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema(self.columns, metadata={"upturn.table": self.name, "upturn.format": str(TABLE_FORMAT)})
+
+    def file(self, folder: Path) -> Path:
+        return folder / f"{self.name}.parquet"
+
+
+TASKS = Table(
+    "tasks",
+    {
+        "id": TEXT,
+        "env": TEXT,
+        "split": TEXT,
+        "question": TEXT,
+        "input": JSON,
+        "reference": JSON,
+        "family": TEXT,
+        "tags": pa.list_(TEXT),
+        "origin": TEXT,
+    },
+)
+EPISODES = Table(
+    "episodes",
+    {
+        "id": TEXT,
+        "group": INTEGER,  # The row of tasks.parquet, in the same folder.
+        "task_id": TEXT,
+        "opening": JSON,
+        "turn_ids": pa.list_(TEXT),
+        "stop": TEXT,
+        "success": pa.bool_(),
+        "signals": JSON,
+        "error": TEXT,
+    },
+)
+TURNS = Table(
+    "turns",
+    {
+        "id": TEXT,
+        "parent": TEXT,
+        "role": TEXT,
+        "policy_version": INTEGER,
+        "prompt_shared": INTEGER,  # The prompt starts with this many of the parent's prompt and sampled ids.
+        "prompt_rest": IDS,
+        "sampled_ids": IDS,
+        "logprobs": pa.list_(NUMBER),
+        "temperature": NUMBER,
+        "seed": INTEGER,
+        "message": JSON,
+        "observation": JSON,
+        "signals": JSON,
+        "state_key": TEXT,
+    },
+)
+REWARDS = Table("rewards", {"episode_id": TEXT, "reward": NUMBER, "parts": JSON})
+ADVANTAGES = Table("advantages", {"episode_id": TEXT, "turn_id": TEXT, "advantage": NUMBER})

@@ -1,0 +1,110 @@
+"""Records to Parquet and back."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from os.path import commonprefix
+from pathlib import Path
+from typing import Any
+
+from upturn.credit import Advantages
+from upturn.records import Episode, Group, Ids, Stop, Task, Turn, Verdict
+from upturn.rewards import Score
+from upturn.store.parquet import read_table, write_table
+from upturn.store.schemas import ADVANTAGES, EPISODES, REWARDS, TASKS, TURNS
+
+
+def _json(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text.encode("utf-8", "backslashreplace").decode()  # A lone surrogate becomes its JSON escape.
+
+
+def write_tasks(path: Path, tasks: Iterable[Task]) -> None:
+    write_table(path, TASKS, (vars(t) | {"input": _json(t.input), "reference": _json(t.reference)} for t in tasks))
+
+
+def read_tasks(path: Path) -> list[Task]:
+    return [
+        Task(**row | {key: json.loads(row[key]) for key in ("input", "reference")} | {"tags": tuple(row["tags"])})
+        for row in read_table(path, TASKS)
+    ]
+
+
+def write_groups(folder: Path, groups: Sequence[Group]) -> None:
+    """Three tables that need nothing else to be read: tasks, episodes and turns."""
+    turns = {turn.id: turn for group in groups for episode in group.episodes for turn in episode.turns}
+    write_tasks(TASKS.file(folder), [group.task for group in groups])
+    write_table(TURNS.file(folder), TURNS, (_turn_row(turn, turns) for turn in turns.values()))
+    rows = (_episode_row(e, place, group.task) for place, group in enumerate(groups) for e in group.episodes)
+    write_table(EPISODES.file(folder), EPISODES, rows)
+
+
+def read_groups(folder: Path) -> list[Group]:
+    turns: dict[str, Turn] = {}
+    for row in read_table(TURNS.file(folder), TURNS):  # Parents come first.
+        turns[row["id"]] = _turn(row, turns)
+    tasks = read_tasks(TASKS.file(folder))
+    episodes: list[list[Episode]] = [[] for _ in tasks]
+    for row in read_table(EPISODES.file(folder), EPISODES):
+        verdict = None if row["success"] is None else Verdict(row["success"], json.loads(row["signals"]))
+        own = tuple(turns[name] for name in row["turn_ids"])
+        opening = tuple(json.loads(row["opening"]))
+        episodes[row["group"]].append(Episode(row["id"], opening, own, Stop(row["stop"]), verdict, row["error"]))
+    return [Group(task, tuple(members)) for task, members in zip(tasks, episodes, strict=True)]
+
+
+def _episode_row(episode: Episode, group: int, task: Task) -> dict[str, Any]:
+    return {
+        "id": episode.id,
+        "group": group,
+        "task_id": task.id,
+        "opening": _json(episode.opening),
+        "turn_ids": [turn.id for turn in episode.turns],
+        "stop": episode.stop.value,
+        "success": bool(episode.verdict.success) if episode.verdict else None,
+        "signals": _json(episode.verdict.signals) if episode.verdict else None,
+        "error": episode.error,
+    }
+
+
+def _history(parent: str | None, turns: Mapping[str, Turn]) -> Ids:
+    return turns[parent].prompt_ids + turns[parent].sampled_ids if parent in turns and parent else ()
+
+
+def _turn_row(turn: Turn, turns: Mapping[str, Turn]) -> dict[str, Any]:
+    shared = len(commonprefix([_history(turn.parent, turns), turn.prompt_ids]))  # type: ignore[type-var, arg-type]
+    texts = {key: _json(getattr(turn, key)) for key in ("message", "observation", "signals")}
+    return vars(turn) | texts | {"prompt_shared": shared, "prompt_rest": turn.prompt_ids[shared:]}
+
+
+def _turn(row: dict[str, Any], turns: Mapping[str, Turn]) -> Turn:
+    prompt = _history(row["parent"], turns)[: row.pop("prompt_shared")] + tuple(row.pop("prompt_rest"))
+    decoded = {
+        "prompt_ids": prompt,
+        "sampled_ids": tuple(row["sampled_ids"]),
+        "logprobs": None if row["logprobs"] is None else tuple(row["logprobs"]),
+        "message": json.loads(row["message"]),
+        "observation": tuple(json.loads(row["observation"])),
+        "signals": json.loads(row["signals"]),
+    }
+    return Turn(**row | decoded)
+
+
+def write_scores(folder: Path, scores: Mapping[str, Score]) -> None:
+    rows = ({"episode_id": name, "reward": s.reward, "parts": _json(s.parts)} for name, s in scores.items())
+    write_table(REWARDS.file(folder), REWARDS, rows)
+
+
+def read_scores(folder: Path) -> dict[str, Score]:
+    rows = read_table(REWARDS.file(folder), REWARDS)
+    return {row["episode_id"]: Score(json.loads(row["parts"]), row["reward"]) for row in rows}
+
+
+def write_advantages(folder: Path, groups: Sequence[Advantages]) -> None:
+    rows = (
+        {"episode_id": episode.id, "turn_id": turn.id, "advantage": advantage}
+        for group in groups
+        for episode in group.group.episodes
+        if episode.id in group.by_episode
+        for turn, advantage in zip(episode.turns, group.by_episode[episode.id], strict=True)
+    )
+    write_table(ADVANTAGES.file(folder), ADVANTAGES, rows)

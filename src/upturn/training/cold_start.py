@@ -1,0 +1,45 @@
+"""The policy that RL starts from: the model, fine-tuned on the teacher's demonstrations if there are to be any."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from upturn.engines.policy import Policy
+from upturn.engines.rendering import Renderer
+from upturn.envs import build_environment
+from upturn.errors import InputError
+from upturn.recipes import build_recipe
+from upturn.records import Group, Task
+from upturn.rollout.demonstrations import demonstrate
+from upturn.settings import Settings
+
+
+@dataclass(frozen=True)
+class ColdStart:
+    policy: Policy
+    demonstrations: list[Group]
+    report: dict[str, Any]
+
+
+def cold_start(settings: Settings, tasks: Sequence[Task], assets: Path, work: Path) -> ColdStart:
+    """An interrupted run resumes from `work`."""
+    policy = Policy(settings.model, seed=settings.seed)
+    if not settings.sft.demonstrations:
+        return ColdStart(policy, [], {"demonstrations": 0, "dropped": {}, "steps": []})
+    environment, agent = build_environment(settings.env), build_recipe(settings.rl).agent
+    renderer = Renderer(policy.tokenizer, environment.tools, settings.model.actions, policy.stop_ids)
+    count, seed = settings.sft.demonstrations, settings.seed
+    kept, dropped = demonstrate(environment, assets, tasks, renderer, agent, settings.episode, count=count, seed=seed)
+    environment.close()
+    if not kept:
+        reasons = ", ".join(f"{number} {reason}" for reason, number in dropped.items())
+        raise InputError(
+            f"sft: there is no token to train on, as every demonstration was dropped ({reasons}); "
+            "see episode.max_turns, episode.max_reply_tokens and episode.max_tokens"
+        )
+    from upturn.training.sft import fine_tune  # TRL takes seconds to import.
+
+    steps = fine_tune(policy, kept, settings.sft, seed=seed, work=work)
+    report = {"demonstrations": len(kept), "dropped": dict(sorted(dropped.items())), "steps": steps}
+    return ColdStart(policy, kept, report)

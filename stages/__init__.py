@@ -1,0 +1,1 @@
+"""One script for each stage of `dvc.yaml`. Each reads its inputs, calls the library and writes its output."""

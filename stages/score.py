@@ -1,0 +1,11 @@
+"""Turn the rollout's evidence into rewards."""
+
+from upturn.project.stage import Stage
+from upturn.recipes import build_recipe
+from upturn.rewards import score
+from upturn.store.tables import read_groups, write_scores
+
+
+def run(stage: Stage) -> None:
+    groups = read_groups(stage.of_round("rollout"))
+    write_scores(stage.output, score(groups, build_recipe(stage.settings.rl).rewards))

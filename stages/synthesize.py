@@ -1,0 +1,17 @@
+"""Read or synthesise the tasks, and store them by split with the files that they refer to."""
+
+from upturn.envs import build_environment
+from upturn.project.layout import ASSETS, tasks_file
+from upturn.project.stage import Stage
+from upturn.records import SPLITS
+from upturn.store.files import REPORT, remove, write_report
+from upturn.store.tables import write_tasks
+
+
+def run(stage: Stage) -> None:
+    assets = stage.output / ASSETS.name
+    remove(assets)
+    tasks = build_environment(stage.settings.env).tasks(assets)
+    for split in SPLITS:
+        write_tasks(tasks_file(split, stage.output), sorted(tasks.split(split), key=lambda task: task.id))
+    write_report(stage.output / REPORT, tasks.report())
