@@ -43,6 +43,7 @@ episode:
 
 sft:
   demonstrations: 64        # 0 skips the cold start
+  balance_tags: true        # demonstrate rare kinds of task as often as common ones
   epochs: 1
   batch: 4
   cluster: 1                # demonstrations about one database that stay together, to share its schema

@@ -31,7 +31,7 @@ def export(settings: Settings, checkpoint: Path | None, example: Task, assets: P
     messages = run_to_end(opening())
     environment.close()
     model = policy.module.merge_and_unload() if settings.model.tuning == "lora" else policy.module
-    model.generation_config = GenerationConfig(  # type: ignore[no-untyped-call]
+    model.generation_config = GenerationConfig(
         do_sample=False,
         max_new_tokens=settings.episode.max_reply_tokens,
         eos_token_id=list(renderer.stop_ids),

@@ -1,6 +1,6 @@
 """The nouns. Records are frozen: later stages add tables beside them, keyed by their ids."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, get_args
@@ -11,6 +11,11 @@ Message = dict[str, Any]  # A chat message as transformers spells it: role, cont
 Ids = tuple[int, ...]
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
+
+
+def common_length(a: Sequence[object], b: Sequence[object]) -> int:
+    """How long a beginning two sequences share."""
+    return next((place for place, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
 @dataclass(frozen=True)

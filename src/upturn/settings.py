@@ -33,6 +33,7 @@ class EpisodeSettings(Options):
 
 class SftSettings(Options):
     demonstrations: NonNegativeInt = 64
+    balance_tags: bool = True
     epochs: PositiveInt = 1
     batch: PositiveInt = 4
     cluster: PositiveInt = 1

@@ -76,3 +76,14 @@ def spread(tasks: Sequence[Task], limit: int | None, *salt: object) -> list[Task
         ranked.append((taken[task.family], fraction_of(*salt, task.family), task))
         taken[task.family] += 1
     return [task for *_, task in sorted(ranked, key=lambda entry: entry[:2])][:limit]
+
+
+def balanced(tasks: Sequence[Task]) -> list[Task]:
+    """The same tasks, reordered so that every combination of tags has its turn before any has another."""
+    turns: Counter[tuple[str, ...]] = Counter()
+
+    def turn(task: Task) -> int:
+        turns[task.tags] += 1
+        return turns[task.tags]
+
+    return sorted(tasks, key=turn)

@@ -1,7 +1,7 @@
 """The `upturn` command. Each command imports what it needs when it runs, so that the others start quickly."""
 
-import os
 import sys
+from pathlib import Path
 
 import typer
 
@@ -44,7 +44,7 @@ def _options(version: bool = typer.Option(False, "--version", callback=_print_ve
 
 
 def main() -> None:
-    sys.path.append(os.getcwd())  # For parts named as module:Class.
+    sys.path.append(str(Path.cwd()))  # For parts named as module:Class.
     try:
         app()
     except UpturnError as error:

@@ -101,7 +101,7 @@ class Native:
         self.schemas: list[dict[str, Any]] | None = [tool.schema for tool in tools]
         self.tokenizer = tokenizer
         refusal = "model.actions is native, but {}; use model.actions=tags"
-        if not supports_tool_calling(tokenizer):  # type: ignore[no-untyped-call]
+        if not supports_tool_calling(tokenizer):
             raise InputError(refusal.format("the model's chat template has no tool calls"))
         if getattr(tokenizer, "response_template", None) is None:
             try:

@@ -23,7 +23,7 @@ from upturn.settings import ModelSettings
 class Policy:
     def __init__(self, settings: ModelSettings, folder: Path | None = None, *, seed: int = 0) -> None:
         """Load the weights saved in `folder`, or else those that training starts from."""
-        transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        transformers.utils.logging.disable_progress_bar()
         keep_freed_memory()
         self.settings = settings
         self.version = 0  # RL updates so far.

@@ -3,19 +3,19 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from os.path import commonprefix
 from typing import Any, Literal
 
 from jinja2 import TemplateError
 
 from upturn.engines.actions import THINK_CLOSE, THINK_OPEN, ActionFormat, Native, Tags
 from upturn.errors import InputError
-from upturn.records import Ids, Message
+from upturn.records import Ids, Message, common_length
 from upturn.tools import Tool, ToolCall
 
 BREAK = "\ufdd0"  # A Unicode noncharacter. Text is encoded in separate pieces on either side of one.
 MARK = "upturnmark"
 TODAY = datetime(2026, 1, 1)  # Some templates print the date, which would make every day's prompts differ.
+DATE_CALL = re.compile(r"""strftime_now\((["'])(.*?)\1\)""")
 QUESTION: Message = {"role": "user", "content": "question"}
 
 
@@ -27,7 +27,8 @@ class Renderer:
             raise InputError(f"model.name: {tokenizer.name_or_path} has no chat template; choose an instruct model")
         self.tokenizer = tokenizer
         self.actions: ActionFormat = Native(tools, tokenizer) if actions == "native" else Tags(tools)
-        self._any_tool = tools[0].name
+        if isinstance(tokenizer.chat_template, str):  # In place, so that an exported tokenizer has the same date.
+            tokenizer.chat_template = DATE_CALL.sub(lambda call: repr(TODAY.strftime(call[2])), tokenizer.chat_template)
         self._controls = {t: i for t, i in tokenizer.get_added_vocab().items() if len(t) > 1 and t.strip()}
         self._control_start = re.compile("|".join(f"(?={re.escape(t)})." for t in self._controls) or "(?!)")
         self._has_system_role = self._keeps_system_message()
@@ -57,7 +58,7 @@ class Renderer:
         prompt = self._render([QUESTION], prompt=True)
         reply = self.actions.write(ToolCall(call.name, self._as_text(call.arguments)))
         whole = self._render([QUESTION, reply], prompt=False)
-        shared = len(commonprefix([prompt, whole]))
+        shared = common_length(prompt, whole)
         if shared < len(prompt):  # The prompt has something that the template drops from finished turns.
             shared = prompt.rfind(THINK_OPEN) if THINK_OPEN in prompt[shared - len(THINK_OPEN) :] else shared
         text = whole[shared:].removeprefix(THINK_OPEN) if _is_thinking(prompt) else whole[shared:]
@@ -89,11 +90,7 @@ class Renderer:
     def _render(self, messages: list[Message], *, prompt: bool) -> str:
         return str(
             self.tokenizer.apply_chat_template(
-                messages,
-                tools=self.actions.schemas,
-                add_generation_prompt=prompt,
-                tokenize=False,
-                strftime_now=TODAY.strftime,
+                messages, tools=self.actions.schemas, add_generation_prompt=prompt, tokenize=False
             )
         )
 

@@ -54,7 +54,7 @@ def _publish(settings: Settings, last_stage: str) -> None:
     run = (found[0] if found else client.create_run(experiment, tags={KEY_TAG: key}, run_name=name)).info
     # MLflow takes a point with the same time, step and value for the same point.
     metrics = [Metric(_legal(n), value, run.start_time, step) for n, value, step in _points(settings, last_stage)]
-    values = [Param(_legal(n), str(value)) for n, value in params.items()]  # type: ignore[no-untyped-call]
+    values = [Param(_legal(n), str(value)) for n, value in params.items()]
     client.log_batch(run.run_id, metrics=metrics, params=values)
     if last_stage == "evaluate":
         client.log_artifact(run.run_id, str(layout.METRICS))

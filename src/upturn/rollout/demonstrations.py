@@ -16,7 +16,6 @@ from upturn.rollout.agents import Agent
 from upturn.rollout.play import EnvironmentFailure, Play, Reply
 from upturn.rollout.runner import run_to_end
 from upturn.settings import EpisodeSettings
-from upturn.tasks import spread
 from upturn.tools import Observation
 
 
@@ -45,7 +44,7 @@ def demonstrate(
     count: int,
     seed: int,
 ) -> tuple[list[Group], Counter[str]]:
-    """Up to `count` successful episodes within the limits that the policy will have, and why others were dropped."""
+    """Successful episodes of the first tasks that give one within the policy's limits, and why others were dropped."""
     kept: list[Group] = []
     dropped: Counter[str] = Counter()
 
@@ -56,7 +55,7 @@ def demonstrate(
         return await play.run(partial(environment.start, task, assets), agent)
 
     async def play_all() -> None:
-        waiting = spread(tasks, None, seed, "demonstrations")
+        waiting = list(tasks)
         with progress("demonstrations", min(count, len(tasks))) as advance:
             while waiting and len(kept) < count:
                 size = min(count - len(kept), limits.concurrency)

@@ -1,7 +1,6 @@
 """Writing files and folders so that a killed process leaves the old content or the new, and never half of it."""
 
 import json
-import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -30,7 +29,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         if path.is_dir():
             discard(path)
-        os.replace(draft, path)
+        draft.replace(path)
     finally:
         remove(draft)
 

@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
 from upturn.credit import Advantages
-from upturn.records import Episode, Group, Ids, Stop, Task, Turn, Verdict
+from upturn.records import Episode, Group, Ids, Stop, Task, Turn, Verdict, common_length
 from upturn.rewards import Score
 from upturn.store.parquet import read_table, write_table
 from upturn.store.schemas import ADVANTAGES, EPISODES, REWARDS, TASKS, TURNS
@@ -71,7 +70,7 @@ def _history(parent: str | None, turns: Mapping[str, Turn]) -> Ids:
 
 
 def _turn_row(turn: Turn, turns: Mapping[str, Turn]) -> dict[str, Any]:
-    shared = len(commonprefix([_history(turn.parent, turns), turn.prompt_ids]))  # type: ignore[type-var, arg-type]
+    shared = common_length(_history(turn.parent, turns), turn.prompt_ids)
     texts = {key: _json(getattr(turn, key)) for key in ("message", "observation", "signals")}
     return vars(turn) | texts | {"prompt_shared": shared, "prompt_rest": turn.prompt_ids[shared:]}
 

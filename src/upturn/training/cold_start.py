@@ -13,6 +13,7 @@ from upturn.recipes import build_recipe
 from upturn.records import Group, Task
 from upturn.rollout.demonstrations import demonstrate
 from upturn.settings import Settings
+from upturn.tasks import balanced, spread
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ def cold_start(settings: Settings, tasks: Sequence[Task], assets: Path, work: Pa
     environment, agent = build_environment(settings.env), build_recipe(settings.rl).agent
     renderer = Renderer(policy.tokenizer, environment.tools, settings.model.actions, policy.stop_ids)
     count, seed = settings.sft.demonstrations, settings.seed
+    tasks = spread(tasks, None, seed, "demonstrations")
+    tasks = balanced(tasks) if settings.sft.balance_tags else tasks
     kept, dropped = demonstrate(environment, assets, tasks, renderer, agent, settings.episode, count=count, seed=seed)
     environment.close()
     if not kept:

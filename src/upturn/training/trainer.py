@@ -88,7 +88,7 @@ class Trainer:
                 shares = [share for size in sizes for share in [term.share(size, *totals)] * size]
                 losses[f"loss/{name}"] = (per_token * per_token.new_tensor(shares)).sum()
                 figures |= logged
-            torch.stack(list(losses.values())).sum().backward()  # type: ignore[no-untyped-call]
+            torch.stack(list(losses.values())).sum().backward()
             metrics.update({name: loss.item() for name, loss in losses.items()})
             sums.update({name: values.sum().item() for name, values in figures.items()})
 

@@ -26,6 +26,10 @@ class Tokens:
     advantages: "Tensor"
     reference_logprobs: "Tensor | None"  # Under the policy that RL started from, if a term needs "reference".
 
+    def ratios(self) -> "Tensor":
+        """Each token's probability now, over that when it was sampled."""
+        return (self.logprobs - self.sampled_logprobs).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO).exp()
+
 
 class LossTerm(Part):
     package: ClassVar[str] = __name__

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field, NonNegativeFloat
 
-from upturn.training.losses import MAX_LOG_RATIO, LossTerm, Tokens
+from upturn.training.losses import LossTerm, Tokens
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -17,7 +17,7 @@ class Clipped(LossTerm):
     high: NonNegativeFloat = 0.2
 
     def __call__(self, tokens: Tokens) -> tuple["Tensor", dict[str, "Tensor"]]:
-        ratio = (tokens.logprobs - tokens.sampled_logprobs).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO).exp()
+        ratio = tokens.ratios()
         free = -ratio * tokens.advantages
         bounded = -ratio.clamp(1 - self.low, 1 + self.high) * tokens.advantages
         return free.maximum(bounded), {"clip_share": (bounded > free).float()}

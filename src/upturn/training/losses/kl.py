@@ -15,4 +15,5 @@ class Kl(LossTerm):
         assert tokens.reference_logprobs is not None
         gap = (tokens.reference_logprobs - tokens.logprobs).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO)
         estimate = gap.expm1() - gap
-        return estimate, {"kl": estimate}
+        # The ratio is 1 in value, but without it the gradient is that of the KL in the other direction. TRL has it too.
+        return estimate * tokens.ratios(), {"kl": estimate}

@@ -1,0 +1,151 @@
+"""The same RL step in TRL's `GRPOTrainer`: the same environment, tasks, limits, rewards, precision and adapter."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from datasets import Dataset
+from peft import PeftModel
+from transformers import AutoModelForCausalLM, GenerationConfig, PrinterCallback, TrainerCallback
+from trl import GRPOConfig, GRPOTrainer
+
+from upturn.engines.local import LocalSampler
+from upturn.engines.sampler import Sample
+from upturn.loop import Loop
+from upturn.records import Group
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What TRL leaves to its user."""
+
+    micro_batch: int = 4
+    activation_checkpointing: bool = False
+    merge_to_sample: bool = True
+    continuous_batching: bool = False
+    bf16_weights: bool = True  # Where the precision is bf16. False keeps fp32 weights under autocast.
+
+
+def as_trl_rollout(groups: Sequence[Group]) -> dict[str, list[Any]]:
+    """Episodes as TRL's `rollout_func` returns them: one row each, with the observations masked out."""
+    rows: dict[str, list[Any]] = {"prompt_ids": [], "completion_ids": [], "logprobs": [], "env_mask": []}
+    for episode in (episode for group in groups for episode in group.episodes):
+        start, last = len(episode.turns[0].prompt_ids), episode.turns[-1]
+        completion = (last.prompt_ids + last.sampled_ids)[start:]
+        logprobs, mask = [0.0] * len(completion), [0] * len(completion)
+        for turn in episode.turns:
+            for place, logprob in enumerate(turn.logprobs, len(turn.prompt_ids) - start):
+                logprobs[place], mask[place] = logprob, 1
+        for key, value in zip(rows, (last.prompt_ids[:start], completion, logprobs, mask), strict=True):
+            rows[key].append(list(value))
+    return rows
+
+
+class GenerateSampler(LocalSampler):
+    """Batches each turn through transformers' own generation. TRL needs no log-probabilities, so none are made."""
+
+    def __init__(self, loop: Loop, model: Any, choices: Choices) -> None:
+        super().__init__(loop.policy)
+        self.model, self.choices = model, choices
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        merge = self.choices.merge_to_sample and isinstance(self.model, PeftModel)
+        if merge:
+            self.model.merge_adapter()
+        with torch.no_grad(), self.policy.network.autocast():
+            yield
+        if merge:
+            self.model.unmerge_adapter()
+
+    def _generate(self, live: list[Any]) -> None:
+        first, prompts = live[0].request, [list(reply.request.prompt) for reply in live]
+        stops, width = list(first.stop_ids), max(map(len, prompts))
+        config = GenerationConfig(
+            do_sample=True,
+            temperature=first.temperature,
+            top_k=0,
+            max_new_tokens=first.max_tokens,
+            eos_token_id=stops,
+            pad_token_id=stops[0],
+        )
+        if self.choices.continuous_batching:
+            results = self.model.generate_batch(prompts, generation_config=config, progress_bar=False)
+            outputs = [result.generated_tokens for result in results.values()]
+        else:
+            ids = torch.tensor([[stops[0]] * (width - len(p)) + p for p in prompts], device=self.model.device)
+            mask = torch.tensor([[0] * (width - len(p)) + [1] * len(p) for p in prompts], device=self.model.device)
+            outputs = self.model.generate(input_ids=ids, attention_mask=mask, generation_config=config)[
+                :, width:
+            ].tolist()
+        for reply, tokens in zip(live, outputs, strict=True):
+            end = next((place + 1 for place, token in enumerate(tokens) if token in stops), len(tokens))
+            reply.future.set_result(Sample(tuple(tokens[:end]), (0.0,) * end, 0))
+
+
+def time_trl(loop: Loop, checkpoint: Path, steps: int, choices: Choices) -> list[dict[str, float]]:
+    """Take `steps` steps from the checkpoint, on the tasks that `loop` would take."""
+    settings, rl, network = loop.settings, loop.settings.rl, loop.policy.network
+    if settings.model.tuning == "lora":
+        dtype = network.dtype if choices.bf16_weights else torch.float32
+        base = AutoModelForCausalLM.from_pretrained(settings.model.name, dtype=dtype)
+        model = PeftModel.from_pretrained(base, checkpoint / "policy", is_trainable=True)
+    else:
+        model = AutoModelForCausalLM.from_pretrained(checkpoint / "policy", dtype=torch.float32)
+    runner = replace(loop.runner, sampler=GenerateSampler(loop, model, choices))
+    timings: list[dict[str, float]] = []
+    rewards: list[float | None] = []
+
+    def rollout(prompts: list[str], trainer: GRPOTrainer) -> dict[str, list[Any]]:
+        started, step = time.perf_counter(), loop.step + trainer.state.global_step
+        tasks = loop.recipe.curriculum.choose(loop.tasks, rl.tasks_per_step, seed=settings.seed, step=step, draw=0)
+        model.eval()
+        groups = runner.collect(tasks, step=step + 1, size=rl.group_size, temperature=rl.temperature)
+        model.train()
+        rewards[:] = [score.reward for score in loop.score(groups).values()]
+        timings.append({"sampling": time.perf_counter() - started})
+        return as_trl_rollout(groups)
+
+    class Stopwatch(TrainerCallback):
+        def on_step_begin(self, *_: Any, **__: Any) -> None:
+            self.started = time.perf_counter()
+
+        def on_step_end(self, *_: Any, **__: Any) -> None:
+            timings[-1]["seconds"] = time.perf_counter() - self.started
+
+    with TemporaryDirectory() as folder:
+        config = GRPOConfig(
+            folder,
+            num_generations=rl.group_size,
+            per_device_train_batch_size=choices.micro_batch,
+            gradient_accumulation_steps=rl.tasks_per_step * rl.group_size // choices.micro_batch,
+            activation_checkpointing=choices.activation_checkpointing,
+            max_steps=steps,
+            learning_rate=loop.trainer.learning_rate(loop.step),
+            lr_scheduler_type="constant",
+            temperature=rl.temperature,
+            loss_type="grpo",
+            beta=0.0,
+            use_cpu=network.device.type == "cpu",
+            bf16=network.dtype == torch.bfloat16,
+            save_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+        )
+        trainer = GRPOTrainer(
+            model,
+            reward_funcs=lambda **_: list(rewards),
+            args=config,
+            train_dataset=Dataset.from_dict({"prompt": ["chosen in rollout"] * rl.tasks_per_step * steps}),
+            processing_class=loop.policy.tokenizer,
+            rollout_func=rollout,
+            callbacks=[Stopwatch()],
+        )
+        trainer.remove_callback(PrinterCallback)
+        trainer.train()
+    return timings

@@ -1,0 +1,49 @@
+from functools import partial
+
+import pytest
+
+from upturn.envs.sql.executor import Executor, QueryLimits
+from upturn.envs.sql.matching import compare
+from upturn.envs.sql.syntax import named_tables, quote, tidy
+
+CITIES, PAIRS = "SELECT city FROM maker", "SELECT name, city FROM maker"
+
+
+@pytest.mark.parametrize(
+    ("answer", "reference", "accepted_by"),
+    [
+        (f"{CITIES} ORDER BY name DESC", CITIES, "strict spider bird"),
+        (f"{CITIES} ORDER BY city DESC", f"{CITIES} ORDER  BY city", "bird"),
+        (f"{CITIES} ORDER BY city", f"{CITIES} WHERE name != 'order by'", "strict spider bird"),
+        ("SELECT DISTINCT city FROM maker", CITIES, "spider bird"),
+        (f"{CITIES} GROUP BY city", CITIES, "bird"),
+        ("SELECT city, name FROM maker", PAIRS, "spider"),
+        ("VALUES (1, 4), (2, 3)", "VALUES (1, 3), (2, 4)", ""),
+        ("SELECT 7, 6, 5, 4, 3, 2, 1", "SELECT 1, 2, 3, 4, 5, 6, 7", ""),
+        ("SELECT 'distinct'", "SELECT ''", ""),
+        ("SELECT 1.0", "SELECT 1", "strict spider bird"),
+        ("SELECT '1'", "SELECT 1", ""),
+        (f"{CITIES} WHERE 0", CITIES, ""),
+        (PAIRS, CITIES, ""),
+        ("SELECT nothing_here", f"{CITIES} WHERE 0", ""),
+        ("", f"{CITIES} WHERE 0", ""),
+    ],
+)
+def test_each_rule(shop, answer, reference, accepted_by):
+    run = partial(Executor(QueryLimits()).run, shop)
+    assert [m for m in ("strict", "spider", "bird") if compare(run, answer, reference, m)[1]] == accepted_by.split()
+
+
+def test_names_are_quoted_only_where_sqlite_needs_it():
+    assert [quote(name) for name in ("price", "key", "order", "null", "current_date", 'a "b"', "1st")] == [
+        *("price", "key", '"order"', '"null"', '"current_date"', '"a ""b"""', '"1st"'),
+    ]
+
+
+def test_tidying_leaves_strings_alone():
+    assert tidy("SELECT a ,  'x ,  y' -- why\nFROM  t ;") == "SELECT a, 'x ,  y' FROM t"
+
+
+def test_the_tables_that_a_query_names():
+    sql = "SELECT item FROM \"A b\" JOIN MAKER ON 1, [c] WHERE x = 'from item'"
+    assert named_tables(sql, ["item", "maker", "a B", "c"]) == ["a B", "maker", "c"]

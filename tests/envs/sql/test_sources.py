@@ -1,0 +1,112 @@
+import json
+import sqlite3
+from contextlib import closing
+from random import Random
+
+import pytest
+
+from upturn.envs import build_environment
+from upturn.errors import InputError
+
+QUESTIONS = [{"question": f"Price of {n}?", "query": f"SELECT price FROM item WHERE id = {n}"} for n in range(1, 41)]
+
+
+@pytest.fixture
+def read(tmp_path_factory):
+    def run(source, questions=None):
+        options = {"name": "sql", "source": str(source), "questions": questions and str(questions), "queries": 60}
+        return build_environment(options).tasks(tmp_path_factory.mktemp("assets"))
+
+    return run
+
+
+def write(path, rows):
+    path.write_text(json.dumps(rows))
+    return path
+
+
+def test_a_dump_gives_the_same_tasks_as_its_database(read, shop, make_database):
+    with closing(sqlite3.connect(shop)) as connection:
+        restored = make_database("\n".join(connection.iterdump()), "restored/shop.db")
+        (dump := shop.with_suffix(".sql")).write_text("-- a; comment\n" + "\r\n".join(connection.iterdump()), "utf-16")
+    assert read(dump).tasks == read(restored).tasks
+
+
+@pytest.mark.parametrize(
+    ("dump", "message"),
+    [
+        ("CREATE TABLE t (x);\n\nINSERT INTO t VALUES (';');\nINSERT INTO u VALUES (1);", "line 4: .*no such table: u"),
+        ("ATTACH '{folder}/other.db' AS other;", "line 1: .*not authorized"),
+        ("CREATE TABLE t (x); VACUUM INTO '{folder}/other.db';", "line 1: .*authoriz"),
+        ("BEGIN; CREATE TABLE t (x);", "cut short"),
+    ],
+)
+def test_a_bad_dump_is_refused_with_its_line(read, tmp_path, dump, message):
+    (path := tmp_path / "dump.sql").write_text(dump.format(folder=tmp_path))
+    with pytest.raises(InputError, match=message):
+        read(path)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_rows_still_in_the_write_ahead_log_are_seen_and_the_files_stay_untouched(read, tmp_path, shop_script):
+    with closing(sqlite3.connect(tmp_path / "live.db")) as writer:
+        writer.executescript("PRAGMA journal_mode = WAL;" + shop_script)
+        before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+        assert len(before) == 3 and read(tmp_path / "live.db").tasks
+        assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert read(tmp_path / "live.db").tasks
+    assert [path.name for path in tmp_path.iterdir()] == ["live.db"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda raw: b"", "empty"),
+        (lambda raw: b"hello" + raw, "not a SQLite database"),
+        (lambda raw: raw[:5000], "corrupt"),
+        (lambda raw: raw[:8192] + b"\xff" * 40 + raw[8232:], "corrupt"),
+    ],
+)
+def test_a_damaged_database_is_refused(read, shop, damage, message):
+    shop.write_bytes(damage(shop.read_bytes()))
+    with pytest.raises(InputError, match=rf"shop\.sqlite: .*{message}"):
+        read(shop)
+
+
+def test_own_questions_are_split_whatever_their_order_and_bad_rows_are_counted(read, shop, tmp_path):
+    bad = [{"question": "Broken?", "query": "SELECT nope"}, {"question": " ", "query": "SELECT 1"}, QUESTIONS[0]]
+    empty = {"question": "Nothing?", "query": "SELECT 1 WHERE 0"}
+    rows = [*QUESTIONS, *bad, empty]
+    found = read(shop, write(tmp_path / "q.json", rows))
+    assert [task.question for task in found.tasks] == [row["question"] for row in [*QUESTIONS, empty]]
+    assert found.dropped == {"gold query fails": 1, "question or gold query is blank": 1, "repeated": 1}
+    assert found.report()["share_passed_by_an_empty_result"] == 1 / 41
+    shuffled = read(shop, write(tmp_path / "q.json", Random(0).sample(rows, len(rows))))
+    assert {task.id: task.split for task in shuffled.tasks} == {task.id: task.split for task in found.tasks}
+    assert {task.split for task in found.tasks} == {"train", "validation", "test"}
+
+
+def test_a_split_column_is_kept(read, shop, tmp_path):
+    names = ["train", "Val", "test", "train"] * 10
+    found = read(shop, write(tmp_path / "q.json", [q | {"split": n} for q, n in zip(QUESTIONS, names, strict=True)]))
+    assert [task.split for task in found.tasks] == ["train", "validation", "test", "train"] * 10
+
+
+def test_a_spider_folder_keeps_dev_as_the_test_set(read, make_database, shop_script, tmp_path):
+    make_database(shop_script, "database/shop/shop.sqlite")
+    rows = [row | {"db_id": "shop", "sql": {"select": []}} for row in QUESTIONS]
+    write(tmp_path / "train_spider.json", rows[:31])
+    write(tmp_path / "dev.json", [*rows[30:], rows[0] | {"db_id": "absent"}])
+    write(tmp_path / "tables.json", [{}])
+    found = read(tmp_path)
+    assert [task.question for task in found.split("test")] == [row["question"] for row in rows[30:]]
+    assert found.split("train") and found.split("validation")
+    assert found.dropped == {"database is absent": 1, "in a held-out split": 1}
+
+
+def test_a_bird_folder_gives_its_evidence_and_difficulty(read, make_database, shop_script, tmp_path):
+    make_database(shop_script, "dev_databases/shop/shop.sqlite")
+    row = {"db_id": "shop", "question": "Dear?", "evidence": "dear is price > 50", "difficulty": "simple"}
+    write(tmp_path / "dev.json", [row | {"SQL": "SELECT title FROM item WHERE price > 50"}])
+    (task,) = read(tmp_path).tasks
+    assert (task.question, task.split, task.tags) == ("Dear?\nHint: dear is price > 50", "test", ("filter", "simple"))

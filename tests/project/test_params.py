@@ -1,0 +1,65 @@
+import pytest
+
+from upturn.errors import InputError
+from upturn.project.check import check
+from upturn.project.layout import PARAMS
+from upturn.project.params import changed_text, parse_changes, parse_settings
+
+
+def settings_with(*assignments):
+    return parse_settings(changed_text(PARAMS.read_text(), parse_changes(assignments)))
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("sed=1", "params.yaml: sed is not a setting; did you mean seed?"),
+        ("rl.learnig_rate=1e-4", "rl.learnig_rate is not a setting; did you mean learning_rate?"),
+        ("env.mach=bird", "env.mach is not a setting; did you mean match?"),
+        ("rl.loss.policy.hihg=0.3", "rl.loss.policy.hihg is not a setting; did you mean high?"),
+        ("rl.rewards.turncost.weight=1", "rl.rewards.turncost is not in grpo; did you mean turn_cost?"),
+        ("rl.recipe=gpro", "rl.recipe is 'gpro', which is unknown; did you mean grpo?"),
+        ("env.name=sqll", "did you mean sql?"),
+        ("env.match=lenient", "should be 'strict', 'spider' or 'bird'"),
+        ("rl.group_size=eight", "rl.group_size is 'eight', but should be a valid integer"),
+        ("rl.group_size=true", "should be a valid integer"),
+        ("rl.learning_rate=.nan", "finite"),
+        ("env.show_schema=no", "env.show_schema is 'no', but should be a valid boolean"),
+        ("rl=3", "rl is 3, but should be a map"),
+        ("seed.x=3", "seed is a single value"),
+        ("seed", "expected key=value"),
+        ("seed=[", "this is not YAML"),
+        ("rl.group_size=1", "rl.group_size is 1, but grpo compares episodes; use 2 or more"),
+        ("rl.top_p=0.9", "top_p would bias the policy gradient"),
+        ("rl.top_k=50", "top_k would bias the policy gradient"),
+        ("rl.temperature=0", "greater than 0"),
+        ("rl.loss.policy.weight=0", "nothing would be learned"),
+        ("rl.credit.use=nowhere:Credit", "cannot be imported"),
+        ("rl.credit.use=own_parts:Even", "not a subclass of upturn.credit.Credit"),
+        ("evaluation.samples=4", "would all be equal"),
+        ("rounds=0", "whole number from 1"),
+        ("rounds={1: {start: sft}}", "must be quoted"),
+        ("rounds={'2': {start: sft}}", "must count from 1"),
+        ("format=99", "upgrade upturn"),
+        ("env.source=missing.db", "missing.db: no such file or folder"),
+        ("env.source=params.yaml", "not a SQLite database"),
+        ("env.questions=params.yaml", "env.source must name the database"),
+        ("env.databases=1", "too few tasks to split"),
+        ("model.name=./missing", "there is no folder"),
+        ("model.name=nobody/nothing", "cannot be downloaded"),
+        ("model.start=stages", "not an adapter"),
+        ("model.actions=native", "use model.actions=tags"),
+        ("episode.max_tokens=9999", "takes at most 4096"),
+    ],
+)
+def test_bad_input_is_named(project, assignment, message):
+    with pytest.raises(InputError) as raised:
+        check(settings_with(assignment))
+    assert message in str(raised.value) and "\n" not in str(raised.value)
+
+
+def test_numbers_are_read_as_dvc_reads_them_and_comments_survive_a_change(project):
+    assert settings_with("rl.learning_rate=1e-5").rl.learning_rate == 1e-5
+    before, after = PARAMS.read_text(), changed_text(PARAMS.read_text(), {"seed": 7, "rounds": 2})
+    assert after.count("#") == before.count("#") > 20
+    assert after.endswith('"2":\n    start: rounds/1/update\n')

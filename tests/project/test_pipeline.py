@@ -1,0 +1,228 @@
+"""The whole pipeline under the real DVC, Prefect and MLflow."""
+
+import json
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+import sysconfig
+import time
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import quote
+
+import psutil
+import pytest
+
+from tests.project.helpers import BIN, environment, make_project, processes_in, run, stages_run, weights
+from upturn.project.layout import stage_order
+
+pytestmark = [pytest.mark.pipeline, pytest.mark.xdist_group("pipeline")]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, model_folder):
+    """One round of four steps, by `upturn run`. Tests that change it take a copy."""
+    folder = make_project(tmp_path_factory.mktemp("projects") / "my project", model_folder("llama"))
+    result = run(folder, "upturn", "run", "--json")
+    assert stages_run(result) == stage_order(1)
+    assert json.loads(result.stdout)["rl"] == json.loads((folder / "metrics.json").read_text())["rl"]
+    return folder
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "copy", ignore=shutil.ignore_patterns("mlflow.db", "tmp"))
+
+
+def mlflow_runs(folder):
+    from mlflow import MlflowClient
+
+    client = MlflowClient(f"sqlite:///{quote(str(folder / '.upturn/mlflow.db'))}")
+    return client, client.search_runs([client.get_experiment_by_name(folder.name).experiment_id])
+
+
+def test_a_run_leaves_its_files_and_no_process(finished):
+    metrics = json.loads((finished / "metrics.json").read_text())
+    assert all({"success", "low", "high", "tasks"} <= metrics[name].keys() for name in ("base", "sft", "rl"))
+    assert {"delta", "low", "high"} <= metrics["rl_vs_sft"].keys()
+    assert all((finished / f"data/tasks/{split}.parquet").exists() for split in ("train", "validation", "test"))
+    assert weights(finished, 1) != (finished / "data/sft/policy/adapter_model.safetensors").read_bytes()
+    assert processes_in(finished) == []
+    assert run(finished, "git", "status", "--short").stdout.split()[1::2] == [
+        "dvc.lock",
+        "metrics.json",
+        "own_parts.py",
+    ]
+    assert "rl_vs_sft" in run(finished, "dvc", "metrics", "show", "--json").stdout
+    assert len(json.loads(run(finished, "dvc", "plots", "show", "--json").stdout)["data"]) == 3
+    shutil.rmtree(finished / "dvc_plots", ignore_errors=True)
+
+
+def test_every_stage_was_a_prefect_flow_run(finished):
+    with closing(sqlite3.connect(finished / ".upturn/prefect/prefect.db")) as database:
+        runs = dict(database.execute("SELECT name, state_type FROM flow_run"))
+    assert runs == dict.fromkeys(["up to evaluate", *stage_order(1)[1:]], "COMPLETED")
+
+
+def test_a_second_run_only_plans_and_publishes_the_cached_stages_once(copy):
+    assert stages_run(run(copy, "dvc", "repro")) == ["plan"]
+    assert [stages_run(run(copy, "upturn", "run")) for _ in range(2)] == [["plan"], ["plan"]]
+    client, (only,) = mlflow_runs(copy)
+    assert (only.info.status, only.data.params["rl.steps_per_round"]) == ("FINISHED", "4")
+    assert only.data.metrics["rl/high"] == json.loads((copy / "metrics.json").read_text())["rl"]["high"]
+    for name, steps in (("train_rl/reward", 4), ("train_sft/loss", 8)):
+        assert [point.step for point in client.get_metric_history(only.info.run_id, name)] == [*range(1, steps + 1)]
+
+
+def test_rounds_are_only_a_boundary_and_bare_dvc_does_it_all(finished, copy):
+    changed = run(copy, "dvc", "exp", "run", "-S", "rl.steps_per_round=2")
+    assert stages_run(changed) == ["plan", "update@1", "evaluate"]
+    assert weights(copy, 1) != weights(finished, 1)
+    with (copy / "params.yaml").open("a") as params:
+        params.write('  "2": {start: rounds/1/update}\n')
+    assert stages_run(run(copy, "dvc", "repro")) == ["plan", "rollout@2", "score@2", "update@2", "evaluate"]
+    assert weights(copy, 2) == weights(finished, 1)
+    assert sorted(found.data.params["rounds"] for found in mlflow_runs(copy)[1]) == ["1", "2"]
+
+
+def test_a_reward_weight_reruns_from_the_scoring(copy):
+    result = run(copy, "upturn", "run", "score", "-S", "rl.rewards.even.weight=0.5")
+    assert stages_run(result) == ["plan", "score@1"]
+    assert "weight: 0.5" in (copy / "params.yaml").read_text()
+
+
+def test_a_clone_pulls_and_reruns_nothing(copy, tmp_path):
+    run(copy, "dvc", "remote", "add", "--default", "shelf", tmp_path / "remote")
+    run(copy, "dvc", "push")
+    run(copy, "git", "add", "--all")
+    run(copy, "git", "commit", "--message", "Train")
+    run(tmp_path, "git", "clone", copy, "clone")
+    run(tmp_path / "clone", "dvc", "pull")
+    assert stages_run(run(tmp_path / "clone", "dvc", "repro")) == ["plan"]
+    assert weights(tmp_path / "clone", 1) == weights(copy, 1)
+
+
+def test_bad_input_stops_both_commands_before_any_output_is_lost(copy):
+    def state():
+        files = [copy / "params.yaml", copy / "metrics.json", *(copy / "data").rglob("*.parquet")]
+        return {file: file.read_bytes() for file in files}
+
+    before = state()
+    for change, message in (("rl.group_sise=4", "did you mean group_size"), ("env.databases=1", "too few tasks")):
+        result = run(copy, "upturn", "run", "-S", change, status=2)
+        assert message in result.stderr and len(result.stderr.splitlines()) == 1
+    assert state() == before
+    (copy / "params.yaml").write_text((copy / "params.yaml").read_text().replace("databases: 12", "databases: 1"))
+    assert "too few tasks" in run(copy, "dvc", "repro", status=255).stderr
+    assert state().keys() == before.keys()
+
+
+def test_bad_input_that_only_a_stage_can_find_is_exit_2_too(copy):
+    result = run(copy, "upturn", "run", "-S", "episode.max_tokens=30", status=2)
+    assert result.stderr.count("no token to train on") == 1 and "Traceback" not in result.stderr
+    assert processes_in(copy) == []
+
+
+def test_ask_and_show(finished):
+    asked = json.loads(run(finished / "data", "upturn", "ask", "How many?", "--about", "db0001", "--json").stdout)
+    assert asked["opening"][-1]["content"] == "How many?" and asked["turns"] and asked["success"] is None
+    assert "name one with --about" in run(finished, "upturn", "ask", "How many?", status=2).stderr
+    shown = json.loads(run(finished, "upturn", "show", "data/rounds/1", "--limit", "0", "--json").stdout)
+    assert [episode["id"].split("/")[0] for episode in shown] == [str(step) for step in (1, 2, 3, 4) for _ in range(6)]
+    assert "<submit>SELECT" in run(finished, "upturn", "show", "data/sft", "--successes").stdout
+
+
+def test_the_exported_model_gives_the_same_replies_in_plain_transformers(finished, tmp_path):
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    from upturn.store.tables import read_groups
+
+    run(finished, "upturn", "export", tmp_path / "model")
+    assert "not an empty folder" in run(finished, "upturn", "export", tmp_path / "model", status=2).stderr
+    assert not (tmp_path / "model/adapter_config.json").exists()
+    model, tokenizer = (kind.from_pretrained(tmp_path / "model") for kind in (AutoModelForCausalLM, AutoTokenizer))
+    agent = json.loads((tmp_path / "model/agent.json").read_text())
+    assert [tool["function"]["name"] for tool in agent["tools"]] == ["schema", "query", "submit"]
+    for group in read_groups(finished / "data/evaluation/rl"):
+        messages = [
+            {"role": "system", "content": agent["system_prompt"]},
+            {"role": "user", "content": group.task.question},
+        ]
+        inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+        turn = group.episodes[0].turns[0]
+        assert tuple(model.generate(**inputs)[0].tolist()) == turn.prompt_ids + turn.sampled_ids
+
+
+def start_until(folder, command, pattern):
+    """Start a command, and return as soon as a work folder holds a file that matches."""
+    process = subprocess.Popen(command, cwd=folder, env=environment(), start_new_session=True)
+    deadline = time.monotonic() + 600
+    while time.monotonic() < deadline and process.poll() is None:
+        try:
+            if any((folder / ".upturn/work").glob(pattern)):
+                return process
+        except FileNotFoundError:
+            pass
+        time.sleep(0.005)
+    process.kill()
+    pytest.fail(f"never saw {pattern}")
+
+
+def test_killed_in_every_stage_a_run_ends_with_the_same_weights(finished, tmp_path, model_folder):
+    folder = make_project(tmp_path / "killed", model_folder("llama"))
+    for pattern, output in {
+        "synthesize-*/output": "tasks",
+        "sft-*/scratch/trainer/checkpoint-2/complete": "sft",
+        "rollout@1-*/output": "rounds/1/rollout",
+        "score@1-*/output": "rounds/1/score",
+        "update@1-*/output/steps/2": "rounds/1/update",
+        "evaluate-*/output/base": "evaluation",
+    }.items():
+        process = start_until(folder, [BIN / "dvc", "repro"], pattern)
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        assert not (folder / "data" / output).exists()
+    run(folder, "dvc", "repro")
+    assert weights(folder, 1) == weights(finished, 1)
+    assert _outputs(folder) == _outputs(finished)
+
+
+def _outputs(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in (folder / "data").rglob("*") if path.is_file()}
+
+
+def test_what_a_dead_launcher_left_is_ended_by_the_next_and_two_cannot_run(copy):
+    launcher = start_until(copy, [BIN / "upturn", "run", "-S", "evaluation.tasks=3"], "evaluate-*/output")
+    left = psutil.Process(launcher.pid).children(recursive=True)
+    for process in left:
+        process.suspend()  # So that they cannot end by themselves.
+    assert "another `upturn run`" in run(copy, "upturn", "run", status=1).stderr
+    launcher.kill()
+    launcher.wait()
+    assert stages_run(run(copy, "upturn", "run")) == ["plan", "evaluate"]
+    assert len(left) >= 4 and processes_in(copy) == []
+
+
+def test_a_terminated_launcher_leaves_no_process(copy):
+    launcher = start_until(copy, [BIN / "upturn", "run", "-S", "evaluation.tasks=3"], "evaluate-*/output")
+    launcher.terminate()
+    assert launcher.wait() == 1
+    assert processes_in(copy) == []
+
+
+def test_the_wheel_holds_all_that_a_project_needs(tmp_path, model_folder):
+    """The wheel is installed by itself, and borrows its dependencies from this environment."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "a venv"], check=True)
+    python, root = tmp_path / "a venv/bin/python", Path(__file__).parents[2]
+    install = ["install", "--no-deps", "--no-index", "--quiet"]
+    run(tmp_path, "pip", "wheel", "--no-deps", "--no-index", "--no-build-isolation", "--quiet", root)
+    run(tmp_path, "pip", "--python", python, *install, *tmp_path.glob("upturn-*.whl"))
+    (packages,) = (tmp_path / "a venv").glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    upturn = tmp_path / "a venv/bin/upturn"
+    run(tmp_path, upturn, "init", "a project", "--preset", "smoke", "--model", model_folder("llama"))
+    assert stages_run(run(tmp_path / "a project", upturn, "run", "synthesize")) == ["plan", "synthesize"]
+    assert str(packages) in run(tmp_path, python, "-c", "import upturn; print(upturn.__file__)").stdout

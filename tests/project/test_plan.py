@@ -1,0 +1,192 @@
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import upturn
+from upturn.errors import UpturnError
+from upturn.project import code
+from upturn.project.layout import PARAMS, STAGES, TASKS
+from upturn.project.params import changed_text, flatten, load_settings, parse_settings
+from upturn.project.plan import make_plans
+from upturn.project.stage import run_plan, run_stage
+from upturn.store.yaml import read_yaml
+
+PLAYING = "sft rollout update evaluate"
+# A new value for every param, and the stages whose plans it must change. DVC reruns those and what follows from them.
+CHANGES = {
+    PLAYING: {
+        "seed": 1,
+        "model.actions": "native",
+        "model.tuning": "full",
+        "model.lora_rank": 3,
+        "model.lora_alpha": 3,
+        "model.device": "cpu",
+        "model.precision": "bf16",
+        "model.pass_tokens": 9,
+        "model.revision": "v2",
+        "env.match": "bird",
+        "env.show_schema": True,
+        "env.shown_rows": 9,
+        "env.teacher_tries": 1.0,
+        "episode.max_turns": 9,
+        "episode.max_reply_tokens": 9,
+        "episode.max_tokens": 999,
+        "episode.tool_seconds": 9,
+        "episode.concurrency": 9,
+        "episode.max_error_share": 0.9,
+        "rl.agent": {"use": "more_parts:OtherAgent"},
+    },
+    f"synthesize {PLAYING}": {
+        "env.seed": 1,
+        "env.databases": 9,
+        "env.queries": 9,
+        "env.phrasings": 3,
+        "env.validation_share": 0.3,
+        "env.test_share": 0.3,
+        "env.name": "more_parts:OtherSql",
+        "env.query_seconds": 9,
+        "env.query_steps": 9,
+        "env.query_rows": 9,
+        "env.query_megabytes": 99,
+    },
+    "sft": {
+        "sft.demonstrations": 0,
+        "sft.epochs": 9,
+        "sft.batch": 9,
+        "sft.cluster": 9,
+        "sft.learning_rate": 0.9,
+        "sft.balance_tags": False,
+    },
+    "rollout update": {
+        "rl.tasks_per_step": 9,
+        "rl.group_size": 9,
+        "rl.temperature": 0.9,
+        "rl.curriculum": {"use": "shuffled"},
+        "rl.explorer": {"use": "more_parts:OtherExplorer"},
+    },
+    "score update": {"rl.rewards.format.weight": 0.9},
+    "update": {
+        "rl.steps_per_round": 9,
+        "rl.learning_rate": 0.9,
+        "rl.warmup_steps": 9,
+        "rl.decay_steps": 9,
+        "rl.max_grad_norm": 9,
+        "rl.credit.epsilon": 0.9,
+        "rl.loss.kl.weight": 0.9,
+        "rl.select": [{"use": "mixed_outcomes"}],
+        "rl.recipe": "wider.yaml",
+    },
+    "evaluate": {
+        "evaluation.split": "validation",
+        "evaluation.tasks": None,
+        "evaluation.blank_observations": True,
+        "evaluation.temperature": 0.9,
+        "evaluation": {"samples": 2, "temperature": 1.0},
+        "rounds": 9,
+    },
+    "": {"sft.checkpoint_every": 9, "rl.checkpoint_every": 9, "rl.loss.kl.reduce": "token"},
+}
+TESTED_WITH_FILES = {"format", "env.source", "env.questions", "model.name", "model.start"}
+MORE_PARTS = """
+from upturn.envs.sql import SqlEnvironment
+from upturn.rollout.agents.tool_loop import ToolLoop
+from upturn.rollout.explorers.independent import Independent
+class OtherSql(SqlEnvironment): ...
+class OtherAgent(ToolLoop): ...
+class OtherExplorer(Independent): ...
+"""
+
+
+def plans(changes=None):
+    return make_plans(parse_settings(changed_text(PARAMS.read_text(), changes or {})))
+
+
+def differing(before, after):
+    return " ".join(stage for stage in STAGES if before[stage] != after[stage])
+
+
+def test_each_param_changes_the_plans_of_its_own_stages_and_no_others(project):
+    (project / "more_parts.py").write_text(MORE_PARTS)
+    (project / "wider.yaml").write_text("extends: grpo\nloss: {policy: {high: 0.28}}")
+    before, expected = plans(), {key: stages for stages, changes in CHANGES.items() for key in changes}
+    found = {k: differing(before, plans({k: v})) for changes in CHANGES.values() for k, v in changes.items()}
+    assert found == expected
+    covered = {".".join(key.split(".")[:2]) for key in expected} | TESTED_WITH_FILES | {"evaluation.samples"}
+    assert {".".join(key.split(".")[:2]) for key in flatten(read_yaml(PARAMS)) if "rounds" not in key} <= covered
+
+
+def test_a_source_counts_by_its_content_and_not_its_place(project, shop):
+    before = plans({"env.source": str(shop)})
+    assert differing(before, plans({"env.source": shutil.copy(shop, project)})) == ""
+    (project / "own.csv").write_text("question,query\n")
+    assert differing(before, plans({"env.source": str(shop), "env.questions": "own.csv"})) == "synthesize"
+    with closing(sqlite3.connect(shop)) as connection, connection:
+        connection.execute("DELETE FROM item WHERE id = 1")
+    assert differing(before, plans({"env.source": str(shop)})) == "synthesize"
+
+
+@pytest.mark.parametrize("key", ["model.name", "model.start"])
+def test_other_weights_under_the_same_name_are_noticed(project, model_folder, key):
+    shutil.copytree(model_folder("llama"), "model")
+    before = plans({key: "model"})
+    shutil.copy(model_folder("qwen3") / "model.safetensors", "model")
+    assert differing(before, plans({key: "model"})) == PLAYING
+
+
+def test_the_users_parts_and_what_they_import_are_fingerprinted(project):
+    with (project / "own_parts.py").open("a") as file:
+        file.write("\ndef later():\n    from helpers.deep import value\n")
+    (project / "helpers").mkdir()
+    (project / "helpers/deep.py").write_text("value = 1")
+    before = plans()
+    (project / "helpers/deep.py").write_text("value = 2")
+    assert differing(before, plans()) == "rollout score update"
+
+
+@pytest.mark.parametrize(
+    ("file", "stages"),
+    [
+        ("envs/sql/worker.py", f"synthesize {PLAYING}"),
+        ("envs/sql/matching.py", f"synthesize {PLAYING}"),
+        ("engines/attention.py", PLAYING),
+        ("training/sft.py", "sft"),
+        ("rewards/turn_cost.py", "score update"),
+        ("training/losses/clipped.py", "update"),
+        ("training/losses/kl.py", ""),
+        ("evaluation/statistics.py", "evaluate"),
+        ("cli/output.py", ""),
+    ],
+)
+def test_changed_code_reruns_the_stages_that_use_it(project, monkeypatch, file, stages):
+    before, original, find = plans(), Path(upturn.__file__).parent / file, code._source_of
+    (edited := project / "edited.py").write_text(original.read_text() + "\nEDITED = True\n")
+    monkeypatch.setattr(code, "_source_of", lambda name: edited if find(name) == original else find(name))
+    assert differing(before, plans()) == stages
+
+
+def test_a_stage_whose_source_changes_while_it_runs_is_not_taken_for_done(project, shop):
+    PARAMS.write_text(changed_text(PARAMS.read_text(), {"env.source": str(shop)}))
+    run_plan()
+    with pytest.raises(UpturnError, match="sources of synthesize changed"):
+        run_stage("synthesize", 0, lambda stage: shop.write_bytes(b"other"))
+    assert not TASKS.exists()
+
+
+def test_work_is_resumed_only_under_the_same_settings(project):
+    seen = []
+
+    def interrupted(stage):
+        seen.append([path.name for path in stage.output.iterdir()])
+        (stage.output / "half").touch()
+        raise KeyboardInterrupt
+
+    for seed in (0, 0, 1):
+        PARAMS.write_text(changed_text(PARAMS.read_text(), {"env.seed": seed, "env.databases": 40}))
+        run_plan()
+        with pytest.raises(KeyboardInterrupt):
+            run_stage("synthesize", 0, interrupted)
+    assert seen == [[], ["half"], []]
+    assert load_settings().env["seed"] == 1 and len(list(project.glob(".upturn/work/*/output"))) == 1
