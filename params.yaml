@@ -10,7 +10,7 @@ model:
   tuning: lora              # lora or full
   lora_rank: 16
   lora_alpha: 32
-  device: auto              # auto, cpu, cuda or cuda:N
+  device: auto              # auto, cpu or cuda; CUDA_VISIBLE_DEVICES chooses among GPUs
   precision: auto           # auto, fp32 or bf16
   pass_tokens: 1024         # tokens in one forward pass; lower it to save memory
 

@@ -18,7 +18,7 @@ def run(stage: Stage) -> None:
 
     for name, checkpoint in checkpoints.items():
         if not (stage.output / name).exists():
-            groups = evaluate(settings, checkpoint, tasks, ASSETS, label=f"evaluate {name}", blank=name == "rl_blanked")
+            groups = evaluate(settings, checkpoint, tasks, ASSETS, label=name, blank=name == "rl_blanked")
             with replacing(stage.output / name) as draft:
                 write_groups(draft, groups)
 

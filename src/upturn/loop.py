@@ -47,7 +47,6 @@ class Loop:
             if place in self._checkpoint.parts:
                 part.restore(self._checkpoint.parts[place])
         self.policy = Policy(settings.model, checkpoint)
-        self.policy.version = self._checkpoint.step
         environment = build_environment(settings.env)
         self.runner = local_runner(self.policy, environment, assets, settings, self.recipe.agent, self.recipe.explorer)
 

@@ -17,7 +17,7 @@ class ModelSettings(Options):
     tuning: Literal["lora", "full"] = "lora"
     lora_rank: PositiveInt = 16
     lora_alpha: PositiveInt = 32
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     pass_tokens: PositiveInt = 1024
 

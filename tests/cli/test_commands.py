@@ -33,6 +33,8 @@ def test_grading_by_line_and_by_id(tmp_path, source):
     task = upturn(tmp_path, "tasks", *source)[1]
     (tmp_path / "ids.jsonl").write_text(json.dumps({"id": task["id"], "answer": task["reference"]}))
     assert upturn(tmp_path, *grade, "ids.jsonl") == {"correct": 1, "graded": 1, "skipped": 0}
+    (tmp_path / "map.json").write_text(json.dumps({"2": task["reference"], "1": "", "0": "SELECT 50"}))
+    assert upturn(tmp_path, *grade, "map.json") == {"correct": 2, "graded": 2, "skipped": 1}
 
 
 @pytest.mark.parametrize(

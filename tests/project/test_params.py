@@ -48,6 +48,7 @@ def settings_with(*assignments):
         ("model.name=./missing", "there is no folder"),
         ("model.name=nobody/nothing", "cannot be downloaded"),
         ("model.start=stages", "not an adapter"),
+        ("model.start=data/rounds/1/update", "would overwrite"),
         ("model.actions=native", "use model.actions=tags"),
         ("episode.max_tokens=9999", "takes at most 4096"),
     ],
@@ -56,6 +57,18 @@ def test_bad_input_is_named(project, assignment, message):
     with pytest.raises(InputError) as raised:
         check(settings_with(assignment))
     assert message in str(raised.value) and "\n" not in str(raised.value)
+
+
+def test_a_start_must_belong_to_the_named_model(project, model_folder, make_policy):
+    from upturn.training.checkpoints import save_checkpoint
+
+    with pytest.raises(InputError, match="another kind of model"):
+        check(settings_with(f"model.start={model_folder('qwen3')}"))
+    save_checkpoint(project / "other", make_policy("qwen3"))
+    with pytest.raises(InputError, match="is an adapter for"):
+        check(settings_with("model.start=other"))
+    save_checkpoint(project / "same", make_policy("llama"))
+    assert check(settings_with("model.start=same"))[0]["sft"]["model"]["start"]
 
 
 def test_numbers_are_read_as_dvc_reads_them_and_comments_survive_a_change(project):

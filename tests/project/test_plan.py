@@ -34,9 +34,7 @@ CHANGES = {
         "episode.max_turns": 9,
         "episode.max_reply_tokens": 9,
         "episode.max_tokens": 999,
-        "episode.tool_seconds": 9,
         "episode.concurrency": 9,
-        "episode.max_error_share": 0.9,
         "rl.agent": {"use": "more_parts:OtherAgent"},
     },
     f"synthesize {PLAYING}": {
@@ -87,7 +85,13 @@ CHANGES = {
         "evaluation": {"samples": 2, "temperature": 1.0},
         "rounds": 9,
     },
-    "": {"sft.checkpoint_every": 9, "rl.checkpoint_every": 9, "rl.loss.kl.reduce": "token"},
+    "": {
+        "episode.tool_seconds": 9,
+        "episode.max_error_share": 0.9,
+        "sft.checkpoint_every": 9,
+        "rl.checkpoint_every": 9,
+        "rl.loss.kl.reduce": "token",
+    },
 }
 TESTED_WITH_FILES = {"format", "env.source", "env.questions", "model.name", "model.start"}
 MORE_PARTS = """

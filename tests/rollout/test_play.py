@@ -1,10 +1,11 @@
 import asyncio
 import threading
 import time
+from dataclasses import replace
 
 import pytest
 
-from tests.doubles import TASK, Notes, ScriptedSampler, play, runner_for
+from tests.doubles import TASK, Notebook, Notes, ScriptedSampler, play, runner_for
 from tests.tiny import tokenizer_for
 from upturn.errors import UpturnError
 from upturn.records import Stop
@@ -48,8 +49,31 @@ def test_the_context_limit_and_one_either_side(tokenizer, spare, stop):
 def test_a_huge_result_or_prompt_ends_the_episode_with_its_own_reason(tokenizer):
     flooded = play(tokenizer, ['<repeat>{"text": "ab ", "times": 350000}</repeat>', FINISH])
     assert (flooded.stop, len(flooded.turns)) == (Stop.TOKEN_LIMIT, 1)
-    cramped = play(tokenizer, [FINISH], max_tokens=5)
+    runner = runner_for(tokenizer, ScriptedSampler(tokenizer, lambda *_: FINISH))
+    wordy = replace(TASK, question="why " * 5000)
+    cramped = runner.collect([wordy, TASK], step=1, size=1, temperature=1.0)[0].episodes[0]
     assert (cramped.stop, cramped.turns, cramped.verdict.success) == (Stop.TOKEN_LIMIT, (), False)
+    with pytest.raises(UpturnError, match="every opening prompt"):
+        runner.collect([wordy], step=1, size=1, temperature=1.0)
+
+
+def test_waiting_for_a_busy_environment_does_not_count_against_the_deadline(tokenizer):
+    class Slow(Notebook):
+        async def verdict(self):
+            await asyncio.sleep(0.1)
+            return await super().verdict()
+
+    class OneAtATime(Notes):
+        calls_at_once = property(lambda self: 1)
+
+        def start(self, task, assets):
+            return Slow(task, 0)
+
+    runner = runner_for(
+        tokenizer, ScriptedSampler(tokenizer, lambda *_: FINISH), environment=OneAtATime(), tool_seconds=1.5
+    )
+    (group,) = runner.collect([TASK], step=1, size=20, temperature=1.0)
+    assert {episode.stop for episode in group.episodes} == {Stop.DONE}
 
 
 @pytest.mark.parametrize(

@@ -14,14 +14,14 @@ ENV = {"name": "sql", "databases": 6, "queries": 60}
 def start(model_folder, tmp_path):
     tasks = build_environment(ENV).tasks(tmp_path / "assets").tasks
 
-    def run(template="smollm2", actions="tags", demonstrations=8, **episode):
+    def run(template="smollm2", actions="tags", demonstrations=8, work="work", **episode):
         values = {
             "env": ENV,
             "model": {"name": str(model_folder("llama", template)), "actions": actions, "precision": "fp32"},
             "episode": {"max_reply_tokens": 250, "max_tokens": 4000} | episode,
             "sft": {"demonstrations": demonstrations, "batch": 2, "checkpoint_every": 1},
         }
-        return cold_start(Settings.read(values), tasks, tmp_path / "assets", tmp_path / "work")
+        return cold_start(Settings.read(values), tasks, tmp_path / "assets", tmp_path / work)
 
     return run
 
@@ -56,7 +56,7 @@ def test_the_cold_start_can_be_skipped(start):
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(start, monkeypatch):
-    expected, calls, pack = start(), [], sft.pack
+    expected, calls, pack = start(work="unbroken"), [], sft.pack
 
     def fail_once(*arguments, **options):
         calls.append(1)

@@ -15,6 +15,7 @@ from tests.doubles import (
     with_advantages,
 )
 from tests.tiny import ARCHITECTURES
+from upturn.engines import attention
 from upturn.settings import RlSettings
 from upturn.training import logprobs, packing
 from upturn.training.losses.clipped import Clipped
@@ -59,6 +60,7 @@ def test_the_gradient_does_not_depend_on_cuts_or_order_even_when_shared_tokens_c
     expected = plain_gradient(policy, episodes)
     Random(budget).shuffle(episodes)
     policy.network.flat_reason = None if tree else "asked for"
+    monkeypatch.setattr(attention, "MAX_KEPT_COPIES", 0)
     monkeypatch.setattr(logprobs, "LOGITS_PER_CHUNK", 5 * policy.network.config.vocab_size)
     assert trainer_for(policy).accumulate(episodes)["clip_share"] > 0.1
     assert relative_error(take_gradient(policy), expected) < 1e-4

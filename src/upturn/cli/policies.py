@@ -35,9 +35,8 @@ def _trained(which: Which) -> tuple[Settings, Path | None]:
         if not needed.is_dir():
             raise InputError(f"{needed} is missing; `upturn run` or `dvc pull` makes it")
     if checkpoint:
-        trained = Checkpoint.open(checkpoint).model
-        own = settings.model.model_dump(include={"device", "precision", "pass_tokens"})
-        settings = settings.model_copy(update={"model": trained.model_copy(update=own)})
+        trained = settings.model.model_copy(update=Checkpoint.open(checkpoint).model)
+        settings = settings.model_copy(update={"model": trained})
     return settings, checkpoint
 
 
@@ -55,7 +54,7 @@ def ask(
     from upturn.evaluation.policies import evaluate
 
     once = settings.model_copy(update={"evaluation": EvaluationSettings()})
-    (episode,) = evaluate(once, checkpoint, [task], layout.ASSETS, label="ask")[0].episodes
+    (episode,) = evaluate(once, checkpoint, [task], layout.ASSETS, label=which.value)[0].episodes
     if as_json:
         print_json(episode_as_json(task, episode))
     else:
@@ -80,7 +79,10 @@ def show(
         layout.enter_project()
         folder = layout.EVALUATION / "rl"
     files = folder.rglob(EPISODES.file(Path()).name)
-    places = sorted((file.parent for file in files), key=lambda path: [part.zfill(9) for part in path.parts])
+    places = sorted(
+        (file.parent for file in files),
+        key=lambda path: [part.zfill(9) if part.isdigit() else part for part in path.parts],
+    )
     if not places:
         raise InputError(f"{folder}: there are no stored episodes here; `upturn run` or `dvc pull` makes them")
     matching = (

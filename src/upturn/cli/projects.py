@@ -35,15 +35,28 @@ def init(
         if edited:
             print(f"Left as you edited them: {', '.join(edited)}")
         return
-    named = {"env.source": source, "env.questions": questions, "model.name": model, "rl.recipe": recipe}
-    # The project is run from its own folder, so paths are made absolute. A name that is no file stays a name.
-    given = {
-        key: str(Path(value).absolute()) if isinstance(value, Path) or Path(value).exists() else value
-        for key, value in named.items()
-        if value
+    named = {
+        "env.name": env,
+        "env.source": source,
+        "env.questions": questions,
+        "model.name": model,
+        "rl.recipe": recipe,
     }
-    create_project(folder, preset, {"env.name": env, **given, **parse_changes(changes or [])})
+    given = {key: str(value) for key, value in named.items() if value} | parse_changes(changes or [])
+    create_project(folder, preset, {key: _anchored(key, value) for key, value in given.items()})
     print(f"Made a project. Next: cd {shlex.quote(str(folder))} && upturn run")
+
+
+def _anchored(key: str, value: object) -> object:
+    """The project is run from its own folder, so a path is made absolute. A name that is no file stays a name."""
+    if not isinstance(value, str):
+        return value
+    is_path = (
+        key in ("env.source", "env.questions", "model.start")
+        or (key == "model.name" and Path(value).is_dir())
+        or (key == "rl.recipe" and value.endswith((".yaml", ".yml")))
+    )
+    return str(Path(value).absolute()) if is_path else value
 
 
 def check(changes: Changes = None, as_json: Json = False) -> None:

@@ -7,12 +7,14 @@ with nodes times depth, and not with the square of the nodes.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
@@ -20,6 +22,8 @@ from transformers.masking_utils import sdpa_mask
 IMPLEMENTATION = "upturn_tree"
 BLOCK_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 GATHER_COST = 8  # Fetching a key for a block costs about as much as attending to it from this many queries.
+# Blocks copy their keys. On long paths the copies are made again for the backward pass, and not kept for every layer.
+MAX_KEPT_COPIES = 8
 Indices = NDArray[np.int64]
 
 
@@ -138,32 +142,41 @@ def _attend(
         return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
     window = options.get("sliding_window")
     tree.windows_seen.add(window)
-    heads, count, key_heads, blocks = query.shape[1], query.shape[2], key.shape[1], len(tree.keys)
+    keys, values = (states[0].transpose(0, 1).to(value.dtype) for states in (key, value))
+    if tree.store is not None:
+        keys = tree.store.write((module, "keys"), tree.nodes, tree.size, keys)
+        values = tree.store.write((module, "values"), tree.nodes, tree.size, values)
+    attend = partial(_attend_in_blocks, tree, window, options.get("dropout", 0.0), options.get("scaling"))
+    if torch.is_grad_enabled() and tree.keys.numel() > MAX_KEPT_COPIES * tree.size:
+        attend = partial(checkpoint, attend, use_reentrant=False)
+    return attend(query[0].to(value.dtype), keys, values), None
+
+
+def _attend_in_blocks(
+    tree: TreeLayout,
+    window: int | None,
+    dropout: float,
+    scale: float | None,
+    queries: Tensor,  # (heads, nodes of the pass, width)
+    keys: Tensor,  # (all nodes, key heads, width)
+    values: Tensor,
+) -> Tensor:
+    (heads, count, width), key_heads, blocks = queries.shape, keys.shape[1], len(tree.keys)
     repeats = heads // key_heads
 
-    def gathered(name: str, states: Tensor) -> Tensor:
-        rows = states[0].transpose(0, 1).to(value.dtype)
-        if tree.store is not None:
-            rows = tree.store.write((module, name), tree.nodes, tree.size, rows)
+    def gathered(rows: Tensor) -> Tensor:
         return rows.index_select(0, tree.keys.view(-1)).view(blocks, -1, *rows.shape[1:]).transpose(1, 2)
 
-    queries = query[0].to(value.dtype)
     if padding := blocks * tree.block - count:
         queries = torch.nn.functional.pad(queries, (0, 0, 0, padding))
     # Heads that share keys become extra rows of one head, so that the keys are not copied for each.
-    queries = queries.unflatten(1, (blocks, tree.block)).transpose(0, 1).reshape(blocks, key_heads, -1, query.shape[-1])
+    queries = queries.unflatten(1, (blocks, tree.block)).transpose(0, 1).reshape(blocks, key_heads, -1, width)
+    mask = tree.mask(window, repeats, values.dtype)
     output = torch.nn.functional.scaled_dot_product_attention(
-        queries,
-        gathered("key", key),
-        gathered("value", value),
-        attn_mask=tree.mask(window, repeats, value.dtype),
-        dropout_p=options.get("dropout", 0.0),
-        scale=options.get("scaling"),
+        queries, gathered(keys), gathered(values), attn_mask=mask, dropout_p=dropout, scale=scale
     )
-    output = (
-        output.unflatten(2, (repeats, tree.block)).permute(0, 3, 1, 2, 4).reshape(1, blocks * tree.block, heads, -1)
-    )
-    return output[:, :count], None
+    output = output.unflatten(2, (repeats, tree.block)).permute(0, 3, 1, 2, 4)
+    return output.reshape(1, blocks * tree.block, heads, -1)[:, :count]
 
 
 AttentionInterface.register(IMPLEMENTATION, _attend)

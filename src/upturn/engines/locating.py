@@ -1,11 +1,12 @@
 """Finding a model's files and revision without loading it."""
 
-import json
 from pathlib import Path
+from typing import Any
 
 from upturn.errors import InputError
 from upturn.hashing import digest, file_digest
 from upturn.settings import ModelSettings
+from upturn.store.readers import read_json, read_text
 
 ADAPTER_CONFIG = "adapter_config.json"
 MODEL_CONFIG = "config.json"
@@ -61,11 +62,7 @@ def revision_of(settings: ModelSettings) -> str:
     return hub_commit(settings) or folder_digest(config_file(settings).parent)
 
 
-def context_length(settings: ModelSettings) -> int | None:
-    path = config_file(settings)
-    try:
-        config = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path}: this is not JSON: {error}") from None
-    length: int | None = config.get("text_config", config).get("max_position_embeddings")
-    return length
+def read_config(path: Path) -> dict[str, Any]:
+    """One of a model's JSON files. For a model that has more than text, the text part's settings are on top."""
+    config: dict[str, Any] = read_json(path, read_text(path))
+    return config | dict(config.get("text_config") or {})

@@ -18,15 +18,16 @@ from upturn.engines.network import Network
 from upturn.errors import InputError
 from upturn.hashing import seed_of
 from upturn.settings import ModelSettings
+from upturn.store.checkpoints import Checkpoint
 
 
 class Policy:
     def __init__(self, settings: ModelSettings, folder: Path | None = None, *, seed: int = 0) -> None:
-        """Load the weights saved in `folder`, or else those that training starts from."""
+        """Load the weights of the checkpoint in `folder`, or else those that training starts from."""
         transformers.utils.logging.disable_progress_bar()
         keep_freed_memory()
         self.settings = settings
-        self.version = 0  # RL updates so far.
+        self.version = Checkpoint.open(folder).step if folder else 0  # RL updates so far.
         device, dtype = choose_device(settings)
         layers = [policy_folder(Path(path)) for path in (settings.start, folder) if path]
         adapter = layers[-1] if layers and (layers[-1] / ADAPTER_CONFIG).is_file() else None

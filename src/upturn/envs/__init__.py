@@ -80,6 +80,11 @@ class Environment(Part):
         """End any helper processes. The environment can be used again afterwards."""
 
     @property
+    def calls_at_once(self) -> int | None:
+        """A limit on the calls to all instances together. A call's deadline starts when it gets its turn."""
+        return None
+
+    @property
     def tools(self) -> list[Tool]:
         return list(tools_of(self.instance).values())
 

@@ -26,13 +26,14 @@ def evaluate(
     policy = Policy(settings.model, checkpoint, seed=settings.seed)
     environment = build_environment(settings.env)
     runner = local_runner(policy, environment, assets, settings, build_recipe(settings.rl).agent)
-    with progress(label, len(tasks)) as advance:
+    with progress(f"playing {label}", len(tasks)) as advance:
         groups = runner.collect(
             tasks,
             step="evaluation",
             size=settings.evaluation.samples,
             temperature=settings.evaluation.temperature,
             blank=blank,
+            label=label,
             finished=lambda groups: advance(len(groups), ""),
         )
     environment.close()

@@ -43,12 +43,12 @@ def stage_order(rounds: int) -> list[str]:
     return ["plan", "synthesize", "sft", *looped, "evaluate"]
 
 
-def private_folder() -> Path:
+def private_folder(root: Path | None = None) -> Path:
     """What is not versioned: work in progress, locks, and the tools' databases.
 
-    `dvc exp run --temp` works in a copy of the project, and names the original in DVC_ROOT.
+    `dvc exp run --temp` works in a copy of the project, and names the original in DVC_ROOT, which is the default.
     """
-    folder = Path(os.environ.get("DVC_ROOT", ".")).absolute() / ".upturn"
+    folder = (root or Path(os.environ.get("DVC_ROOT", "."))).absolute() / ".upturn"
     if not (folder / ".gitignore").exists():
         folder.mkdir(exist_ok=True)
         (folder / ".gitignore").write_text("*\n")

@@ -16,6 +16,7 @@ from upturn.store.files import write_report
 
 SAMPLING = {"tasks_per_step", "group_size", "temperature"}
 OPTIMISING = {"steps_per_round", "learning_rate", "warmup_steps", "decay_steps", "max_grad_norm"}
+PATIENCE = {"tool_seconds", "max_error_share"}  # Raising them after a stop must not undo finished work.
 RECIPE_SLOTS = {
     "sft": ("agent",),
     "rollout": ("curriculum", "agent", "explorer"),
@@ -71,7 +72,7 @@ def _settings_of(stage: str, settings: Settings, environment: Environment) -> di
         "update": {"rl": settings.rl.model_dump(include=SAMPLING | OPTIMISING)},
         "evaluate": {"evaluation": settings.evaluation.model_dump(), "rounds": len(settings.rounds)},
     }
-    playing = settings.model_dump(include={"seed", "model", "episode"})
+    playing = settings.model_dump(include={"seed", "model", "episode"}, exclude={"episode": PATIENCE})
     return {**playing, "env": {"name": _name(environment), **options}, **own[stage]}
 
 

@@ -22,7 +22,7 @@ gpu:
   env.teacher_tries: 0.5
   episode.max_turns: 8
   episode.max_reply_tokens: 512
-  episode.max_tokens: 8192
+  episode.max_tokens: 4096
   episode.concurrency: 64
   sft.demonstrations: 256
   sft.batch: 16

@@ -62,7 +62,8 @@ def params_text(preset: str, changes: Mapping[str, Any]) -> str:
         raise InputError(f"--preset is {preset!r}, which is unknown; {suggestion(preset, known)}")
     document = parse_yaml(read_text(template_folder() / PARAMS), PARAMS, keep_comments=True)
     name = changes.get("env.name", "sql")
-    defaults = Settings(env={"name": name, **build_environment({"name": name}).model_dump(mode="json")})
+    given = {key.removeprefix("env."): value for key, value in changes.items() if key.startswith("env.")}
+    defaults = Settings(env={"name": name, **build_environment({"name": name, **given}).model_dump(mode="json")})
     # In a checkout the template is a live file, so it gives only the layout and the comments.
     values = flatten(defaults.model_dump(exclude={"rounds"})) | {"rounds": len(defaults.rounds)}
     values |= {f"rl.{slot}": {} for slot, value in defaults.rl if value == {}}

@@ -55,7 +55,8 @@ def run_stage(name: str, number: int, script: Callable[[Stage], None]) -> None:
     settings = load_settings()
     inputs, destination = _files(name, number, len(settings.rounds))
     fingerprint = _fingerprint(name, settings, inputs)
-    work = layout.private_folder() / "work" / f"{label}-{fingerprint}"
+    # Experiments that run side by side each have their own work, so that they cannot lock each other out.
+    work = layout.private_folder(Path()) / "work" / f"{label}-{fingerprint}"
     with registered(psutil.Process(), starter()), locked(_lock(work), f"{label} is already running in this project"):
         _discard_abandoned(work, label)
         stage = Stage(settings, number, work / "output", work / "scratch")

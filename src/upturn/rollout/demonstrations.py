@@ -3,7 +3,6 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -13,7 +12,7 @@ from upturn.hashing import seed_of
 from upturn.progress import progress
 from upturn.records import Episode, Group, Ids, Stop, Task
 from upturn.rollout.agents import Agent
-from upturn.rollout.play import EnvironmentFailure, Play, Reply
+from upturn.rollout.play import Arena, EnvironmentFailure, Play, Reply
 from upturn.rollout.runner import run_to_end
 from upturn.settings import EpisodeSettings
 from upturn.tools import Observation
@@ -45,14 +44,14 @@ def demonstrate(
     seed: int,
 ) -> tuple[list[Group], Counter[str]]:
     """Successful episodes of the first tasks that give one within the policy's limits, and why others were dropped."""
+    arena = Arena(environment, assets, renderer, limits)
     kept: list[Group] = []
     dropped: Counter[str] = Counter()
 
     async def episode(task: Task) -> Episode:
         own = seed_of(seed, "demonstration", task.id)
         speaker = ScriptedSpeaker(environment.teacher(task, assets, Random(own)), renderer)
-        play = Play(f"demonstration/{task.id}/0", own, speaker, renderer, limits, blank=False)
-        return await play.run(partial(environment.start, task, assets), agent)
+        return await Play(arena, task, f"demonstration/{task.id}/0", own, speaker).run(agent)
 
     async def play_all() -> None:
         waiting = list(tasks)

@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 from upturn.engines.rendering import Renderer
-from upturn.envs import Instance
+from upturn.envs import Environment, Instance
 from upturn.hashing import digest, seed_of
-from upturn.records import Episode, Ids, Message, Stop, Turn
+from upturn.records import Episode, Ids, Message, Stop, Task, Turn
 from upturn.settings import EpisodeSettings
 from upturn.tools import BadCall, Observation, ToolCall
 
@@ -32,21 +35,35 @@ class OutOfTokens(Exception):
     """The context is full, or a reply was cut."""
 
 
+@dataclass(frozen=True)
+class Arena:
+    """What the episodes that are played side by side have in common."""
+
+    environment: Environment
+    assets: Path
+    renderer: Renderer
+    limits: EpisodeSettings
+    blank: bool = False  # Hide what the tools say, to measure how much the policy relies on it.
+
+    @cached_property
+    def queue(self) -> AbstractAsyncContextManager[None]:
+        limit = self.environment.calls_at_once
+        return asyncio.Semaphore(limit) if limit else nullcontext()
+
+
 class Play:
-    def __init__(
-        self, name: str, seed: int, speaker: Speaker, renderer: Renderer, limits: EpisodeSettings, *, blank: bool
-    ) -> None:
-        self.name, self.seed, self.speaker, self.renderer, self.limits = name, seed, speaker, renderer, limits
-        self.blank = blank  # Hide what the tools say, to measure how much the policy relies on it.
+    def __init__(self, arena: Arena, task: Task, name: str, seed: int, speaker: Speaker) -> None:
+        self.arena, self.task, self.name, self.seed, self.speaker = arena, task, name, seed, speaker
+        self.renderer, self.limits = arena.renderer, arena.limits
         self.opening: list[Message] = []
         self.turns: list[Turn] = []
         self._first_prompt: Ids = ()
         self._last: Observation | None = None
         self._instance: Instance
 
-    async def run(self, start: Callable[[], Instance], agent: Callable[["Play"], Awaitable[Stop]]) -> Episode:
+    async def run(self, agent: Callable[["Play"], Awaitable[Stop]]) -> Episode:
         async def started() -> Instance:
-            return start()
+            return self.arena.environment.start(self.task, self.arena.assets)
 
         try:
             self._instance = await self._guarded(started)
@@ -111,7 +128,7 @@ class Play:
         signals = dict(self.turns[-1].signals)
         for _, observation in results:
             signals |= {name: signals.get(name, 0.0) + value for name, value in observation.signals.items()}
-        shown = self.renderer.actions.observe([(call, "" if self.blank else seen.text) for call, seen in results])
+        shown = self.renderer.actions.observe([(call, "" if self.arena.blank else seen.text) for call, seen in results])
         self.turns[-1] = replace(self.turns[-1], observation=tuple(shown), signals=signals)
         self._last = results[-1][1]
         return self._last.done
@@ -126,13 +143,14 @@ class Play:
         return await self._guarded(attempt)
 
     async def _guarded(self, work: Callable[[], Awaitable[T]]) -> T:
-        deadline = asyncio.timeout(self.limits.tool_seconds)
-        try:
-            async with deadline:
-                return await work()
-        except (Exception, SystemExit) as error:
-            late = f"the environment gave no answer in {self.limits.tool_seconds:g} s"
-            raise EnvironmentFailure(late if deadline.expired() else f"{type(error).__name__}: {error}") from error
+        async with self.arena.queue:
+            deadline = asyncio.timeout(self.limits.tool_seconds)
+            try:
+                async with deadline:
+                    return await work()
+            except (Exception, SystemExit) as error:
+                late = f"the environment gave no answer in {self.limits.tool_seconds:g} s"
+                raise EnvironmentFailure(late if deadline.expired() else f"{type(error).__name__}: {error}") from error
 
 
 def _refusal(cause: str) -> Observation:

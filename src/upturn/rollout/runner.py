@@ -4,19 +4,18 @@ import asyncio
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from upturn.engines.rendering import Renderer
 from upturn.engines.sampler import Request, Sampler
 from upturn.envs import Environment
-from upturn.errors import UpturnError
+from upturn.errors import InputError, UpturnError
 from upturn.hashing import seed_of
 from upturn.records import Episode, Group, Ids, Stop, Task
 from upturn.rollout.agents import Agent
 from upturn.rollout.explorers import Exploration, Explorer
-from upturn.rollout.play import Play, Reply
+from upturn.rollout.play import Arena, Play, Reply
 from upturn.settings import EpisodeSettings
 from upturn.tools import Observation
 
@@ -53,15 +52,19 @@ class Runner:
         size: int,
         temperature: float,
         blank: bool = False,
+        label: str = "",
         finished: Callable[[list[Group]], None] = lambda groups: None,
     ) -> list[Group]:
-        """A group of `size` episodes for each task. Seeds come from (seed, step, task, sample, turn)."""
+        """A group of `size` episodes for each task. Seeds come from (seed, step, task, sample, turn).
+
+        Episodes' ids start with `label`, or else with the step.
+        """
+        arena = Arena(self.environment, self.assets, self.renderer, self.limits, blank)
         speaker = ModelSpeaker(self.sampler, self.renderer.stop_ids, temperature)
 
         async def episode(task: Task, sample: int) -> Episode:
             seed = seed_of(self.seed, step, task.id, sample)
-            play = Play(f"{step}/{task.id}/{sample}", seed, speaker, self.renderer, self.limits, blank=blank)
-            return await play.run(partial(self.environment.start, task, self.assets), self.agent)
+            return await Play(arena, task, f"{label or step}/{task.id}/{sample}", seed, speaker).run(self.agent)
 
         async def group(task: Task) -> Group:
             async def play(samples: Sequence[int]) -> list[Episode]:
@@ -81,6 +84,10 @@ class Runner:
 
         groups = run_to_end(waves())
         require_few_errors(groups, self.limits.max_error_share)
+        if groups and not any(e.turns or e.stop is not Stop.TOKEN_LIMIT for group in groups for e in group.episodes):
+            raise InputError(
+                f"episode.max_tokens is {self.limits.max_tokens}, which every opening prompt already fills"
+            )
         return groups
 
 

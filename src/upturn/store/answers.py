@@ -4,7 +4,7 @@ from pathlib import Path
 
 from upturn.errors import InputError
 from upturn.records import SPLITS, Task
-from upturn.store.readers import pick, read_json, read_rows, read_text
+from upturn.store.readers import Rows, pick, read_json, read_rows, read_text
 from upturn.tasks import TaskSet
 
 
@@ -13,16 +13,19 @@ def read_answers(path: Path, tasks: TaskSet) -> list[tuple[Task | None, str]]:
     text = read_text(path)
     kind = path.suffix.lower()
     if kind == ".json" and text.lstrip().startswith("{") and '"answer"' not in text:
-        return _in_order(path, [str(answer) for answer in read_json(path, text).values()], tasks)  # As BIRD's are.
+        given = read_json(path, text)
+        if given.keys() == {str(number) for number in range(len(given))}:  # As BIRD's predictions are.
+            return _in_order(path, [pick(given, str(path), str(number)) for number in range(len(given))], tasks)
+        return _by_id(path, [(f"key {key}", {"id": key, "answer": value}) for key, value in given.items()], tasks)
     if kind in (".jsonl", ".json", ".csv", ".tsv") or text.lstrip().startswith('{"'):
-        return _by_id(path, tasks)
+        return _by_id(path, read_rows(path, expect=("answer",)), tasks)
     return _in_order(path, [line.strip() for line in text.removesuffix("\n").split("\n")], tasks)
 
 
-def _by_id(path: Path, tasks: TaskSet) -> list[tuple[Task | None, str]]:
+def _by_id(path: Path, rows: Rows, tasks: TaskSet) -> list[tuple[Task | None, str]]:
     known = {task.id: task for task in tasks.tasks}
     answers: dict[str, str] = {}
-    for place, row in read_rows(path, expect=("answer",)):
+    for place, row in rows:
         where = f"{path}, {place}"
         name = pick(row, where, "id", required=True)
         if name not in known:

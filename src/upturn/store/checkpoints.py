@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError, require_version
-from upturn.settings import ModelSettings
 from upturn.store.files import write_json
 
 CHECKPOINT_FORMAT = 1
@@ -17,7 +16,8 @@ STATE, POLICY, OPTIMIZER = "checkpoint.json", "policy", "optimizer.safetensors"
 class Checkpoint:
     folder: Path
     step: int
-    model: ModelSettings  # What the policy was trained on, with the revision that the name then stood for.
+    model: dict[str, Any]  # The settings that are needed to load it, with the revision that the name stood for.
+    hardware: dict[str, str]  # What `auto` came to.
     parts: dict[str, Any]
 
     @classmethod
@@ -26,8 +26,8 @@ class Checkpoint:
             raise InputError(f"{folder}: there is no checkpoint here; `upturn run` or `dvc pull` makes it")
         state = json.loads((folder / STATE).read_bytes())
         require_version(folder, state.get("format"), CHECKPOINT_FORMAT)
-        return cls(folder, state["step"], ModelSettings.read(state["model"]), state["parts"])
+        return cls(folder, state["step"], state["model"], state["hardware"], state["parts"])
 
     def write(self) -> None:
-        state = {"format": CHECKPOINT_FORMAT, "step": self.step, "model": self.model.model_dump(), "parts": self.parts}
-        write_json(self.folder / STATE, state)
+        state = {"step": self.step, "model": self.model, "hardware": self.hardware, "parts": self.parts}
+        write_json(self.folder / STATE, {"format": CHECKPOINT_FORMAT, **state})

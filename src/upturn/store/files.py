@@ -27,19 +27,25 @@ def replacing(path: Path) -> Iterator[Path]:
     remove(draft)
     try:
         yield draft
-        if path.is_dir():
-            discard(path)
-        draft.replace(path)
+        if path.is_dir():  # A rename cannot replace a folder. For an instant, there is neither.
+            old = _set_aside(path)
+            draft.rename(path)
+            remove(old)
+        else:
+            draft.replace(path)
     finally:
         remove(draft)
 
 
 def discard(folder: Path) -> None:
     """Delete a folder without it ever being there in part."""
+    remove(_set_aside(folder))
+
+
+def _set_aside(folder: Path) -> Path:
     old = folder.with_name(f".{folder.name}.old")
     remove(old)
-    folder.rename(old)
-    remove(old)
+    return folder.rename(old)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -23,8 +23,11 @@ def save_checkpoint(
             for field, tensor in optimizer.state.get(weight, {}).items()
         }
         save_file(moments, folder / OPTIMIZER)
-    model = policy.settings.model_copy(update={"revision": hub_commit(policy.settings)})
-    Checkpoint(folder, policy.version, model, parts or {}).write()
+    model = policy.settings.model_dump(include={"name", "start", "actions", "tuning"})
+    model["revision"] = hub_commit(policy.settings)
+    half = policy.network.dtype == torch.bfloat16
+    hardware = {"device": policy.network.device.type, "precision": "bf16" if half else "fp32"}
+    Checkpoint(folder, policy.version, model, hardware, parts or {}).write()
 
 
 def load_optimizer(folder: Path, policy: Policy, optimizer: torch.optim.Optimizer) -> None:

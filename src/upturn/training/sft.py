@@ -28,7 +28,10 @@ COMPLETE = "complete"
 def fine_tune(
     policy: Policy, demonstrations: Sequence[Group], settings: SftSettings, *, seed: int, work: Path
 ) -> list[dict[str, float]]:
-    """Train on the demonstrations' replies, and return each step's figures. An interrupted run resumes from `work`."""
+    """Train on the demonstrations' replies, and return each step's figures. An interrupted run resumes from `work`.
+
+    `work` must be empty, or be from a call with the same arguments.
+    """
     episodes = training_order(demonstrations, settings, seed)
     if not any(episode.sampled_tokens for episode in episodes):
         raise InputError("sft: there is no token to train on")
@@ -59,7 +62,6 @@ def fine_tune(
         trainer.add_callback(_Watcher(advance))
         trainer.train(resume_from_checkpoint=str(saved.parent) if saved else None)
     policy.module.eval()
-    shutil.rmtree(work)
     keys = ("step", "loss", "grad_norm", "learning_rate")
     return [{key: entry[key] for key in keys} for entry in trainer.state.log_history if "loss" in entry]
 

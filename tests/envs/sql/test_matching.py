@@ -34,6 +34,11 @@ def test_each_rule(shop, answer, reference, accepted_by):
     assert [m for m in ("strict", "spider", "bird") if compare(run, answer, reference, m)[1]] == accepted_by.split()
 
 
+def test_a_reference_that_is_too_large_without_distinct_is_compared_as_written(shop):
+    sql = "SELECT DISTINCT color FROM item"
+    assert compare(partial(Executor(QueryLimits(rows=20)).run, shop), sql, sql, "spider") == (True, True)
+
+
 def test_names_are_quoted_only_where_sqlite_needs_it():
     assert [quote(name) for name in ("price", "key", "order", "null", "current_date", 'a "b"', "1st")] == [
         *("price", "key", '"order"', '"null"', '"current_date"', '"a ""b"""', '"1st"'),

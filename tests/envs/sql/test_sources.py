@@ -86,8 +86,16 @@ def test_own_questions_are_split_whatever_their_order_and_bad_rows_are_counted(r
     assert {task.split for task in found.tasks} == {"train", "validation", "test"}
 
 
-def test_a_split_column_is_kept(read, shop, tmp_path):
-    names = ["train", "Val", "test", "train"] * 10
+def test_two_different_databases_of_one_name_are_refused(read, make_database, shop_script, tmp_path):
+    make_database(shop_script, "2023/data.db")
+    make_database(shop_script + "DELETE FROM item;", "2024/data.db")
+    with pytest.raises(InputError, match="both be named data"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("middle", ["Val", "dev"])
+def test_a_split_column_is_kept(read, shop, tmp_path, middle):
+    names = ["train", middle, "test", "train"] * 10
     found = read(shop, write(tmp_path / "q.json", [q | {"split": n} for q, n in zip(QUESTIONS, names, strict=True)]))
     assert [task.split for task in found.tasks] == ["train", "validation", "test", "train"] * 10
 

@@ -15,6 +15,8 @@ AWKWARD = """
     CREATE TABLE "order" ("group" TEXT, "unit price" REAL, "顧客 名" TEXT, photo BLOB, "say ""hi"" now" TEXT);
     CREATE TABLE "пусто" (x);
     CREATE VIEW "dear orders" AS SELECT "group", "unit price" FROM "order" WHERE "unit price" > 9;
+    CREATE VIRTUAL TABLE docs USING fts5(body);
+    INSERT INTO docs VALUES ('a'), ('b');
     CREATE VIEW broken AS SELECT * FROM gone;
     CREATE TABLE dangling (x REFERENCES gone (id), y AS (x + 1));
     WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 40)
@@ -95,7 +97,7 @@ def test_awkward_schemas(synthesise, make_database):
     environment, found, assets = synthesise(make_database(AWKWARD))
     references = " ".join(task.reference for task in found.tasks)
     assert all(name in references for name in ('"order"', '"group"', '"顧客 名"', '"dear orders"', "'it''s 1'"))
-    assert "photo" not in references and "пусто" not in references
+    assert not any(name in references for name in ("photo", "пусто", "docs_"))
     assert all(rows(assets, task) and teacher_succeeds(environment, assets, task) for task in found.tasks)
 
 

@@ -1,5 +1,6 @@
 """The SQL environment's options, and the wiring of its tasks, episodes and teacher."""
 
+import os
 from functools import cached_property, partial
 from pathlib import Path
 from random import Random
@@ -21,6 +22,7 @@ from upturn.records import Task
 from upturn.tasks import TaskSet
 from upturn.tools import ToolCall
 
+MAX_WORKERS = 8
 BIRD_SEPARATOR = "\t----- bird -----\t"  # BIRD's prediction files put the database's name after it.
 
 
@@ -87,6 +89,10 @@ class SqlEnvironment(TaskOptions, Environment):
     def close(self) -> None:
         self._executor.close()
         self._schemas.clear()
+
+    @property
+    def calls_at_once(self) -> int:
+        return min(os.cpu_count() or 1, MAX_WORKERS)
 
     @cached_property
     def _executor(self) -> Executor:

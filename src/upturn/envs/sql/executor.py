@@ -1,11 +1,9 @@
 """Runs read-only queries, bounded in time, rows and memory, in a pool of processes that may die."""
 
 import marshal
-import os
 import signal
 import subprocess
 import sys
-import threading
 import weakref
 from contextlib import suppress
 from dataclasses import dataclass
@@ -33,34 +31,32 @@ class QueryLimits:
 
 
 class Executor:
-    """Safe to call from many threads. Workers start on demand and keep no state that a query can change."""
+    """Safe to call from many threads, each of which gets a worker. Workers keep no state that a query can change."""
 
     def __init__(self, limits: QueryLimits) -> None:
         self.limits = limits
         self._idle: list[subprocess.Popen[bytes]] = []
-        self._slots = threading.Semaphore(min(os.cpu_count() or 1, 8))
         weakref.finalize(self, _end_all, self._idle)
 
     def run(self, database: Path, sql: str) -> Result:
         limits = self.limits
         request = (limits.seconds, database.absolute().as_uri(), sql, limits.steps, limits.rows, limits.megabytes)
-        with self._slots:
-            process = self._take()
-            assert process.stdin and process.stdout
-            try:
-                process.stdin.write(marshal.dumps(request))
-                process.stdin.flush()
-                reply = marshal.loads(marshal.load(process.stdout))
-            except (EOFError, BrokenPipeError):
-                status = process.wait()
-                _end_all([process])
-                if status == -signal.SIGALRM:
-                    return Result([], [], "the query takes too long")
-                raise RuntimeError(f"the SQL worker ended with status {status}") from None
-            except BaseException:
-                _end_all([process])
-                raise
-            self._idle.append(process)
+        process = self._take()
+        assert process.stdin and process.stdout
+        try:
+            process.stdin.write(marshal.dumps(request))
+            process.stdin.flush()
+            reply = marshal.loads(marshal.load(process.stdout))
+        except (EOFError, BrokenPipeError):
+            status = process.wait()
+            _end_all([process])
+            if status == -signal.SIGALRM:
+                return Result([], [], "the query takes too long")
+            raise RuntimeError(f"the SQL worker ended with status {status}") from None
+        except BaseException:
+            _end_all([process])
+            raise
+        self._idle.append(process)
         return Result(*reply)
 
     def _take(self) -> subprocess.Popen[bytes]:

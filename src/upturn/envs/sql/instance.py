@@ -1,5 +1,6 @@
 """One episode with a database: inspect the schema, try queries, submit one."""
 
+from functools import lru_cache
 from typing import Any
 
 from upturn.envs import Instance
@@ -21,7 +22,8 @@ class SqlInstance(Instance):
     def __init__(
         self, task: Task, run: Run, tables: list[Table], *, match: Match, show_schema: bool, shown_rows: int
     ) -> None:
-        self.task, self.run, self.tables = task, run, tables
+        self.task, self.tables = task, tables
+        self.run = lru_cache(maxsize=1)(run)  # A query that is tried, submitted and judged runs once.
         self.match, self.show_schema, self.shown_rows = match, show_schema, shown_rows
         self.submitted: str | None = None
 

@@ -14,12 +14,15 @@ MAX_PERMUTED_COLUMNS = 6
 
 def compare(run: Callable[[str], Result], answer: str, reference: str, match: Match) -> tuple[bool, bool]:
     """Execute both queries. Returns whether the answer runs, and whether it is right."""
-    if match == "spider":
-        answer, reference = without_distinct(answer), without_distinct(reference)
     found = run(answer)
     if found.error:
         return False, False
     wanted = run(reference)
+    bare = without_distinct(answer), without_distinct(reference)
+    if match == "spider" and bare != (answer, reference):
+        results = run(bare[0]), run(bare[1])
+        if not any(result.error for result in results):  # Without DISTINCT, a result may pass a limit.
+            found, wanted = results
     if wanted.error:
         raise RuntimeError(f"the reference query failed: {wanted.error}")
     if match == "bird":

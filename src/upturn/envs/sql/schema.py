@@ -7,6 +7,8 @@ from upturn.envs.sql.executor import Result
 from upturn.envs.sql.syntax import literal, quote
 
 Run = Callable[[str], Result]
+# The tables in which full-text and R-tree tables keep their indexes.
+SHADOW_ENDINGS = "config content data docsize idx segdir segments stat node parent rowid"
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,15 @@ class Table:
 
 def read_schema(run: Run) -> list[Table]:
     """Tables and views, in the order they were made. One that cannot be read, such as a broken view, is left out."""
-    listed = run("SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND substr(name, 1, 7) != 'sqlite_'")
+    listed = run(
+        "SELECT name, sql FROM sqlite_master WHERE type IN ('table', 'view') AND substr(name, 1, 7) != 'sqlite_'"
+    )
     if listed.error:
         raise RuntimeError(f"the schema cannot be read: {listed.error}")
+    virtual = [name for name, sql in listed.rows if sql.upper().startswith("CREATE VIRTUAL")]
+    internal = {f"{name}_{ending}" for name in virtual for ending in SHADOW_ENDINGS.split()}
     bare = {}
-    for (name,) in listed.rows:
+    for name in (name for name, _ in listed.rows if name not in internal):
         # Of the hidden columns, 2 and 3 are generated ones, which a query can read.
         if rows := run(f"SELECT name, pk FROM pragma_table_xinfo({literal(name)}) WHERE hidden != 1").rows:
             key = tuple(column for column, place in sorted(rows, key=lambda row: row[1]) if place)

@@ -1,5 +1,6 @@
 """Where a source keeps its databases and questions: one file, or a folder laid out as Spider's or BIRD's."""
 
+import filecmp
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,6 @@ SPLIT_NAMES: dict[str, Split] = {
     "validation": "validation",
     "valid": "validation",
     "val": "validation",
-    "dev": "test",
     "test": "test",
 }
 # JSON files that ship beside the questions and are named like them.
@@ -43,7 +43,9 @@ def find_databases(source: Path) -> dict[str, Path]:
         for path in sorted(source.glob(pattern)):
             hidden = any(part.startswith((".", "__")) for part in path.relative_to(source).parts)
             if path.suffix.lower() in DATABASE_ENDINGS and path.is_file() and not hidden:
-                found.setdefault(path.stem, path)
+                first = found.setdefault(path.stem, path)
+                if first != path and not filecmp.cmp(first, path, shallow=False):
+                    raise InputError(f"{first} and {path} differ, but would both be named {path.stem}; rename one")
     if not found:
         raise InputError(f"{source}: the folder holds no database ({', '.join('*' + e for e in DATABASE_ENDINGS)})")
     return found
@@ -63,16 +65,19 @@ def find_question_files(source: Path) -> dict[Path, Split | None]:
 
 def read_questions(path: Path, split: Split | None) -> list[Question]:
     questions = []
-    for place, row in read_rows(path, expect=("question", "query", "sql")):
+    rows = read_rows(path, expect=("question", "query", "sql"))
+    has_test = any(str(row.get("split")).strip().lower() == "test" for _, row in rows)
+    names: dict[str, Split] = {**SPLIT_NAMES, "dev": "validation" if has_test else "test"}
+    for place, row in rows:
         where = f"{path}, {place}"
         text = pick(row, where, "question", required=True)
         sql = pick(row, where, "query", "sql", "gold", "gold_sql", "gold_query", "reference", required=True)
         if evidence := pick(row, where, "evidence"):
             text = f"{text}\nHint: {evidence}" if text else text
         own = pick(row, where, "split").lower()
-        if own and own not in SPLIT_NAMES:
+        if own and own not in names:
             raise InputError(f"{where}: split is {own!r}, but should be train, validation or test")
         database = pick(row, where, "db_id", "database", "db") or None
         difficulty = pick(row, where, "difficulty") or None
-        questions.append(Question(place, text, sql, database, SPLIT_NAMES.get(own, split), difficulty))
+        questions.append(Question(place, text, sql, database, names.get(own, split), difficulty))
     return questions
