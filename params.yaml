@@ -8,8 +8,8 @@ model:
   start: null               # an adapter, model folder or checkpoint to start from
   actions: tags             # tags, or native for the chat template's tool calls
   tuning: lora              # lora or full
-  lora_rank: 16
-  lora_alpha: 32
+  lora_rank: 32
+  lora_alpha: 64
   device: auto              # auto, cpu or cuda; CUDA_VISIBLE_DEVICES chooses among GPUs
   precision: auto           # auto, fp32 or bf16
   pass_tokens: 1024         # tokens in one forward pass; lower it to save memory
@@ -27,38 +27,40 @@ env:
   match: strict             # strict, spider or bird
   show_schema: false        # true puts the schema in the prompt
   shown_rows: 3
-  teacher_tries: 0.15       # the share of demonstrations that try the query before submitting it
+  teacher_tries: 0.05       # the share of demonstrations that try the query before submitting it
   query_seconds: 30.0
   query_steps: 100000000    # of SQLite's virtual machine
   query_rows: 200000
   query_megabytes: 512
 
 episode:
-  max_turns: 5
-  max_reply_tokens: 80
+  max_turns: 4
+  max_reply_tokens: 72
   max_tokens: 2048          # the whole context
   tool_seconds: 120.0
   concurrency: 128          # episodes played at once
   max_error_share: 0.25     # stop if more episodes than this end in an infrastructure error
 
 sft:
-  demonstrations: 64        # 0 skips the cold start
+  demonstrations: 128       # 0 skips the cold start
   balance_tags: true        # demonstrate rare kinds of task as often as common ones
   epochs: 1
   batch: 4
   cluster: 1                # demonstrations about one database that stay together, to share its schema
-  learning_rate: 0.001
+  optimizer: muon           # muon (for lora) or adamw
+  learning_rate: 0.005
   checkpoint_every: 20      # steps
 
 rl:
-  recipe: grpo              # see `upturn recipes`; or the path of your own
-  steps_per_round: 10
+  recipe: grpo_shaped       # see `upturn recipes`; or the path of your own
+  steps_per_round: 14
   tasks_per_step: 8
-  group_size: 8
-  temperature: 1.0
-  learning_rate: 0.0002
+  group_size: 6
+  temperature: 1.1
+  optimizer: muon           # muon (for lora) or adamw
+  learning_rate: 0.0009
   warmup_steps: 0
-  decay_steps: null         # the rate falls to a tenth over this many steps; null keeps it
+  decay_steps: 42           # the rate falls to a tenth over this many steps; null keeps it
   max_grad_norm: 1.0
   checkpoint_every: 1       # steps
   # Changes to the recipe's parts, such as rewards: {turn_cost: {weight: 0.1}} or loss: {kl: {weight: 0.02}}.

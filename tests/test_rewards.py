@@ -4,7 +4,7 @@ import pytest
 
 from tests.doubles import TASK, episode_of, play
 from upturn.recipes import build_recipe
-from upturn.records import Group, Stop
+from upturn.records import Group, Stop, Verdict
 from upturn.rewards import score
 from upturn.settings import RlSettings
 
@@ -27,6 +27,13 @@ def test_giving_up_at_once_earns_no_more_than_trying(tokenizer):
 
 def test_a_reply_that_was_cut_is_not_well_formed(tokenizer):
     assert score_of(play(tokenizer, ["<write>x</write>"], max_reply_tokens=3)).parts["format"] == 0
+
+
+def test_a_signal_of_the_verdict_can_be_a_reward():
+    episode, near = replace(episode_of("e"), verdict=Verdict(False, {"near": 0.25})), {"use": "signal", "name": "near"}
+    assert score_of(episode, near=near).parts["near"] == 0.25
+    assert score_of(episode_of("e"), near=near).reward is None
+    assert score_of(episode_of("e"), near=near | {"default": 0.0}).parts["near"] == 0
 
 
 def test_an_outage_is_unscored_and_not_zero():

@@ -3,7 +3,7 @@ from random import Random
 
 from upturn.records import Task
 from upturn.selection.curricula.shuffled import Shuffled
-from upturn.tasks import spread, without_leaks
+from upturn.tasks import balanced, spread, without_leaks
 
 TASKS = [Task("e", "train", f"{family} {way}", {}, 0, str(family)) for family in range(10) for way in range(3)]
 
@@ -20,6 +20,12 @@ def test_a_choice_covers_the_families_first_and_ignores_order():
     chosen = spread(TASKS, 12, "salt")
     assert len({task.family for task in chosen[:10]}) == 10
     assert chosen == spread(Random(0).sample(TASKS, len(TASKS)), 12, "salt") != spread(TASKS, 12, "pepper")
+
+
+def test_balancing_gives_every_combination_of_tags_its_turn():
+    tags = [("a",), ("a",), ("a",), ("a", "b"), (), ("a", "b")]
+    tasks = [Task("e", "train", str(n), {}, 0, "f", own) for n, own in enumerate(tags)]
+    assert [task.question for task in balanced(tasks)] == list("034152")
 
 
 def test_an_epoch_has_every_task_once_and_the_next_has_another_order():

@@ -10,44 +10,46 @@ PROJECT_FORMAT = 1
 
 
 class ModelSettings(Options):
-    name: str = Field("HuggingFaceTB/SmolLM2-135M-Instruct", min_length=1)
+    name: str = Field(default="HuggingFaceTB/SmolLM2-135M-Instruct", min_length=1)
     revision: str | None = None
     start: str | None = None
     actions: Literal["tags", "native"] = "tags"
     tuning: Literal["lora", "full"] = "lora"
-    lora_rank: PositiveInt = 16
-    lora_alpha: PositiveInt = 32
+    lora_rank: PositiveInt = 32
+    lora_alpha: PositiveInt = 64
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     pass_tokens: PositiveInt = 1024
 
 
 class EpisodeSettings(Options):
-    max_turns: PositiveInt = 5
-    max_reply_tokens: PositiveInt = 80
+    max_turns: PositiveInt = 4
+    max_reply_tokens: PositiveInt = 72
     max_tokens: PositiveInt = 2048
     tool_seconds: PositiveFloat = 120.0
     concurrency: PositiveInt = 128
-    max_error_share: float = Field(0.25, ge=0, le=1)
+    max_error_share: float = Field(default=0.25, ge=0, le=1)
 
 
 class SftSettings(Options):
-    demonstrations: NonNegativeInt = 64
+    demonstrations: NonNegativeInt = 128
     balance_tags: bool = True
     epochs: PositiveInt = 1
     batch: PositiveInt = 4
     cluster: PositiveInt = 1
-    learning_rate: PositiveFloat = 1e-3
+    optimizer: Literal["adamw", "muon"] = "muon"
+    learning_rate: PositiveFloat = 5e-3
     checkpoint_every: PositiveInt = 20
 
 
 class RlSettings(Options):
     recipe: str = "grpo"
-    steps_per_round: PositiveInt = 10
+    steps_per_round: PositiveInt = 14
     tasks_per_step: PositiveInt = 8
-    group_size: PositiveInt = 8
+    group_size: PositiveInt = 6
     temperature: PositiveFloat = 1.0
-    learning_rate: PositiveFloat = 2e-4
+    optimizer: Literal["adamw", "muon"] = "muon"
+    learning_rate: PositiveFloat = 9e-4
     warmup_steps: NonNegativeInt = 0
     decay_steps: PositiveInt | None = None
     max_grad_norm: PositiveFloat = 1.0
@@ -103,3 +105,12 @@ class Settings(Options):
     rl: RlSettings = RlSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     rounds: dict[str, Round] = {key: Round(**value) for key, value in round_map(3).items()}
+
+    @model_validator(mode="after")
+    def _muon_is_for_adapters(self) -> "Settings":
+        if self.model.tuning == "full" and "muon" in (self.sft.optimizer, self.rl.optimizer):
+            raise ValueError(
+                "model.tuning is full, but muon trains adapters only; set sft.optimizer and rl.optimizer to adamw, "
+                "with learning rates about 25 times lower"
+            )
+        return self

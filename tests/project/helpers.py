@@ -22,6 +22,7 @@ TINY = {
     "sft.demonstrations": 8,
     "sft.batch": 1,
     "sft.checkpoint_every": 2,
+    "rl.recipe": "grpo",
     "rl.steps_per_round": 4,
     "rl.tasks_per_step": 2,
     "rl.group_size": 3,

@@ -15,7 +15,7 @@ from upturn.settings import Settings
 from upturn.store.files import write_report
 
 SAMPLING = {"tasks_per_step", "group_size", "temperature"}
-OPTIMISING = {"steps_per_round", "learning_rate", "warmup_steps", "decay_steps", "max_grad_norm"}
+OPTIMISING = {"steps_per_round", "optimizer", "learning_rate", "warmup_steps", "decay_steps", "max_grad_norm"}
 PATIENCE = {"tool_seconds", "max_error_share"}  # Raising them after a stop must not undo finished work.
 RECIPE_SLOTS = {
     "sft": ("agent",),

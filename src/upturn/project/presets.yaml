@@ -1,12 +1,16 @@
-# What each preset changes. The defaults are the cpu preset.
-cpu: {}
+# What each preset changes from the defaults in settings.py.
+cpu:
+  rl.recipe: grpo_shaped
+  rl.temperature: 1.1
+  rl.decay_steps: 42
 smoke:
+  rl.recipe: grpo_shaped
   env.databases: 40
   env.queries: 240
   episode.max_turns: 3
   episode.max_reply_tokens: 48
   sft.demonstrations: 24
-  sft.batch: 2
+  sft.batch: 3
   rl.steps_per_round: 3
   rl.tasks_per_step: 4
   rl.group_size: 4
@@ -26,12 +30,13 @@ gpu:
   episode.concurrency: 64
   sft.demonstrations: 256
   sft.batch: 16
+  sft.optimizer: adamw
   sft.learning_rate: 2.0e-4
   rl.steps_per_round: 25
   rl.tasks_per_step: 32
   rl.group_size: 8
+  rl.optimizer: adamw
   rl.learning_rate: 2.0e-5
-  rl.decay_steps: null
   rl.checkpoint_every: 5
   evaluation.tasks: null
   rounds: 4

@@ -22,7 +22,8 @@ Reply = tuple[Ids, tuple[float, ...] | None, int | None]  # Ids, their log-proba
 class Speaker(Protocol):
     """Whoever writes the replies: a model or a script."""
 
-    temperature: float
+    @property
+    def temperature(self) -> float: ...
 
     async def __call__(self, prompt: Ids, max_tokens: int, seed: int, last: Observation | None) -> Reply: ...
 

@@ -22,10 +22,10 @@ def write_tasks(path: Path, tasks: Iterable[Task]) -> None:
 
 
 def read_tasks(path: Path) -> list[Task]:
-    return [
-        Task(**row | {key: json.loads(row[key]) for key in ("input", "reference")} | {"tags": tuple(row["tags"])})
-        for row in read_table(path, TASKS)
-    ]
+    rows = read_table(path, TASKS)
+    for row in rows:
+        row.update(input=json.loads(row["input"]), reference=json.loads(row["reference"]), tags=tuple(row["tags"]))
+    return [Task(**row) for row in rows]
 
 
 def write_groups(folder: Path, groups: Sequence[Group]) -> None:

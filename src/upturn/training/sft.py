@@ -19,6 +19,7 @@ from upturn.progress import Advance, progress
 from upturn.records import Episode, Group
 from upturn.settings import SftSettings
 from upturn.training.logprobs import target_logprobs
+from upturn.training.optimizers import make_optimizer
 from upturn.training.packing import pack
 
 WARMUP_SHARE = 0.05
@@ -55,7 +56,8 @@ def fine_tune(
         report_to="none",
     )
     config._n_gpu = min(config.n_gpu, 1)  # With several GPUs in view, Trainer would reach for DataParallel.
-    trainer = _TreeSftTrainer(policy, episodes, config)
+    optimizer = make_optimizer(settings.optimizer, policy.weights().values(), settings.learning_rate)
+    trainer = _TreeSftTrainer(policy, episodes, config, optimizer)
     trainer.remove_callback(PrinterCallback)
     saved = max(work.glob(f"checkpoint-*/{COMPLETE}"), key=_step_of, default=None)
     with progress("sft", -(-len(episodes) // settings.batch), _step_of(saved) if saved else 0) as advance:
@@ -68,7 +70,7 @@ def fine_tune(
 
 def training_order(demonstrations: Sequence[Group], settings: SftSettings, seed: int) -> list[Episode]:
     """Every epoch, shuffled. Runs of `cluster` episodes have the same input, so they share a long prefix."""
-    by_input = defaultdict(list)
+    by_input: dict[str, list[Episode]] = defaultdict(list)
     for group in demonstrations:
         by_input[digest(group.task.input)] += group.episodes
     order = []
@@ -86,7 +88,9 @@ def training_order(demonstrations: Sequence[Group], settings: SftSettings, seed:
 class _TreeSftTrainer(SFTTrainer):
     """Has the stock trainer's loss, the mean over a batch's reply tokens, but computes shared prefixes once."""
 
-    def __init__(self, policy: Policy, episodes: list[Episode], config: SFTConfig) -> None:
+    def __init__(
+        self, policy: Policy, episodes: list[Episode], config: SFTConfig, optimizer: torch.optim.Optimizer
+    ) -> None:
         self.policy, self.episodes = policy, episodes
         super().__init__(
             model=policy.module,
@@ -94,6 +98,7 @@ class _TreeSftTrainer(SFTTrainer):
             train_dataset=Dataset.from_dict({"episode": range(len(episodes))}),
             data_collator=lambda rows: {"episodes": [row["episode"] for row in rows]},
             processing_class=policy.tokenizer,
+            optimizers=(optimizer, None),
         )
 
     def training_step(self, model: Any, inputs: dict[str, Any], *_: Any, **__: Any) -> torch.Tensor:

@@ -14,6 +14,7 @@ from upturn.records import Episode
 from upturn.settings import RlSettings
 from upturn.training.logprobs import target_logprobs
 from upturn.training.losses import LossTerm, Tokens
+from upturn.training.optimizers import make_optimizer
 from upturn.training.packing import Pass, pack
 
 FINAL_RATE_SHARE = 0.1
@@ -43,7 +44,7 @@ class Trainer:
         reference: Mapping[str, Tensor] | None = None,
     ) -> None:
         self.policy, self.terms, self.settings, self.reference = policy, terms, settings, reference
-        self.optimizer = torch.optim.AdamW(policy.weights().values(), weight_decay=0.0, fused=True)
+        self.optimizer = make_optimizer(settings.optimizer, policy.weights().values(), settings.learning_rate)
 
     def learning_rate(self, step: int) -> float:
         """A linear warm-up and decay, over lengths of their own, so that adding rounds changes no earlier step."""

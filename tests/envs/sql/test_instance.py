@@ -54,3 +54,12 @@ def test_only_the_submitted_query_is_judged(shop):
     assert call(submitted, "submit", sql="SELECT max(id) FROM maker").done
     assert not asyncio.run(tried.verdict()).success
     assert asyncio.run(submitted.verdict()).success
+
+
+@pytest.mark.parametrize(
+    ("sql", "overlap"), [("SELECT 9", 1), ("select COUNT(*) from item", 5 / 7), ("DROP TABLE item", 0)]
+)
+def test_overlap_gives_partial_credit_and_a_right_answer_all_of_it(shop, sql, overlap):
+    instance = start(shop)
+    call(instance, "submit", sql=sql)
+    assert asyncio.run(instance.verdict()).signals["overlap"] == pytest.approx(overlap)

@@ -38,7 +38,7 @@ class SqlEnvironment(TaskOptions, Environment):
     match: Match = "strict"
     show_schema: bool = False
     shown_rows: PositiveInt = 3
-    teacher_tries: float = Field(0.15, ge=0, le=1)
+    teacher_tries: float = Field(0.05, ge=0, le=1)
     query_seconds: PositiveFloat = QueryLimits.seconds
     query_steps: PositiveInt = QueryLimits.steps
     query_rows: PositiveInt = QueryLimits.rows

@@ -111,7 +111,7 @@ def generate(path: Path, rng: Random) -> None:
         connection.execute("PRAGMA page_size = 1024")
         for noun in (parent, *children):
             rows = parents if noun == parent else rng.randint(40, 90)
-            data = {f"{column(noun, 'id')} INTEGER PRIMARY KEY": list(range(1, rows + 1))}
+            data: dict[str, list[object]] = {f"{column(noun, 'id')} INTEGER PRIMARY KEY": list(range(1, rows + 1))}
             data |= {f"{column(noun, name)} {kind}": values for name, kind, values in _columns(KINDS[noun], rows, rng)}
             if noun != parent:
                 key = f"{parent}_id INTEGER REFERENCES {table(parent)}({column(parent, 'id')})"

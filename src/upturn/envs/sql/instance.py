@@ -7,7 +7,7 @@ from upturn.envs import Instance
 from upturn.envs.sql.executor import Result
 from upturn.envs.sql.matching import Match, compare
 from upturn.envs.sql.schema import Run, Table
-from upturn.envs.sql.syntax import quote, tokens, unquote
+from upturn.envs.sql.syntax import overlap, quote, tokens, unquote
 from upturn.records import Message, Task, Verdict
 from upturn.tools import Observation, run_detached, tool
 
@@ -63,7 +63,8 @@ class SqlInstance(Instance):
         runs = right = False
         if answer is not None:
             runs, right = await run_detached(lambda: compare(self.run, answer, reference, self.match))
-        return Verdict(right, {"submitted": float(answer is not None), "runs": float(runs)})
+        near = 1.0 if right else overlap(answer or "", reference)  # A right answer is right however it is written.
+        return Verdict(right, {"submitted": float(answer is not None), "runs": float(runs), "overlap": near})
 
     def _show(self, result: Result, *, done: bool) -> Observation:
         if result.error:

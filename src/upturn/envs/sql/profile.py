@@ -81,7 +81,8 @@ def _entity(table: Table, sample: dict[str, list[Any]], keys: tuple[ForeignKey, 
     labels = column_labels(table.name, table.columns)
     uses = Counter(labels.values())
     foreign = {column for key in keys for column in key.columns}
-    columns, identifiers = [], []
+    columns: list[Column] = []
+    identifiers: list[Column] = []
     for name, values in sample.items():
         if not values or any(isinstance(value, bytes) for value in values):
             continue

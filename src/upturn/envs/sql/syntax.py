@@ -4,6 +4,7 @@ import re
 import sqlite3
 from contextlib import closing
 from functools import cache
+from itertools import pairwise
 
 _TOKEN = re.compile(
     r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?\*/|\w+|\s+|.""",
@@ -77,6 +78,12 @@ def without_distinct(sql: str) -> str:
 def is_ordered(sql: str) -> bool:
     lowered = [word.lower() for word in words(sql)]
     return ("order", "by") in zip(lowered, lowered[1:], strict=False)
+
+
+def overlap(a: str, b: str) -> float:
+    """The Jaccard similarity of two queries' pairs of neighbouring words, as in SQL-Trail."""
+    first, second = (set(pairwise(words(sql.lower()))) for sql in (a, b))
+    return len(first & second) / max(len(first | second), 1)
 
 
 def tags_of(sql: str) -> tuple[str, ...]:

@@ -1,0 +1,54 @@
+from collections import defaultdict
+from collections.abc import Sequence
+from random import Random
+from statistics import fmean
+
+from pydantic import Field, PositiveFloat, PrivateAttr
+
+from upturn.hashing import seed_of
+from upturn.records import Task
+from upturn.rewards import ScoredGroup
+from upturn.selection.curricula import Curriculum
+
+UNSEEN_SUCCESS = 0.5
+
+
+class WeakTags(Curriculum):
+    """Draw each combination of tags in proportion to how often it has lately failed.
+
+    Drawn evenly, a rare and hard kind of task, such as a join, is outvoted: its first token is wrong everywhere else,
+    so the policy stops trying it, and then has nothing to learn from.
+    """
+
+    floor: PositiveFloat = 0.1  # Added to every failure rate, so that nothing is forgotten.
+    memory: float = Field(default=0.7, ge=0, lt=1)  # The share of a success rate that survives each new group.
+
+    _success: dict[str, float] = PrivateAttr(default_factory=dict)
+
+    def choose(self, tasks: Sequence[Task], count: int, *, seed: int, step: int, draw: int) -> list[Task]:
+        kinds = defaultdict(list)
+        for task in sorted(tasks, key=lambda task: task.id):
+            kinds[_kind(task)].append(task)
+        rng, chosen = Random(seed_of(seed, "weak tags", step, draw)), []
+        for _ in range(min(count, len(tasks))):
+            names = sorted(name for name, left in kinds.items() if left)
+            failing = [1 - self._success.get(name, UNSEEN_SUCCESS) + self.floor for name in names]
+            left = kinds[rng.choices(names, failing)[0]]
+            chosen.append(left.pop(rng.randrange(len(left))))
+        return chosen
+
+    def observe(self, groups: Sequence[ScoredGroup]) -> None:
+        for group in groups:
+            if outcomes := [episode.verdict.success for episode in group.episodes if episode.verdict]:
+                before = self._success.get(_kind(group.task), UNSEEN_SUCCESS)
+                self._success[_kind(group.task)] = self.memory * before + (1 - self.memory) * fmean(outcomes)
+
+    def state(self) -> dict[str, float]:
+        return dict(sorted(self._success.items()))
+
+    def restore(self, state: dict[str, float]) -> None:
+        self._success = dict(state)
+
+
+def _kind(task: Task) -> str:
+    return " ".join(task.tags)

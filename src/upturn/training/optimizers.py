@@ -1,0 +1,59 @@
+"""The optimizers of SFT and RL."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+# The quintic Newton-Schulz iteration of Jordan et al. (2024). Five steps bring all singular values near 1.
+NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 5
+UPDATE_SIZE = 0.2  # The root mean square of an update at a rate of 1, which is about AdamW's.
+
+
+def make_optimizer(name: Literal["adamw", "muon"], weights: Iterable[Tensor], rate: float) -> torch.optim.Optimizer:
+    if name == "muon":
+        return Muon(weights, rate)
+    return torch.optim.AdamW(weights, rate, weight_decay=0.0, fused=True)
+
+
+class Muon(torch.optim.Optimizer):
+    """Muon for an adapter's matrices: Nesterov momentum, with every direction of the update given the same size.
+
+    A few directions dominate a small batch's gradient, and AdamW spends a short run's few steps on those.
+    `torch.optim.Muon` iterates in bf16, one matrix at a time, which is slow on a CPU without the instructions.
+    """
+
+    def __init__(self, weights: Iterable[Tensor], rate: float, momentum: float = 0.8) -> None:
+        super().__init__(weights, {"lr": rate, "momentum": momentum})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            by_shape = defaultdict(list)
+            for weight in group["params"]:
+                if weight.grad is not None:
+                    by_shape[weight.shape].append(weight)
+            for shape, weights in by_shape.items():
+                directions = _orthogonalised(torch.stack([self._direction(w, group["momentum"]) for w in weights]))
+                for weight, direction in zip(weights, directions, strict=True):
+                    weight.sub_(direction, alpha=group["lr"] * UPDATE_SIZE * max(shape) ** 0.5)
+
+    def _direction(self, weight: Tensor, momentum: float) -> Tensor:
+        assert weight.grad is not None
+        if "momentum" not in self.state[weight]:
+            self.state[weight]["momentum"] = torch.zeros_like(weight)
+        return weight.grad.lerp(self.state[weight]["momentum"].lerp_(weight.grad, 1 - momentum), momentum)
+
+
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    """(count, rows, columns)"""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalised(matrices.mT).mT
+    a, b, c = NEWTON_SCHULZ
+    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-20)
+    for _ in range(NEWTON_SCHULZ_STEPS):
+        gram = matrices @ matrices.mT
+        matrices = torch.baddbmm(matrices, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), matrices, beta=a)
+    return matrices

@@ -1,0 +1,32 @@
+import json
+from collections import Counter
+
+import pytest
+
+from tests.doubles import episode_of
+from upturn.records import Task
+from upturn.rewards import ScoredGroup
+from upturn.selection.curricula.weak_tags import WeakTags
+
+TASKS = [Task("e", "train", str(n), {}, 0, str(n), ("join",) if n < 10 else ("filter",)) for n in range(100)]
+
+
+def share_of_joins(curriculum):
+    chosen = [task for step in range(200) for task in curriculum.choose(TASKS, 4, seed=0, step=step, draw=0)]
+    return Counter(task.tags for task in chosen)["join",] / len(chosen)
+
+
+def test_what_fails_is_drawn_more_and_the_state_survives_a_checkpoint():
+    curriculum = WeakTags()
+    assert share_of_joins(curriculum) == pytest.approx(0.5, abs=0.05)
+    curriculum.observe([ScoredGroup(t, (episode_of("e", success="join" not in t.tags),), (0.0,)) for t in TASKS])
+    assert share_of_joins(curriculum) == pytest.approx(1.1 / 1.2, abs=0.05)
+    restored = WeakTags()
+    restored.restore(json.loads(json.dumps(curriculum.state())))
+    assert share_of_joins(restored) == share_of_joins(curriculum)
+
+
+def test_a_step_has_no_task_twice_and_ignores_their_order():
+    chosen = WeakTags().choose(TASKS, 200, seed=0, step=0, draw=0)
+    assert len({task.id for task in chosen}) == len(chosen) == len(TASKS)
+    assert chosen == WeakTags().choose(TASKS[::-1], 200, seed=0, step=0, draw=0)
