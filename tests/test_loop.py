@@ -28,7 +28,9 @@ def open_loop(model_folder, tmp_path):
 
     def make(checkpoint="start", tuning="lora", **rl):
         model = {"name": str(model_folder("llama")), "tuning": tuning, "precision": "fp32"}
-        settings = Settings.read({"env": ENV, "model": model, "episode": {"max_reply_tokens": 8}, "rl": RL | rl})
+        optimizer = {"optimizer": "muon" if tuning == "lora" else "adamw"}
+        sections = {"episode": {"max_reply_tokens": 8}, "sft": optimizer, "rl": RL | optimizer | rl}
+        settings = Settings.read({"env": ENV, "model": model, **sections})
         if not (tmp_path / "start").exists():
             save_checkpoint(tmp_path / "start", Policy(settings.model))
         return Loop(settings, tasks, tmp_path / "assets", tmp_path / checkpoint, tmp_path / "start")
@@ -46,7 +48,7 @@ def same_weights(a, b):
 
 
 def test_it_learns(open_loop):
-    loop = open_loop(group_size=16)
+    loop = open_loop(tuning="full", group_size=16)  # A random, frozen output head leaves an adapter little to gain.
     rewards = [step(loop).metrics["reward/even"] for _ in range(40)]
     assert fmean(rewards[-3:]) > fmean(rewards[:3]) + 0.15
 

@@ -30,6 +30,7 @@ def settings_with(*assignments):
         ("seed", "expected key=value"),
         ("seed=[", "this is not YAML"),
         ("rl.group_size=1", "rl.group_size is 1, but grpo compares episodes; use 2 or more"),
+        ("model.tuning=full", "muon trains adapters only"),
         ("rl.top_p=0.9", "top_p would bias the policy gradient"),
         ("rl.top_k=50", "top_k would bias the policy gradient"),
         ("rl.temperature=0", "greater than 0"),

@@ -20,7 +20,6 @@ CHANGES = {
     PLAYING: {
         "seed": 1,
         "model.actions": "native",
-        "model.tuning": "full",
         "model.lora_rank": 3,
         "model.lora_alpha": 3,
         "model.device": "cpu",
@@ -57,6 +56,7 @@ CHANGES = {
         "sft.cluster": 9,
         "sft.learning_rate": 0.9,
         "sft.balance_tags": False,
+        "sft.optimizer": "adamw",
     },
     "rollout update": {
         "rl.tasks_per_step": 9,
@@ -71,7 +71,7 @@ CHANGES = {
         "rl.learning_rate": 0.9,
         "rl.warmup_steps": 9,
         "rl.decay_steps": 9,
-        "rl.max_grad_norm": 9,
+        "rl.optimizer": "adamw", "rl.max_grad_norm": 9,
         "rl.credit.epsilon": 0.9,
         "rl.loss.kl.weight": 0.9,
         "rl.select": [{"use": "mixed_outcomes"}],
@@ -93,7 +93,7 @@ CHANGES = {
         "rl.loss.kl.reduce": "token",
     },
 }
-TESTED_WITH_FILES = {"format", "env.source", "env.questions", "model.name", "model.start"}
+TESTED_APART = {"format", "model.tuning", "env.source", "env.questions", "model.name", "model.start"}
 MORE_PARTS = """
 from upturn.envs.sql import SqlEnvironment
 from upturn.rollout.agents.tool_loop import ToolLoop
@@ -118,7 +118,9 @@ def test_each_param_changes_the_plans_of_its_own_stages_and_no_others(project):
     before, expected = plans(), {key: stages for stages, changes in CHANGES.items() for key in changes}
     found = {k: differing(before, plans({k: v})) for changes in CHANGES.values() for k, v in changes.items()}
     assert found == expected
-    covered = {".".join(key.split(".")[:2]) for key in expected} | TESTED_WITH_FILES | {"evaluation.samples"}
+    adamw = {"sft.optimizer": "adamw", "rl.optimizer": "adamw"}
+    assert differing(plans(adamw), plans(adamw | {"model.tuning": "full"})) == PLAYING
+    covered = {".".join(key.split(".")[:2]) for key in expected} | TESTED_APART | {"evaluation.samples"}
     assert {".".join(key.split(".")[:2]) for key in flatten(read_yaml(PARAMS)) if "rounds" not in key} <= covered
 
 

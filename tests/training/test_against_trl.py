@@ -86,7 +86,7 @@ def test_sft_on_trees_equals_the_stock_trainer(make_policy, tmp_path):
     stock = SFTTrainer(model, config, train_dataset=Dataset.from_list(rows), processing_class=policy.tokenizer)
     stock.train()
 
-    settings = SftSettings(epochs=4, batch=8, learning_rate=1e-3)
+    settings = SftSettings(optimizer="adamw", epochs=4, batch=8, learning_rate=1e-3)
     ours = fine_tune(policy, groups, settings, seed=0, work=tmp_path / "work")
     for key in ("loss", "grad_norm"):
         expected = [entry[key] for entry in stock.state.log_history if "grad_norm" in entry]

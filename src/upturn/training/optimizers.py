@@ -21,7 +21,6 @@ def make_optimizer(name: Literal["adamw", "muon"], weights: Iterable[Tensor], ra
 class Muon(torch.optim.Optimizer):
     """Muon for an adapter's matrices: Nesterov momentum, with every direction of the update given the same size.
 
-    A few directions dominate a small batch's gradient, and AdamW spends a short run's few steps on those.
     `torch.optim.Muon` iterates in bf16, one matrix at a time, which is slow on a CPU without the instructions.
     """
 
