@@ -1,6 +1,7 @@
 """The `upturn` command. Each command imports what it needs when it runs, so that the others start quickly."""
 
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 
 import typer
@@ -45,6 +46,8 @@ def _options(version: bool = typer.Option(False, "--version", callback=_print_ve
 
 def main() -> None:
     sys.path.append(str(Path.cwd()))  # For parts named as module:Class.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal can show every question.
     try:
         app()
     except UpturnError as error:

@@ -55,7 +55,8 @@ def read_rows(path: Path, expect: tuple[str, ...]) -> Rows:
     if path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz", ".zip"):
         raise InputError(f"{path}: this kind of file is not read; save it as CSV, JSON or JSONL")
     text = read_text(path)
-    rows = _json_rows(path, text) if text.lstrip()[:1] in ("[", "{") else list(_csv_rows(path, text, expect))
+    is_json = path.suffix.lower() in (".json", ".jsonl") or text.lstrip()[:1] in ("[", "{")
+    rows = _json_rows(path, text) if is_json else list(_csv_rows(path, text, expect))
     if not rows:
         raise InputError(f"{path}: the file has no rows")
     for place, row in rows:

@@ -4,7 +4,7 @@ import pytest
 
 from upturn.envs.sql.executor import Executor, QueryLimits
 from upturn.envs.sql.matching import compare
-from upturn.envs.sql.syntax import named_tables, quote, tidy
+from upturn.envs.sql.syntax import named_tables, plain_spaces, quote, tidy
 
 CITIES, PAIRS = "SELECT city FROM maker", "SELECT name, city FROM maker"
 
@@ -47,6 +47,10 @@ def test_names_are_quoted_only_where_sqlite_needs_it():
 
 def test_tidying_leaves_strings_alone():
     assert tidy("SELECT a ,  'x ,  y' -- why\nFROM  t ;") == "SELECT a, 'x ,  y' FROM t"
+
+
+def test_no_break_spaces_separate_words_but_stay_in_strings():
+    assert plain_spaces("SELECT\xa0'a\xa0b' -- c\n") == "SELECT 'a\xa0b' -- c\n"
 
 
 def test_the_tables_that_a_query_names():

@@ -15,7 +15,7 @@ from upturn.envs.sql.matching import Match
 from upturn.envs.sql.schema import Run, Table, read_schema
 from upturn.envs.sql.snapshots import files_of
 from upturn.envs.sql.sources import find_databases
-from upturn.envs.sql.syntax import named_tables, quote, tidy
+from upturn.envs.sql.syntax import named_tables, plain_spaces, quote, tidy
 from upturn.envs.sql.tasks import TaskOptions, build_tasks, database_path
 from upturn.errors import InputError, suggestion
 from upturn.records import Task
@@ -72,7 +72,7 @@ class SqlEnvironment(TaskOptions, Environment):
         yield ToolCall("submit", {"sql": sql})
 
     def answer(self, text: str) -> ToolCall:
-        return ToolCall("submit", {"sql": text.partition(BIRD_SEPARATOR)[0]})
+        return ToolCall("submit", {"sql": plain_spaces(text.partition(BIRD_SEPARATOR)[0])})
 
     def ask(self, question: str, assets: Path, about: str | None) -> Task:
         names = sorted(path.stem for path in assets.glob("*.sqlite"))

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from upturn.envs.sql.syntax import plain_spaces
 from upturn.errors import InputError
 from upturn.records import Split
 from upturn.store.readers import pick, read_rows
@@ -79,5 +80,5 @@ def read_questions(path: Path, split: Split | None) -> list[Question]:
             raise InputError(f"{where}: split is {own!r}, but should be train, validation or test")
         database = pick(row, where, "db_id", "database", "db") or None
         difficulty = pick(row, where, "difficulty") or None
-        questions.append(Question(place, text, sql, database, names.get(own, split), difficulty))
+        questions.append(Question(place, text, plain_spaces(sql), database, names.get(own, split), difficulty))
     return questions

@@ -54,6 +54,11 @@ def literal(value: str | int | float) -> str:
     return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else repr(value)
 
 
+def plain_spaces(sql: str) -> str:
+    """Text pasted from a page has no-break spaces, which SQLite takes for letters. Those in strings are kept."""
+    return "".join(" " if token.isspace() and not token.isascii() else token for token in tokens(sql))
+
+
 def tidy(sql: str) -> str:
     """The same query on one line, without comments, doubled spaces or a closing semicolon."""
     kept: list[str] = []
