@@ -57,6 +57,7 @@ def time_upturn(loop: Loop, steps: int) -> list[dict[str, float]]:
 def compare(loop: Loop, checkpoint: Path, steps: int) -> dict:
     theirs, ours = time_trl(loop, checkpoint, steps, BEST), time_upturn(loop, steps)
     ratio = fmean(step["seconds"] for step in theirs) / fmean(step["seconds"] for step in ours)
+    print(f"{checkpoint}: TRL {theirs}, upturn {ours}", file=sys.stderr)
     return {"ratio": ratio, "trl": theirs, "upturn": ours}
 
 
@@ -81,6 +82,7 @@ def measure(options: argparse.Namespace, scratch: Path) -> dict:
     for name in options.also or ():
         loop = Loop(settings, tasks, assets, checkpoints["early"])
         result.setdefault("trl_otherwise", {})[name] = time_trl(loop, checkpoints["early"], 1, OTHERS[name])[0]
+        print(f"{name}: {result['trl_otherwise'][name]}", file=sys.stderr)
     return result
 
 
