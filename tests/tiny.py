@@ -55,12 +55,12 @@ def tokenizer_for(template="smollm2", eos="<|im_end|>"):
     return tokenizer
 
 
-def save_model(folder, architecture="llama", template="smollm2", **options):
+def save_model(folder, architecture="llama", template="smollm2", stored="float32", **options):
     tokenizer = tokenizer_for(template)
     ids = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("bos", "eos", "pad")}
     settings = SIZES | ARCHITECTURES[architecture] | ids | options
     config = transformers.AutoConfig.for_model(architecture, vocab_size=len(tokenizer), **settings)
     torch.manual_seed(0)
-    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    transformers.AutoModelForCausalLM.from_config(config).to(getattr(torch, stored)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder

@@ -12,7 +12,8 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from upturn.engines.linear import fuse_adapters, keep_freed_memory, merged_adapters
+from upturn.engines.cpu_sampling import CpuSampling
+from upturn.engines.linear import fuse_adapters, keep_freed_memory
 from upturn.engines.locating import ADAPTER_CONFIG, hub_commit, policy_folder
 from upturn.engines.network import Network
 from upturn.errors import InputError
@@ -42,6 +43,7 @@ class Policy:
         self.module: Any = _trainable(model.to(device), settings, adapter, seed).eval()  # No dropout in RL.
         fuse_adapters(self.module)
         self.network = Network(self.module.get_base_model() if settings.tuning == "lora" else self.module, dtype)
+        self._quick_layers = CpuSampling(self.network.model, dtype) if device.type == "cpu" else nullcontext
 
     @property
     def stop_ids(self) -> list[int]:
@@ -70,9 +72,7 @@ class Policy:
 
     @contextmanager
     def sampling(self) -> Iterator[None]:
-        network = self.network
-        merged = merged_adapters(network.model, network.dtype) if network.device.type == "cpu" else nullcontext()
-        with torch.no_grad(), merged, network.autocast():
+        with torch.no_grad(), self._quick_layers(), self.network.autocast():
             yield
 
     def save(self, folder: Path) -> None:

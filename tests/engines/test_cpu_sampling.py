@@ -1,0 +1,36 @@
+import pytest
+import torch
+
+from tests.doubles import nudge, plain_logprobs, sample_groups
+
+pytestmark = pytest.mark.skipif(torch.backends.quantized.engine not in ("x86", "fbgemm"), reason="needs FBGEMM")
+
+
+def sampled(policy):
+    """The turns, and whether any product read 16-bit weights."""
+    with torch.profiler.profile() as profile:
+        groups = sample_groups(policy, turns=1)
+    halved = any("linear_dynamic_fp16" in event.name for event in profile.events())
+    return [turn for group in groups for episode in group.episodes for turn in episode.turns], halved
+
+
+@pytest.mark.parametrize(
+    ("stored", "tuning", "expected"),
+    [("bfloat16", "lora", True), ("float32", "lora", False), ("bfloat16", "full", False)],
+)
+def test_weights_are_halved_only_if_they_are_frozen_and_it_loses_nothing(make_policy, stored, tuning, expected):
+    policy = make_policy(config={"stored": stored, "attention_bias": True}, tuning=tuning)
+    for _ in range(2):  # What is kept from the first time must not hide the change of the trained weights.
+        turns, halved = sampled(policy)
+        assert halved == expected
+        for turn in turns:
+            assert turn.logprobs == pytest.approx(plain_logprobs(policy.module, turn).tolist(), abs=1e-4)
+        nudge(policy)
+
+
+def test_a_weight_beyond_the_range_of_fp16_is_not_halved(make_policy):
+    policy = make_policy(config={"stored": "bfloat16"})
+    head = policy.network.model.get_output_embeddings()
+    head.weight[0, 0] = 2.0**20
+    with policy.sampling():
+        assert head(torch.eye(head.in_features))[0, 0] == 2.0**20
