@@ -20,7 +20,7 @@ sys.path.insert(0, str(ROOT))
 os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
 
 import upturn  # noqa: E402, F401  First, to turn the Hugging Face libraries' telemetry off.
-from benchmarks.trl_baseline import Choices, time_trl  # noqa: E402
+from benchmarks.trl_baseline import Choices, time_trl, time_trl_sampling  # noqa: E402
 from upturn.envs import build_environment  # noqa: E402
 from upturn.loop import Loop  # noqa: E402
 from upturn.project import layout  # noqa: E402
@@ -30,13 +30,14 @@ from upturn.training.checkpoints import save_checkpoint  # noqa: E402
 from upturn.training.cold_start import cold_start  # noqa: E402
 
 BEST = Choices()
-OTHERS = {
-    "TRL's defaults": Choices(micro_batch=8, activation_checkpointing=True, merge_to_sample=False),
-    "micro-batch 1": replace(BEST, micro_batch=1),
-    "micro-batch 2": replace(BEST, micro_batch=2),
-    "micro-batch 4": replace(BEST, micro_batch=4),
-    "micro-batch 8": replace(BEST, micro_batch=8),
-    "generate_batch": replace(BEST, continuous_batching=True),
+SAMPLING = {
+    "generate, adapter not merged": replace(BEST, batch_tokens=None, merge_to_sample=False),
+    "generate": replace(BEST, batch_tokens=None),
+    **{f"generate_batch, {size} tokens": replace(BEST, batch_tokens=size) for size in (64, 256)},
+}
+TRAINING = {
+    "TRL's defaults": replace(BEST, micro_batch=8, activation_checkpointing=True),
+    **{f"micro-batch {size}": replace(BEST, micro_batch=size) for size in (1, 2, 4, 8)},
     "fp32 weights": replace(BEST, bf16_weights=False),
 }
 
@@ -61,6 +62,18 @@ def compare(loop: Loop, checkpoint: Path, steps: int) -> dict:
     return {"ratio": ratio, "trl": theirs, "upturn": ours}
 
 
+def tune(loop: Loop, checkpoint: Path, names: list[str]) -> dict[str, float]:
+    """The seconds that each choice takes for its half of TRL's step. All that train get the same episodes."""
+    groups, seconds = loop.collect(), {}
+    for name in names:
+        if name in SAMPLING:
+            seconds[name] = time_trl_sampling(loop, checkpoint, SAMPLING[name])
+        else:
+            seconds[name] = time_trl(loop, checkpoint, 1, TRAINING[name], groups)[0]["seconds"]
+        print(f"{name}: {seconds[name]:.1f} s", file=sys.stderr)
+    return seconds
+
+
 def measure(options: argparse.Namespace, scratch: Path) -> dict:
     os.chdir(options.project)
     settings = load_settings()
@@ -75,15 +88,13 @@ def measure(options: argparse.Namespace, scratch: Path) -> dict:
         tasks = build_environment(settings.env).tasks(assets).split("train")
         save_checkpoint(checkpoints["early"], cold_start(settings, tasks, assets, scratch / "work").policy)
 
+    if options.tune is not None:
+        loop = Loop(settings, tasks, assets, checkpoints["early"])
+        return tune(loop, checkpoints["early"], options.tune or [*SAMPLING, *TRAINING])
     phases = {
         name: compare(Loop(settings, tasks, assets, path), path, options.steps) for name, path in checkpoints.items()
     }
-    result = {"ratio": min(phase["ratio"] for phase in phases.values()), **phases, "trl_choices": asdict(BEST)}
-    for name in options.also or ():
-        loop = Loop(settings, tasks, assets, checkpoints["early"])
-        result.setdefault("trl_otherwise", {})[name] = time_trl(loop, checkpoints["early"], 1, OTHERS[name])[0]
-        print(f"{name}: {result['trl_otherwise'][name]}", file=sys.stderr)
-    return result
+    return {"ratio": min(phase["ratio"] for phase in phases.values()), **phases, "trl_choices": asdict(BEST)}
 
 
 def main() -> None:
@@ -91,7 +102,9 @@ def main() -> None:
     parser.add_argument("--project", type=Path, default=ROOT)
     parser.add_argument("--env", help="default: the project's")
     parser.add_argument("--steps", type=int, default=2, help="timed in each phase, by each trainer")
-    parser.add_argument("--also", nargs="+", choices=OTHERS, help="time TRL's first early step with these settings too")
+    parser.add_argument(
+        "--tune", nargs="*", choices=[*SAMPLING, *TRAINING], help="only time these settings of TRL, or all"
+    )
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
@@ -103,8 +116,6 @@ def main() -> None:
         if phase in result:
             trl, ours = (fmean(step["seconds"] for step in result[phase][who]) for who in ("trl", "upturn"))
             print(f"{phase}: TRL {trl:.1f} s, upturn {ours:.1f} s, ratio {result[phase]['ratio']:.1f}")
-    for name, step in result.get("trl_otherwise", {}).items():
-        print(f"{name}: {step['seconds']:.1f} s, of which sampling {step['sampling']:.1f} s")
 
 
 if __name__ == "__main__":

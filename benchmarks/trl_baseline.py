@@ -11,13 +11,21 @@ from typing import Any
 import torch
 from datasets import Dataset
 from peft import PeftModel
-from transformers import AutoModelForCausalLM, GenerationConfig, PrinterCallback, TrainerCallback
+from transformers import (
+    AutoModelForCausalLM,
+    ContinuousBatchingConfig,
+    GenerationConfig,
+    PrinterCallback,
+    TrainerCallback,
+)
 from trl import GRPOConfig, GRPOTrainer
 
 from upturn.engines.local import LocalSampler
 from upturn.engines.sampler import Sample
 from upturn.loop import Loop
 from upturn.records import Group
+
+PAGE_TOKENS = 16
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class Choices:
     micro_batch: int = 4
     activation_checkpointing: bool = False
     merge_to_sample: bool = True
-    continuous_batching: bool = False
+    batch_tokens: int | None = None  # Of `generate_batch`. None uses `generate`.
     bf16_weights: bool = True  # Where the precision is bf16. False keeps fp32 weights under autocast.
 
 
@@ -74,8 +82,13 @@ class GenerateSampler(LocalSampler):
             eos_token_id=stops,
             pad_token_id=stops[0],
         )
-        if self.choices.continuous_batching:
-            results = self.model.generate_batch(prompts, generation_config=config, progress_bar=False)
+        if self.choices.batch_tokens:
+            # Left to itself it takes 60% of the memory. Small pages let short prompts share their prefix.
+            pages = 2 * len(prompts) * -(-(width + first.max_tokens) // PAGE_TOKENS)
+            paging = ContinuousBatchingConfig(
+                page_size=PAGE_TOKENS, num_blocks=pages, max_batch_tokens=self.choices.batch_tokens
+            )
+            results = self.model.generate_batch(prompts, generation_config=config, continuous_batching_config=paging)
             outputs = [result.generated_tokens for result in results.values()]
         else:
             ids = torch.tensor([[stops[0]] * (width - len(p)) + p for p in prompts], device=self.model.device)
@@ -88,24 +101,40 @@ class GenerateSampler(LocalSampler):
             reply.future.set_result(Sample(tuple(tokens[:end]), (0.0,) * end, 0))
 
 
-def time_trl(loop: Loop, checkpoint: Path, steps: int, choices: Choices) -> list[dict[str, float]]:
-    """Take `steps` steps from the checkpoint, on the tasks that `loop` would take."""
-    settings, rl, network = loop.settings, loop.settings.rl, loop.policy.network
-    if settings.model.tuning == "lora":
-        dtype = network.dtype if choices.bf16_weights else torch.float32
-        base = AutoModelForCausalLM.from_pretrained(settings.model.name, dtype=dtype)
-        model = PeftModel.from_pretrained(base, checkpoint / "policy", is_trainable=True)
-    else:
-        model = AutoModelForCausalLM.from_pretrained(checkpoint / "policy", dtype=torch.float32)
-    runner = replace(loop.runner, sampler=GenerateSampler(loop, model, choices))
+def _load(loop: Loop, checkpoint: Path, choices: Choices) -> Any:
+    network = loop.policy.network
+    if loop.settings.model.tuning == "full":
+        return AutoModelForCausalLM.from_pretrained(checkpoint / "policy", dtype=torch.float32).to(network.device)
+    dtype = network.dtype if choices.bf16_weights else torch.float32
+    base = AutoModelForCausalLM.from_pretrained(loop.settings.model.name, dtype=dtype)
+    return PeftModel.from_pretrained(base, checkpoint / "policy", is_trainable=True).to(network.device)
+
+
+def _collect(loop: Loop, model: Any, step: int, choices: Choices) -> list[Group]:
+    rl, runner = loop.settings.rl, replace(loop.runner, sampler=GenerateSampler(loop, model.eval(), choices))
+    tasks = loop.recipe.curriculum.choose(loop.tasks, rl.tasks_per_step, seed=loop.settings.seed, step=step, draw=0)
+    torch.manual_seed(step)
+    return runner.collect(tasks, step=step + 1, size=rl.group_size, temperature=rl.temperature)
+
+
+def time_trl_sampling(loop: Loop, checkpoint: Path, choices: Choices) -> float:
+    model = _load(loop, checkpoint, choices)
+    started = time.perf_counter()
+    _collect(loop, model, loop.step, choices)
+    return time.perf_counter() - started
+
+
+def time_trl(
+    loop: Loop, checkpoint: Path, steps: int, choices: Choices, given: Sequence[Group] = ()
+) -> list[dict[str, float]]:
+    """Take `steps` steps from the checkpoint, on the tasks that `loop` would take, or on the `given` episodes."""
+    rl, network, model = loop.settings.rl, loop.policy.network, _load(loop, checkpoint, choices)
     timings: list[dict[str, float]] = []
     rewards: list[float | None] = []
 
     def rollout(prompts: list[str], trainer: GRPOTrainer) -> dict[str, list[Any]]:
-        started, step = time.perf_counter(), loop.step + trainer.state.global_step
-        tasks = loop.recipe.curriculum.choose(loop.tasks, rl.tasks_per_step, seed=settings.seed, step=step, draw=0)
-        model.eval()
-        groups = runner.collect(tasks, step=step + 1, size=rl.group_size, temperature=rl.temperature)
+        started = time.perf_counter()
+        groups = given or _collect(loop, model, loop.step + trainer.state.global_step, choices)
         model.train()
         rewards[:] = [score.reward for score in loop.score(groups).values()]
         timings.append({"sampling": time.perf_counter() - started})
@@ -131,6 +160,7 @@ def time_trl(loop: Loop, checkpoint: Path, steps: int, choices: Choices) -> list
             temperature=rl.temperature,
             loss_type="grpo",
             beta=0.0,
+            pad_to_multiple_of=None,
             use_cpu=network.device.type == "cpu",
             bf16=network.dtype == torch.bfloat16,
             save_strategy="no",
