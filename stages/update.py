@@ -26,7 +26,7 @@ def run(stage: Stage) -> None:
                 scores = loop.score(groups)
             step = loop.update(groups, scores)
             write_step(stage.output / "steps" / str(loop.step), step, stored)
-            if loop.step % rl.checkpoint_every == 0:
+            if loop.step % rl.checkpoint_every == 0 and loop.step < last:
                 with replacing(saved) as draft:
                     loop.save(draft)
             advance(1, f"step {loop.step}: success {step.metrics.get('success', 0):.2f}")

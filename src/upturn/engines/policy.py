@@ -72,7 +72,7 @@ class Policy:
 
     @contextmanager
     def sampling(self) -> Iterator[None]:
-        with torch.no_grad(), self._quick_layers(), self.network.autocast():
+        with torch.inference_mode(), self._quick_layers(), self.network.autocast():
             yield
 
     def save(self, folder: Path) -> None:

@@ -19,9 +19,8 @@ from upturn.project.tracking import publish
 from upturn.store.files import write_text
 from upturn.store.readers import read_text
 
-STATUS_FILE = (
-    "UPTURN_STATUS_FILE"  # Set by the launcher. DVC reports every failure as 255, so stages write theirs here.
-)
+# Set by the launcher. DVC reports every failure as 255, so stages write their own status to this file.
+STATUS_FILE = "UPTURN_STATUS_FILE"
 
 
 def launch(stage: str | None, changes: Mapping[str, Any], *, log_to_stderr: bool = False) -> str:

@@ -15,7 +15,6 @@ from upturn.settings import Settings
 from upturn.store.files import write_report
 
 SAMPLING = {"tasks_per_step", "group_size", "temperature"}
-OPTIMISING = {"steps_per_round", "optimizer", "learning_rate", "warmup_steps", "decay_steps", "max_grad_norm"}
 PATIENCE = {"tool_seconds", "max_error_share"}  # Raising them after a stop must not undo finished work.
 RECIPE_SLOTS = {
     "sft": ("agent",),
@@ -66,10 +65,11 @@ def _settings_of(stage: str, settings: Settings, environment: Environment) -> di
         return {"env": {"name": _name(environment), **{k: v for k, v in options.items() if not known or k in known}}}
     if stage == "score":
         return {}
+    as_parts = {"recipe", *RECIPE_SLOTS["update"]}  # These join the plan once they are resolved.
     own: dict[str, Any] = {
         "sft": {"sft": settings.sft.model_dump(exclude={"checkpoint_every"})},
         "rollout": {"rl": settings.rl.model_dump(include=SAMPLING)},
-        "update": {"rl": settings.rl.model_dump(include=SAMPLING | OPTIMISING)},
+        "update": {"rl": settings.rl.model_dump(exclude={"checkpoint_every", *as_parts})},
         "evaluate": {"evaluation": settings.evaluation.model_dump(), "rounds": len(settings.rounds)},
     }
     playing = settings.model_dump(include={"seed", "model", "episode"}, exclude={"episode": PATIENCE})

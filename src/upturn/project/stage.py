@@ -23,6 +23,7 @@ from upturn.project.params import load_settings
 from upturn.project.plan import plan_file, stage_plan, write_plans
 from upturn.project.processes import end_orphans, registered, starter
 from upturn.settings import Settings
+from upturn.store.checkpoints import POLICY
 from upturn.store.files import discard, read_report, remove, replacing
 
 
@@ -53,7 +54,7 @@ def run_stage(name: str, number: int, script: Callable[[Stage], None]) -> None:
     started, label = time.monotonic(), f"{name}@{number}" if number else name
     end_orphans()
     settings = load_settings()
-    inputs, destination = _files(name, number, len(settings.rounds))
+    inputs, destination = stage_files(name, number, len(settings.rounds))
     fingerprint = _fingerprint(name, settings, inputs)
     # Experiments that run side by side each have their own work, so that they cannot lock each other out.
     work = layout.private_folder(Path()) / "work" / f"{label}-{fingerprint}"
@@ -76,8 +77,8 @@ def run_stage(name: str, number: int, script: Callable[[Stage], None]) -> None:
     print(f"{label}: done in {time.monotonic() - started:.0f} s", file=sys.stderr)
 
 
-def _files(name: str, number: int, rounds: int) -> tuple[list[Path], Path]:
-    """A stage's input folders and its output folder, as in `dvc.yaml`."""
+def stage_files(name: str, number: int, rounds: int) -> tuple[list[Path], Path]:
+    """A stage's input folders and its output folder, as in `dvc.yaml`. Earlier rounds count through the last."""
     start = layout.policy_after(max(number - 1, 0))
     rollout, score, update = (layout.round_folder(number, stage) for stage in layout.ROUND_STAGES)
     return {
@@ -85,7 +86,7 @@ def _files(name: str, number: int, rounds: int) -> tuple[list[Path], Path]:
         "sft": ([layout.TASKS], layout.SFT),
         "rollout": ([layout.TASKS, start], rollout),
         "score": ([rollout], score),
-        "update": ([layout.TASKS, layout.SFT, start, rollout, score], update),
+        "update": ([layout.TASKS, layout.SFT / POLICY, start, rollout, score], update),
         "evaluate": ([layout.TASKS, layout.SFT, layout.policy_after(rounds)], layout.EVALUATION),
     }[name]
 

@@ -1,0 +1,41 @@
+"""The manual's examples, run as they are written."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from tests.doubles import TASK, episode_of, turn_of
+from upturn import settings
+from upturn.recipes import build_recipe
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def example(page, containing):
+    blocks = re.findall(r"```\w+\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    (block,) = (block for block in blocks if containing in block)
+    return block
+
+
+def test_a_recipe_and_a_part_of_ones_own(tmp_path, monkeypatch):
+    for name in ("wider.yaml", "brevity.py"):
+        (tmp_path / name).write_text(example("recipes.md", f"# {name}"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    recipe = build_recipe(settings.RlSettings(recipe="wider.yaml", rewards={"brevity": {"use": "brevity:Brevity"}}))
+    assert (recipe.loss["policy"].high, recipe.select[0].refill_attempts) == (0.28, 3)
+    assert recipe.rewards["brevity"](TASK, episode_of("e", [turn_of("t", [1], [2] * 43)], success=True)) == -3
+
+
+def test_the_loop_in_a_notebook(tmp_path, monkeypatch, model_folder):
+    small = {
+        "model": {"name": str(model_folder("llama")), "lora_rank": 2},
+        "env": {"name": "sql", "databases": 12, "queries": 48},
+        "episode": {"max_reply_tokens": 90, "max_turns": 2},
+        "sft": {"demonstrations": 2},
+        "rl": {"tasks_per_step": 1, "group_size": 2},
+    }
+    monkeypatch.setattr(settings, "Settings", partial(settings.Settings, **small))
+    monkeypatch.chdir(tmp_path)
+    exec(example("recipes.md", "Loop("), names := {})
+    assert names["loop"].step == 10
