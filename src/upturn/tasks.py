@@ -9,6 +9,7 @@ from upturn.hashing import fraction_of
 from upturn.records import SPLITS, Split, Task
 
 MIN_TASKS_PER_SPLIT = {"train": 4, "validation": 1, "test": 2}
+FULL_KIND_SHARE = 0.02
 
 
 @dataclass
@@ -78,12 +79,19 @@ def spread(tasks: Sequence[Task], limit: int | None, *salt: object) -> list[Task
     return [task for *_, task in sorted(ranked, key=lambda entry: entry[:2])][:limit]
 
 
-def balanced(tasks: Sequence[Task]) -> list[Task]:
-    """The same tasks, reordered so that every combination of tags has its turn before any has another."""
-    turns: Counter[tuple[str, ...]] = Counter()
+def kind_weights(tasks: Sequence[Task]) -> dict[tuple[str, ...], float]:
+    """1 for each combination of tags, and less for a tiny one. People's questions fall into dozens of those."""
+    sizes = Counter(task.tags for task in tasks)
+    return {tags: min(1.0, size / (FULL_KIND_SHARE * len(tasks))) for tags, size in sizes.items()}
 
-    def turn(task: Task) -> int:
+
+def balanced(tasks: Sequence[Task]) -> list[Task]:
+    """The same tasks, reordered so that the combinations of tags take turns."""
+    turns: Counter[tuple[str, ...]] = Counter()
+    weights = kind_weights(tasks)
+
+    def turn(task: Task) -> float:
         turns[task.tags] += 1
-        return turns[task.tags]
+        return turns[task.tags] / weights[task.tags]
 
     return sorted(tasks, key=turn)

@@ -7,6 +7,7 @@ from tests.doubles import episode_of
 from upturn.records import Task
 from upturn.rewards import ScoredGroup
 from upturn.selection.curricula.weak_tags import WeakTags
+from upturn.tasks import balanced
 
 TASKS = [Task("e", "train", str(n), {}, 0, str(n), ("join",) if n < 10 else ("filter",)) for n in range(100)]
 
@@ -30,3 +31,10 @@ def test_a_step_has_no_task_twice_and_ignores_their_order():
     chosen = WeakTags().choose(TASKS, 200, seed=0, step=0, draw=0)
     assert len({task.id for task in chosen}) == len(chosen) == len(TASKS)
     assert chosen == WeakTags().choose(TASKS[::-1], 200, seed=0, step=0, draw=0)
+
+
+def test_many_tiny_kinds_do_not_outvote_a_large_one():
+    tasks = [Task("e", "train", str(n), {}, 0, str(n), (str(n),) if n < 10 else ("common",)) for n in range(2000)]
+    drawn = [task for step in range(50) for task in WeakTags().choose(tasks, 4, seed=0, step=step, draw=0)]
+    for chosen in (drawn, balanced(tasks)[:39]):
+        assert sum(task.tags == ("common",) for task in chosen) > 0.7 * len(chosen)

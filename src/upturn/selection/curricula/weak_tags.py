@@ -9,6 +9,7 @@ from upturn.hashing import seed_of
 from upturn.records import Task
 from upturn.rewards import ScoredGroup
 from upturn.selection.curricula import Curriculum
+from upturn.tasks import kind_weights
 
 UNSEEN_SUCCESS = 0.5
 
@@ -28,20 +29,23 @@ class WeakTags(Curriculum):
     def choose(self, tasks: Sequence[Task], count: int, *, seed: int, step: int, draw: int) -> list[Task]:
         kinds = defaultdict(list)
         for task in sorted(tasks, key=lambda task: task.id):
-            kinds[_kind(task)].append(task)
+            kinds[task.tags].append(task)
+        weights = {
+            tags: weight * (1 - self._success.get(_kind(tags), UNSEEN_SUCCESS) + self.floor)
+            for tags, weight in kind_weights(tasks).items()
+        }
         rng, chosen = Random(seed_of(seed, "weak tags", step, draw)), []
         for _ in range(min(count, len(tasks))):
-            names = sorted(name for name, left in kinds.items() if left)
-            failing = [1 - self._success.get(name, UNSEEN_SUCCESS) + self.floor for name in names]
-            left = kinds[rng.choices(names, failing)[0]]
+            open_kinds = sorted(tags for tags, left in kinds.items() if left)
+            left = kinds[rng.choices(open_kinds, [weights[tags] for tags in open_kinds])[0]]
             chosen.append(left.pop(rng.randrange(len(left))))
         return chosen
 
     def observe(self, groups: Sequence[ScoredGroup]) -> None:
         for group in groups:
             if outcomes := [episode.verdict.success for episode in group.episodes if episode.verdict]:
-                before = self._success.get(_kind(group.task), UNSEEN_SUCCESS)
-                self._success[_kind(group.task)] = self.memory * before + (1 - self.memory) * fmean(outcomes)
+                before = self._success.get(_kind(group.task.tags), UNSEEN_SUCCESS)
+                self._success[_kind(group.task.tags)] = self.memory * before + (1 - self.memory) * fmean(outcomes)
 
     def state(self) -> dict[str, float]:
         return dict(sorted(self._success.items()))
@@ -50,5 +54,5 @@ class WeakTags(Curriculum):
         self._success = dict(state)
 
 
-def _kind(task: Task) -> str:
-    return " ".join(task.tags)
+def _kind(tags: tuple[str, ...]) -> str:
+    return " ".join(tags)
