@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from tests.doubles import nudge, plain_logprobs, sample_groups
+from tests.doubles import nudge, plain_logprobs, relative_error, sample_groups
 
 pytestmark = pytest.mark.skipif(torch.backends.quantized.engine not in ("x86", "fbgemm"), reason="needs FBGEMM")
 
@@ -34,3 +34,14 @@ def test_a_weight_beyond_the_range_of_fp16_is_not_halved(make_policy):
     head.weight[0, 0] = 2.0**20
     with policy.sampling():
         assert head(torch.eye(head.in_features))[0, 0] == 2.0**20
+
+
+def test_in_bf16_an_update_too_small_to_change_the_weights_still_changes_the_outputs(make_policy):
+    policy = make_policy(precision="bf16")
+    layer = policy.network.model.model.layers[0].self_attn.q_proj
+    layer.base_layer.weight.fill_(1)
+    layer.lora_B["default"].weight.data.fill_(1e-4)
+    inputs = torch.tensor([[1.0, -1.0] * (layer.in_features // 2)])  # The frozen weights map this to 0.
+    expected = layer.lora_B["default"](layer.lora_A["default"](inputs)) * layer.scaling["default"]
+    with policy.sampling():
+        assert relative_error(layer(inputs).float(), expected.detach()) < 0.1

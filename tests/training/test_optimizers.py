@@ -26,3 +26,11 @@ def test_a_zero_gradient_moves_nothing():
     weight.grad = torch.zeros(2, 5)  # As that of a new adapter's A is.
     Muon([weight], 0.1).step()
     assert weight.flatten().tolist() == pytest.approx([1] * 10)
+
+
+def test_a_vector_moves_along_its_gradient_by_about_the_usual_size():
+    weight = torch.zeros(6, requires_grad=True)
+    weight.grad = torch.arange(6.0)
+    Muon([weight], 0.1).step()
+    assert torch.cosine_similarity(weight, -weight.grad, 0).item() == pytest.approx(1)
+    assert 0.01 < weight.square().mean().sqrt() < 0.03

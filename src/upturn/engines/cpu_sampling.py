@@ -42,14 +42,18 @@ class CpuSampling:
             return
         if base not in self._packed:
             self._packed[base] = _in_half_width(base) if self.dtype == torch.float32 else None
-        if (packed := self._packed[base]) is not None:
-            factors = ((adapter[0] * adapter[2]).T.contiguous(), adapter[1].T.contiguous()) if adapter else None
-            yield layer, partial(_half_width, packed, factors)
+        weight, bias = base.weight.to(self.dtype), None if base.bias is None else base.bias.to(self.dtype)
+        packed = self._packed[base]
+        forward = partial(_few_rows, weight, bias) if packed is None else partial(_half_width, packed)
+        if not adapter:
+            yield layer, forward
             return
-        weight = base.weight
-        if adapter:  # Into a copy, because merging in place cannot be undone exactly.
-            weight = torch.addmm(weight.float(), adapter[1], adapter[0], alpha=adapter[2])
-        yield layer, partial(_few_rows, weight.to(self.dtype), None if base.bias is None else base.bias.to(self.dtype))
+        a, b, scale = adapter
+        if packed is None and self.dtype == torch.float32:  # A copy: merging in place cannot be undone exactly.
+            yield layer, partial(_few_rows, torch.addmm(weight, b, a, alpha=scale), bias)
+        else:  # Merged into 16 bits, a small update would round to nothing.
+            down, up = (factor.T.to(self.dtype).contiguous() for factor in (a * scale, b))
+            yield layer, partial(_unmerged, forward, down, up)
 
 
 def _in_half_width(layer: torch.nn.Linear) -> Any:
@@ -68,12 +72,14 @@ def _in_half_width(layer: torch.nn.Linear) -> Any:
     return torch.ops.quantized.linear_prepack_fp16(layer.weight, layer.bias)
 
 
-def _half_width(packed: Any, factors: tuple[Tensor, Tensor] | None, inputs: Tensor) -> Tensor:
+def _half_width(packed: Any, inputs: Tensor) -> Tensor:
+    outputs: Tensor = torch.ops.quantized.linear_dynamic_fp16(inputs, packed)
+    return outputs
+
+
+def _unmerged(base: Forward, down: Tensor, up: Tensor, inputs: Tensor) -> Tensor:
     rows = inputs.reshape(-1, inputs.shape[-1])
-    outputs: Tensor = torch.ops.quantized.linear_dynamic_fp16(rows, packed)
-    if factors:
-        outputs.addmm_(rows @ factors[0], factors[1])
-    return outputs.view(*inputs.shape[:-1], -1)
+    return base(rows).addmm_(rows @ down, up).view(*inputs.shape[:-1], -1)
 
 
 def _few_rows(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:

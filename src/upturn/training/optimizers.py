@@ -35,9 +35,12 @@ class Muon(torch.optim.Optimizer):
                 if weight.grad is not None:
                     by_shape[weight.shape].append(weight)
             for shape, weights in by_shape.items():
-                directions = _orthogonalised(torch.stack([self._direction(w, group["momentum"]) for w in weights]))
+                stacked = torch.stack([self._direction(w, group["momentum"]) for w in weights])
+                # A vector, such as a bias or DoRA's magnitudes, is a matrix of one column.
+                matrices = stacked.view(len(weights), shape[0], -1)
+                directions, size = _orthogonalised(matrices).reshape_as(stacked), max(matrices.shape[1:]) ** 0.5
                 for weight, direction in zip(weights, directions, strict=True):
-                    weight.sub_(direction, alpha=group["lr"] * UPDATE_SIZE * max(shape) ** 0.5)
+                    weight.sub_(direction, alpha=group["lr"] * UPDATE_SIZE * size)
 
     def _direction(self, weight: Tensor, momentum: float) -> Tensor:
         assert weight.grad is not None
