@@ -22,6 +22,7 @@ env:
   databases: 150            # how many to generate when there is no source
   queries: 1800             # how many to synthesise, over all databases
   phrasings: 2              # tasks for each query, up to 3
+  split_by: null            # query or database; null is database if they are generated, else query
   validation_share: 0.15
   test_share: 0.2
   match: strict             # strict, spider or bird
@@ -39,7 +40,7 @@ episode:
   max_tokens: 2048          # the whole context
   tool_seconds: 120.0
   concurrency: 128          # episodes played at once
-  max_error_share: 0.25     # stop if more episodes than this end in an infrastructure error
+  max_error_share: 0.25     # stop if more episodes than this end in an infrastructure error or unscored
 
 sft:
   demonstrations: 128       # 0 skips the cold start

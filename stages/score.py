@@ -7,5 +7,5 @@ from upturn.store.tables import read_groups, write_scores
 
 
 def run(stage: Stage) -> None:
-    groups = read_groups(stage.of_round("rollout"))
-    write_scores(stage.output, score(groups, build_recipe(stage.settings.rl).rewards))
+    groups, rewards = read_groups(stage.of_round("rollout")), build_recipe(stage.settings.rl).rewards
+    write_scores(stage.output, score(groups, rewards, stage.settings.episode.max_error_share))

@@ -6,6 +6,7 @@ import torch
 
 from upturn.engines.policy import Policy
 from upturn.envs import build_environment
+from upturn.errors import InputError, UpturnError
 from upturn.loop import Loop
 from upturn.records import Group, Stop
 from upturn.settings import Settings
@@ -29,7 +30,11 @@ def open_loop(model_folder, tmp_path):
     def make(checkpoint="start", tuning="lora", **rl):
         model = {"name": str(model_folder("llama")), "tuning": tuning, "precision": "fp32"}
         optimizer = {"optimizer": "muon" if tuning == "lora" else "adamw"}
-        sections = {"episode": {"max_reply_tokens": 8}, "sft": optimizer, "rl": RL | optimizer | rl}
+        sections = {
+            "episode": {"max_reply_tokens": 8, "max_error_share": 0.5},
+            "sft": optimizer,
+            "rl": RL | optimizer | rl,
+        }
         settings = Settings.read({"env": ENV, "model": model, **sections})
         if not (tmp_path / "start").exists():
             save_checkpoint(tmp_path / "start", Policy(settings.model))
@@ -92,3 +97,17 @@ def test_refilling_stops_at_its_cap_and_says_why(open_loop, caplog):
     assert len(set(episodes)) == len(episodes) == 3 * 2 * 4
     assert result.metrics["tokens/not_selected"] == result.metrics["tokens/sampled"]
     assert "0 of 2 groups" in caplog.text and "refill_attempts is 2" in caplog.text
+
+
+def test_a_reward_that_scores_nothing_stops_the_run(open_loop):
+    with pytest.raises(UpturnError, match=r"8 of 8 episodes have no score.*rl\.rewards\.judge"):
+        step(open_loop(rewards={"judge": {"use": "signal", "name": "absent"}}))
+
+
+def test_the_state_of_another_optimizer_or_part_is_refused(open_loop, tmp_path):
+    step(loop := open_loop())
+    loop.save(tmp_path / "after")
+    with pytest.raises(InputError, match=r"state of muon, but rl\.optimizer is adamw"):
+        step(open_loop("after", optimizer="adamw"))
+    with pytest.raises(InputError, match=r"state of Remembering, but rl\.curriculum is WeakTags"):
+        open_loop("after", curriculum={"use": "weak_tags"})

@@ -26,3 +26,11 @@ def test_a_recipe_that_extends_itself_is_refused(tmp_path):
     (tmp_path / "a.yaml").write_text("extends: a.yaml\n")
     with pytest.raises(InputError, match="extends itself"):
         build_recipe(RlSettings(recipe=str(tmp_path / "a.yaml")))
+
+
+def test_a_recipe_from_a_later_release_is_refused(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("format: 1\nextends: grpo")
+    assert build_recipe(RlSettings(recipe=str(path))) == build_recipe(RlSettings())
+    path.write_text("format: 2\nextends: grpo")
+    with pytest.raises(InputError, match="upgrade upturn"):
+        build_recipe(RlSettings(recipe=str(path)))

@@ -11,6 +11,7 @@ from statistics import fmean
 from upturn.credit import Advantages
 from upturn.engines.policy import Policy
 from upturn.envs import build_environment
+from upturn.errors import InputError
 from upturn.recipes import build_recipe
 from upturn.records import Group, Stop, Task
 from upturn.rewards import Score, ScoredGroup, score
@@ -44,8 +45,10 @@ class Loop:
         self._checkpoint = Checkpoint.open(checkpoint)
         self.recipe = build_recipe(settings.rl)
         for place, part in self.recipe.parts():
-            if place in self._checkpoint.parts:
-                part.restore(self._checkpoint.parts[place])
+            if saved := self._checkpoint.parts.get(place):
+                if saved["kind"] != (kind := type(part).__name__):
+                    raise InputError(f"{checkpoint}: it holds the state of {saved['kind']}, but rl.{place} is {kind}")
+                part.restore(saved["state"])
         self.policy = Policy(settings.model, checkpoint)
         environment = build_environment(settings.env)
         self.runner = local_runner(self.policy, environment, assets, settings, self.recipe.agent, self.recipe.explorer)
@@ -73,7 +76,7 @@ class Loop:
         return self.runner.collect(chosen, step=name, size=rl.group_size, temperature=rl.temperature)
 
     def score(self, groups: Sequence[Group]) -> dict[str, Score]:
-        return score(groups, self.recipe.rewards)
+        return score(groups, self.recipe.rewards, self.settings.episode.max_error_share)
 
     def update(self, groups: Sequence[Group], scores: Mapping[str, Score]) -> Step:
         groups, scores, wanted = list(groups), dict(scores), len(groups)
@@ -99,7 +102,11 @@ class Loop:
         return Step(groups, scores, selected, metrics)
 
     def save(self, folder: Path) -> None:
-        states = {place: state for place, part in self.recipe.parts() if (state := part.state()) is not None}
+        states = {
+            place: {"kind": type(part).__name__, "state": state}
+            for place, part in self.recipe.parts()
+            if (state := part.state()) is not None
+        }
         save_checkpoint(folder, self.policy, self.trainer.optimizer, states)
 
     def _credit_and_select(

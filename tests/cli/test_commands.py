@@ -33,6 +33,8 @@ def test_grading_by_line_and_by_id(tmp_path, source):
     task = upturn(tmp_path, "tasks", *source)[1]
     (tmp_path / "ids.jsonl").write_text(json.dumps({"id": task["id"], "answer": task["reference"]}))
     assert upturn(tmp_path, *grade, "ids.jsonl") == {"correct": 1, "graded": 1, "skipped": 0}
+    (tmp_path / "gold.txt").write_text("SELECT count(*) FROM item\tshop\nSELECT city FROM maker ORDER BY 1\tshop\n")
+    assert upturn(tmp_path, *grade, "gold.txt")["correct"] == 2
     (tmp_path / "map.json").write_text(json.dumps({"2": task["reference"], "1": "", "0": "SELECT 50"}))
     assert upturn(tmp_path, *grade, "map.json") == {"correct": 2, "graded": 2, "skipped": 1}
 
@@ -41,6 +43,7 @@ def test_grading_by_line_and_by_id(tmp_path, source):
     ("name", "content", "message"),
     [
         ("a.txt", "SELECT 1\n" * 5, "there are 5 answers, one a line, but the source needs 3 for own.csv"),
+        ("a.txt", "SELECT 50\nSELECT 1\n\n", "it follows own.csv, and without them all tasks"),
         ("a.txt", "", "there are 0 answers"),
         ("a.jsonl", '{"id": "x", "answer": "SELECT 1"}', "line 1: no task has the id 'x'"),
     ],
@@ -49,6 +52,17 @@ def test_answers_that_do_not_fit_are_refused(tmp_path, source, name, content, me
     (tmp_path / name).write_text(content)
     result = run(tmp_path, "upturn", "grade", *source, "--answers", name, "--json", status=2)
     assert message in result.stderr and not result.stdout and len(result.stderr.splitlines()) == 1
+
+
+def test_tasks_with_no_answer_are_reported(tmp_path, shop):
+    tasks = [task for task in upturn(tmp_path, "tasks", "--source", shop) if task["split"] == "test"]
+    (tmp_path / "one.jsonl").write_text(json.dumps({"id": tasks[0]["id"], "answer": "SELECT 1"}))
+    result = run(tmp_path, "upturn", "grade", "--source", shop, "--answers", "one.jsonl")
+    assert f"{len(tasks) - 1} test tasks have no answer" in result.stderr
+
+
+def test_an_upgrade_does_not_ignore_other_options(tmp_path):
+    assert "no other option" in run(tmp_path, "upturn", "init", ".", "--upgrade", "-S", "seed=1", status=2).stderr
 
 
 def test_recipes(tmp_path):
@@ -62,9 +76,10 @@ def test_commands_that_need_a_project_say_so(tmp_path, command):
     assert "no project here" in run(tmp_path, "upturn", *command, status=2).stderr
 
 
-def test_a_project_is_made_and_checked_without_importing_torch(tmp_path, shop, model_folder):
+def test_a_project_is_made_and_checked_and_the_second_check_does_not_import_torch(tmp_path, shop, model_folder):
     before = shop.read_bytes()
     run(tmp_path, "upturn", "init", "new", "--source", shop.name, "--model", model_folder("llama"), "-S", "seed=3")
+    run(tmp_path / "new", "upturn", "check")
     command = [sys.executable, "-X", "importtime", "-m", "upturn", "check", "--json"]
     result = subprocess.run(command, cwd=tmp_path / "new", capture_output=True, text=True, check=True)
     assert json.loads(result.stdout)["tasks"]["test"] > 0

@@ -18,6 +18,15 @@ def settings_with(*assignments):
         ("env.mach=bird", "env.mach is not a setting; did you mean match?"),
         ("rl.loss.policy.hihg=0.3", "rl.loss.policy.hihg is not a setting; did you mean high?"),
         ("rl.rewards.turncost.weight=1", "rl.rewards.turncost is not in grpo; did you mean turn_cost?"),
+        ("rl.rewards.turncost=null", "rl.rewards.turncost is not in grpo; did you mean turn_cost?"),
+        ("rl.loss.lk=null", "rl.loss.lk is not in grpo"),
+        ("rl.rewards.x={use: signal, name: rnus, default: 0}", "there is no signal rnus; did you mean runs?"),
+        ("env.source=", "the value is missing"),
+        ("env.query_rows=5", "greater than or equal to 2000"),
+        ("env.query_seconds=1e12", "less than or equal to 86400"),
+        ("seed=!!bool x", "this is not YAML"),
+        ("episode.max_reply_tokens=2", "every demonstration was dropped"),
+        ("episode.max_turns=1", "every demonstration was dropped"),
         ("rl.recipe=gpro", "rl.recipe is 'gpro', which is unknown; did you mean grpo?"),
         ("env.name=sqll", "did you mean sql?"),
         ("env.match=lenient", "should be 'strict', 'spider' or 'bird'"),
@@ -77,3 +86,14 @@ def test_numbers_are_read_as_dvc_reads_them_and_comments_survive_a_change(projec
     before, after = PARAMS.read_text(), changed_text(PARAMS.read_text(), {"seed": 7, "rounds": 2})
     assert after.count("#") == before.count("#") > 20
     assert after.endswith('"2":\n    start: rounds/1/update\n')
+
+
+def test_a_source_that_a_stage_would_delete_is_refused(project, shop):
+    (project / "data/tasks").mkdir()
+    shop.rename(project / "data/tasks/shop.db")
+    with pytest.raises(InputError, match="would overwrite"):
+        check(settings_with("env.source=data/tasks/shop.db"))
+
+
+def test_a_part_that_the_params_added_can_be_removed(project):
+    assert settings_with("rl.rewards.brevity=null").rl.rewards["brevity"] is None

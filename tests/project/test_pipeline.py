@@ -121,8 +121,8 @@ def test_bad_input_stops_both_commands_before_any_output_is_lost(copy):
 
 
 def test_bad_input_that_only_a_stage_can_find_is_exit_2_too(copy):
-    result = run(copy, "upturn", "run", "-S", "episode.max_tokens=30", status=2)
-    assert result.stderr.count("no token to train on") == 1 and "Traceback" not in result.stderr
+    result = run(copy, "upturn", "run", "-S", "episode.max_tokens=9", "-S", "sft.demonstrations=0", status=2)
+    assert result.stderr.count("every opening prompt already fills") == 1 and "Traceback" not in result.stderr
     assert processes_in(copy) == []
 
 

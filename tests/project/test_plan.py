@@ -46,7 +46,8 @@ CHANGES = {
         "env.name": "more_parts:OtherSql",
         "env.query_seconds": 9,
         "env.query_steps": 9,
-        "env.query_rows": 9,
+        "env.query_rows": 9999,
+        "env.split_by": "query",
         "env.query_megabytes": 99,
     },
     "sft": {

@@ -42,3 +42,16 @@ def test_an_upgrade_refreshes_only_what_the_user_has_not_edited(project, tmp_pat
     assert upgrade_project(project) == ([], ["stages/score.py"])
     assert [(project / f"stages/{name}.py").read_text() for name in ("sft", "score")] == ["# newer\n", "# mine\n"]
     assert read_yaml(project / "params.yaml")["format"] == json.loads((project / "upturn.json").read_text())["format"]
+
+
+def test_a_folder_with_files_where_the_outputs_go_is_refused(tmp_path):
+    (tmp_path / "data/sft").mkdir(parents=True)
+    with pytest.raises(InputError, match="data/sft is there already"):
+        create_project(tmp_path, "cpu", {})
+
+
+@pytest.mark.parametrize(("content", "message"), [("{", "line 1: this is not JSON"), ("[]", "no upturn format")])
+def test_a_damaged_manifest_is_named(tmp_path, content, message):
+    (tmp_path / "upturn.json").write_text(content)
+    with pytest.raises(InputError, match=message):
+        upgrade_project(tmp_path)

@@ -55,3 +55,15 @@ def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(readers, "MAX_FILE_BYTES", 10)
     with pytest.raises(InputError, match="larger than the limit"):
         rows_of(tmp_path, CLEAN)
+
+
+def test_a_guess_at_the_encoding_is_announced(tmp_path, caplog):
+    (tmp_path / "q.csv").write_bytes("question,query\nСколько?,SELECT 1".encode("cp1251"))
+    read_rows(tmp_path / "q.csv", ("question",))
+    assert "read as Windows-1252" in caplog.text
+
+
+def test_rows_wrapped_in_an_object_are_refused_as_such(tmp_path):
+    (tmp_path / "q.json").write_text('{\n  "data": []\n}')
+    with pytest.raises(InputError, match="expected a JSON list"):
+        read_rows(tmp_path / "q.json", ("question",))

@@ -8,7 +8,7 @@ import typer
 
 from upturn.cli.options import Changes, Env, Json, Questions, Source
 from upturn.cli.output import describe_results, describe_tasks, print_json
-from upturn.errors import UpturnError
+from upturn.errors import InputError, UpturnError
 from upturn.project import layout
 from upturn.project.params import changed_text, parse_changes, parse_settings
 from upturn.store.files import read_report
@@ -30,6 +30,8 @@ def init(
     from upturn.project.scaffold import create_project, upgrade_project
 
     if upgrade:
+        if (preset, env) != ("cpu", "sql") or any((source, questions, model, recipe, changes)):
+            raise InputError("--upgrade takes no other option; change settings with `upturn run -S`")
         refreshed, edited = upgrade_project(folder)
         print(f"Refreshed: {', '.join(refreshed) or 'nothing'}")
         if edited:

@@ -71,7 +71,13 @@ def grade(
     with _environment(env, source, questions, changes) as (environment, assets):
         if type(environment).answer is Environment.answer:
             raise InputError(f"{env} does not define `answer`, so it cannot grade written answers")
-        counts = grading.grade(environment, assets, read_answers(answers, environment.tasks(assets)))
+        found = environment.tasks(assets)
+        given = read_answers(answers, found)
+        counts = grading.grade(environment, assets, given)
+    answered = {task.id: task.split for task, _ in given if task}
+    for split in sorted(set(answered.values())):
+        if missing := sum(task.id not in answered for task in found.split(split)):
+            print(f"{missing} {split} tasks have no answer, and are not counted.", file=sys.stderr)
     if as_json:
         print_json(counts)
     else:

@@ -51,6 +51,8 @@ class Environment(Part):
     task_options: ClassVar[frozenset[str] | None] = None
     # Options that name the user's files. Their content is fingerprinted, and not their place.
     path_options: ClassVar[frozenset[str]] = frozenset()
+    # The signals of its verdicts, so that a reward for a misspelt one is refused. None: any may be there.
+    signals: ClassVar[frozenset[str] | None] = None
 
     @abstractmethod
     def tasks(self, assets: Path) -> TaskSet:
@@ -63,7 +65,7 @@ class Environment(Part):
         """A script that solves the task, for the cold start."""
         raise NotImplementedError(f"{type(self).__name__} has no teacher; set sft.demonstrations to 0")
 
-    def answer(self, text: str) -> ToolCall:
+    def answer(self, task: Task, text: str) -> ToolCall:
         """The call that hands in a finished answer, for `upturn grade`."""
         raise NotImplementedError(f"{type(self).__name__} cannot grade a written answer")
 

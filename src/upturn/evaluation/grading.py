@@ -17,7 +17,7 @@ def grade(environment: Environment, assets: Path, answers: Sequence[tuple[Task |
     async def is_correct(task: Task, answer: str) -> bool:
         instance = environment.start(task, assets)
         try:
-            await instance.call(environment.answer(answer))
+            await instance.call(environment.answer(task, answer))
             verdict = await instance.verdict()
         except BadCall:
             return False

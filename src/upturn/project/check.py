@@ -8,9 +8,11 @@ from upturn.engines.locating import ADAPTER_CONFIG, MODEL_CONFIG, config_file, m
 from upturn.envs import Environment, build_environment
 from upturn.errors import InputError
 from upturn.hashing import digest
-from upturn.project.layout import DATA, ROUNDS, SFT, private_folder
+from upturn.project.layout import DATA, OUTPUTS, private_folder
 from upturn.project.params import blaming_params
 from upturn.project.plan import make_plans
+from upturn.recipes import build_recipe
+from upturn.records import Task
 from upturn.settings import ModelSettings, Settings
 from upturn.store.checkpoints import STATE
 from upturn.store.files import read_report, write_report
@@ -20,16 +22,23 @@ from upturn.tasks import TaskSet
 def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
     """The stages' plans and a report on the tasks. No weights are loaded."""
     environment = build_environment(settings.env)
-    environment.source_files()  # A missing source is the likeliest fault, and the quickest to find.
+    sources = environment.source_files()  # A missing source is the likeliest fault, and the quickest to find.
     with blaming_params():
+        named = (settings.model.name, settings.model.start, settings.rl.recipe)
+        _require_outside_outputs([*sources, *(Path(name) for name in named if name)])
         _check_model(settings, environment)
         if settings.sft.demonstrations and type(environment).teacher is Environment.teacher:
             raise InputError(f"{settings.env['name']} has no teacher to demonstrate; set sft.demonstrations to 0")
     plans = make_plans(settings)
-    passed = private_folder() / "checked" / f"{digest(plans['synthesize'])}.json"
+    teaching = {key: plans["sft"]["settings"][key] for key in ("env", "episode", "model")}
+    key = digest(plans["synthesize"], plans["sft"]["parts"], teaching if settings.sft.demonstrations else None)
+    passed = private_folder() / "checked" / f"{key}.json"
     if not passed.exists():
         with TemporaryDirectory(dir=private_folder()) as assets:
-            write_report(passed, splittable_tasks(settings, Path(assets)).report())
+            tasks = splittable_tasks(settings, Path(assets))
+            if settings.sft.demonstrations:
+                _try_teacher(settings, environment, tasks.split("train"), Path(assets))
+        write_report(passed, tasks.report())
     return plans, read_report(passed)
 
 
@@ -37,6 +46,26 @@ def splittable_tasks(settings: Settings, assets: Path) -> TaskSet:
     tasks = build_environment(settings.env).tasks(assets)
     tasks.require_all_splits(settings.env.get("questions") or settings.env.get("source") or "env")
     return tasks
+
+
+def _require_outside_outputs(inputs: list[Path]) -> None:
+    outputs = [output.resolve() for output in OUTPUTS]
+    for path in inputs:
+        if any(place.is_relative_to(output) for place in (path.absolute(), path.resolve()) for output in outputs):
+            raise InputError(f"{path} is an input, which this run would overwrite; copy it out of {DATA}/ first")
+
+
+def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task], assets: Path) -> None:
+    """At least one demonstration must fit the episode's limits."""
+    from upturn.engines.policy import load_tokenizer
+    from upturn.engines.rendering import Renderer
+    from upturn.rollout.demonstrations import demonstrate
+
+    renderer = Renderer(load_tokenizer(settings.model), environment.tools, settings.model.actions)
+    with blaming_params():
+        demonstrate(
+            environment, assets, tasks, renderer, build_recipe(settings.rl).agent, settings.episode, count=1, seed=0
+        )
 
 
 def _check_model(settings: Settings, environment: Environment) -> None:
@@ -55,8 +84,6 @@ def _check_model(settings: Settings, environment: Environment) -> None:
 
 
 def _check_start(model: ModelSettings, start: Path) -> None:
-    if any(start.resolve().is_relative_to(output.resolve()) for output in (SFT, ROUNDS)):
-        raise InputError(f"model.start is {start}, which this run would overwrite; copy it out of {DATA}/ first")
     folder = policy_folder(start)
     if not (folder / ADAPTER_CONFIG).is_file():
         own, named = (read_config(path) for path in (folder / MODEL_CONFIG, config_file(model)))

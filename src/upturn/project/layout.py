@@ -16,6 +16,7 @@ ASSETS = TASKS / "assets"
 SFT = DATA / "sft"
 ROUNDS = DATA / "rounds"
 EVALUATION = DATA / "evaluation"
+OUTPUTS = (PLAN, TASKS, SFT, ROUNDS, EVALUATION, METRICS)
 ROUND_STAGES = ("rollout", "score", "update")
 STAGES = ("synthesize", "sft", *ROUND_STAGES, "evaluate")
 

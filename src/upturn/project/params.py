@@ -7,10 +7,10 @@ from typing import Any
 
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from upturn.envs import build_environment
-from upturn.errors import InputError, require_version
+from upturn.envs import Environment, build_environment
+from upturn.errors import InputError, require_version, suggestion
 from upturn.project.layout import PARAMS
-from upturn.recipes import build_recipe
+from upturn.recipes import Recipe, build_recipe
 from upturn.settings import PROJECT_FORMAT, Settings, round_map
 from upturn.store.readers import read_text
 from upturn.store.yaml import dump_yaml, parse_yaml, require_map
@@ -25,6 +25,8 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
         key, equals, value = assignment.partition("=")
         if not equals or not all(key.split(".")):
             raise InputError(f"-S {assignment}: expected key=value, such as rl.group_size=8")
+        if not value.strip():  # As an unset shell variable leaves it.
+            raise InputError(f"-S {assignment}: the value is missing; to set nothing, write {key}=null")
         changes[key.strip().lstrip("+")] = parse_yaml(value, f"-S {key}")
     return changes
 
@@ -64,8 +66,7 @@ def parse_settings(text: str) -> Settings:
     with blaming_params():
         _check_rounds(values.get("rounds"))
         settings = Settings.read(values)
-        build_environment(settings.env)
-        build_recipe(settings.rl)
+        _check_signals(build_environment(settings.env), build_recipe(settings.rl))
     return settings
 
 
@@ -79,6 +80,14 @@ def blaming_params() -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{PARAMS}: {error}") from None
+
+
+def _check_signals(environment: Environment, recipe: Recipe) -> None:
+    if (given := environment.signals) is None:
+        return
+    for name, reward in recipe.rewards.items():
+        if unknown := sorted(reward.signals - given):
+            raise InputError(f"rl.rewards.{name}: there is no signal {unknown[0]}; {suggestion(unknown[0], given)}")
 
 
 def _check_rounds(rounds: object) -> None:

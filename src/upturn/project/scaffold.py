@@ -1,6 +1,5 @@
 """Making a project, and refreshing its files. They are the ones at the root of upturn's own repository."""
 
-import json
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -10,13 +9,13 @@ from typing import Any
 
 from upturn import __version__
 from upturn.envs import build_environment
-from upturn.errors import InputError, UpturnError, require_version, suggestion
+from upturn.errors import InputError, UpturnError, suggestion
 from upturn.hashing import file_digest
 from upturn.project.check import splittable_tasks
-from upturn.project.layout import PARAMS
+from upturn.project.layout import OUTPUTS, PARAMS
 from upturn.project.params import apply_changes, flatten, parse_settings
 from upturn.settings import PROJECT_FORMAT, Settings
-from upturn.store.files import write_json, write_text
+from upturn.store.files import read_versioned, write_json, write_text
 from upturn.store.readers import read_text
 from upturn.store.yaml import dump_yaml, parse_yaml, read_yaml
 
@@ -40,7 +39,7 @@ def create_project(folder: Path, preset: str, changes: Mapping[str, Any]) -> Non
         raise InputError(f"{folder}: this is a project already; --upgrade refreshes its files")
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: this is a file, not a folder")
-    if taken := [name for name in (str(PARAMS), *_template_files()) if (folder / name).exists()]:
+    if taken := [name for name in (PARAMS, *OUTPUTS, *_template_files()) if (folder / name).exists()]:
         raise InputError(f"{folder}: {taken[0]} is there already and would be overwritten; choose another folder")
     if not shutil.which("git"):
         raise UpturnError("git is not installed, and DVC needs it")
@@ -78,9 +77,7 @@ def upgrade_project(folder: Path) -> tuple[list[str], list[str]]:
     """Returns the files that were refreshed, and those that were left because the user has edited them."""
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder}: there is no {MANIFEST}, so this is not a project that `upturn init` made")
-    manifest = json.loads(read_text(folder / MANIFEST))
-    require_version(folder / MANIFEST, manifest.get("format"), PROJECT_FORMAT)
-    return _copy_files(folder, manifest["files"])
+    return _copy_files(folder, read_versioned(folder / MANIFEST, PROJECT_FORMAT).get("files", {}))
 
 
 def _template_files() -> list[str]:

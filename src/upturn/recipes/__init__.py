@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from upturn.credit import Credit
-from upturn.errors import InputError, suggestion
+from upturn.errors import InputError, require_version, suggestion
 from upturn.parts import Options, Part, build_part
 from upturn.rewards import Reward
 from upturn.rollout.agents import Agent
@@ -17,6 +18,7 @@ from upturn.settings import RlSettings
 from upturn.store.yaml import read_yaml
 from upturn.training.losses import LossTerm
 
+RECIPE_FORMAT = 1
 FOLDER = Path(__file__).parent
 SLOTS = ("curriculum", "agent", "explorer", "rewards", "credit", "select", "loss")
 
@@ -81,6 +83,7 @@ def _with_ancestors(name: object, folder: Path, descendants: tuple[Path, ...]) -
     if path.resolve() in descendants:
         raise InputError(f"{path}: the recipe extends itself")
     values = read_yaml(path)
+    require_version(path, values.pop("format", 1), RECIPE_FORMAT)
     if "extends" not in values:
         return values
     inherited = _with_ancestors(values.pop("extends"), path.parent, (*descendants, path.resolve()))
@@ -107,7 +110,9 @@ def build_recipe(rl: RlSettings) -> Recipe:
 
     def weighted(kind: Any, slot: str) -> dict[str, Any]:
         for name, part in spec[slot].items():
-            if isinstance(part, Mapping) and "use" not in part and name not in written[slot]:
+            # A null with a name unlike any other may remove a part that the params themselves had added.
+            misspelt = part is None and get_close_matches(name, written[slot], cutoff=0.5)
+            if name not in written[slot] and (misspelt or (isinstance(part, Mapping) and "use" not in part)):
                 raise InputError(f"rl.{slot}.{name} is not in {rl.recipe}; {suggestion(name, written[slot])}")
         parts = {name: build_part(kind, p, f"rl.{slot}.{name}") for name, p in spec[slot].items() if p is not None}
         if not any(part.weight for part in parts.values()):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import fsum, isfinite
 from typing import ClassVar
 
+from upturn.errors import UpturnError
 from upturn.parts import Part
 from upturn.records import Episode, Group, Stop, Task
 
@@ -18,6 +19,11 @@ class Reward(Part):
     @abstractmethod
     def __call__(self, task: Task, episode: Episode) -> float | None:
         """The score before weighting. None: it cannot be scored."""
+
+    @property
+    def signals(self) -> frozenset[str]:
+        """The verdict's signals that this reads."""
+        return frozenset()
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,8 @@ class ScoredGroup:
         return cls(group.task, tuple(episode for episode, _ in scored), tuple(reward for _, reward in scored))
 
 
-def score(groups: Sequence[Group], rewards: Mapping[str, Reward]) -> dict[str, Score]:
-    """Every episode's score, by its id."""
+def score(groups: Sequence[Group], rewards: Mapping[str, Reward], max_unscored: float = 1.0) -> dict[str, Score]:
+    """Every episode's score, by its id. If more than the share `max_unscored` has none, that is an error."""
     scores = {}
     for group in groups:
         for episode in group.episodes:
@@ -49,6 +55,12 @@ def score(groups: Sequence[Group], rewards: Mapping[str, Reward]) -> dict[str, S
             parts = {name: None if broken else _finite(part(group.task, episode)) for name, part in rewards.items()}
             weighted = [rewards[name].weight * value for name, value in parts.items() if value is not None]
             scores[episode.id] = Score(parts, _finite(fsum(weighted)) if len(weighted) == len(parts) else None)
+    if (unscored := sum(entry.reward is None for entry in scores.values())) > max_unscored * len(scores):
+        worst = max(rewards, key=lambda name: sum(entry.parts[name] is None for entry in scores.values()))
+        raise UpturnError(
+            f"{unscored} of {len(scores)} episodes have no score, which is more than episode.max_error_share "
+            f"({max_unscored:g}) allows; see rl.rewards.{worst}"
+        )
     return scores
 
 

@@ -10,3 +10,7 @@ class Signal(Reward):
 
     def __call__(self, task: Task, episode: Episode) -> float | None:
         return episode.verdict.signals.get(self.name, self.default) if episode.verdict else None
+
+    @property
+    def signals(self) -> frozenset[str]:
+        return frozenset({self.name})

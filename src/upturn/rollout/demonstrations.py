@@ -8,6 +8,7 @@ from random import Random
 
 from upturn.engines.rendering import Renderer
 from upturn.envs import Environment, Teacher
+from upturn.errors import InputError
 from upturn.hashing import seed_of
 from upturn.progress import progress
 from upturn.records import Episode, Group, Ids, Stop, Task
@@ -66,5 +67,14 @@ def demonstrate(
                     else:
                         dropped["wrong" if played.stop is Stop.DONE else played.stop.value] += 1
 
-    run_to_end(play_all())
+    try:
+        run_to_end(play_all())
+    finally:
+        environment.close()
+    if not kept:
+        reasons = ", ".join(f"{number} {reason}" for reason, number in dropped.items())
+        raise InputError(
+            f"sft: there is no token to train on, as every demonstration was dropped ({reasons}); "
+            "see episode.max_turns, episode.max_reply_tokens and episode.max_tokens"
+        )
     return kept, dropped

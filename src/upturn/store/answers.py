@@ -43,9 +43,17 @@ def _in_order(path: Path, lines: list[str], tasks: TaskSet) -> list[tuple[Task |
     orders["all tasks"] = [*tasks.tasks]
     orders |= {f"the {split} split": [*tasks.split(split)] for split in reversed(SPLITS)}
     trimmed = "\n".join(lines).strip("\n").split("\n")
+    by_length = {len(rows): name for name, rows in reversed(orders.items()) if rows and any(lines)}
     for answers in (lines, trimmed, [line for line in lines if line]):
-        for rows in orders.values():
-            if rows and len(rows) == len(answers) and any(answers):
-                return list(zip(rows, answers, strict=True))
+        if len(answers) in by_length:
+            pairs = list(zip(orders[by_length[len(answers)]], answers, strict=True))
+            if len(answers) > len(trimmed) and len(trimmed) in by_length:
+                other = zip(orders[by_length[len(trimmed)]], trimmed, strict=True)
+                if [pair for pair in pairs if pair[1]] != [pair for pair in other if pair[1]]:
+                    raise InputError(
+                        f"{path}: with its first or last blank lines it follows {by_length[len(answers)]}, and without "
+                        f"them {by_length[len(trimmed)]}; remove them, or write something on them"
+                    )
+            return pairs
     sizes = ", ".join(f"{len(rows)} for {name}" for name, rows in orders.items() if rows)
     raise InputError(f"{path}: there are {sum(map(bool, lines))} answers, one a line, but the source needs {sizes}")

@@ -1,12 +1,11 @@
 """A checkpoint's folder: the policy, the optimizer and every part's state, which is all that the next step needs."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from upturn.errors import InputError, require_version
-from upturn.store.files import write_json
+from upturn.errors import InputError
+from upturn.store.files import read_versioned, write_json
 
 CHECKPOINT_FORMAT = 1
 STATE, POLICY, OPTIMIZER = "checkpoint.json", "policy", "optimizer.safetensors"
@@ -18,14 +17,13 @@ class Checkpoint:
     step: int
     model: dict[str, Any]  # The settings that are needed to load it, with the revision that the name stood for.
     hardware: dict[str, str]  # What `auto` came to.
-    parts: dict[str, Any]
+    parts: dict[str, Any]  # By place: the `kind` of the part, and its `state`.
 
     @classmethod
     def open(cls, folder: Path) -> "Checkpoint":
         if not (folder / STATE).is_file():
             raise InputError(f"{folder}: there is no checkpoint here; `upturn run` or `dvc pull` makes it")
-        state = json.loads((folder / STATE).read_bytes())
-        require_version(folder, state.get("format"), CHECKPOINT_FORMAT)
+        state = read_versioned(folder / STATE, CHECKPOINT_FORMAT)
         return cls(folder, state["step"], state["model"], state["hardware"], state["parts"])
 
     def write(self) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from upturn.errors import require_version
+from upturn.store.readers import read_json, read_text
 
 REPORT, REPORT_FORMAT = "report.json", 1
 
@@ -63,6 +64,11 @@ def write_report(path: Path, values: Mapping[str, Any]) -> None:
 
 
 def read_report(path: Path) -> dict[str, Any]:
-    values: dict[str, Any] = json.loads(path.read_bytes())
-    require_version(path, values.pop("format", None), REPORT_FORMAT)
+    return read_versioned(path, REPORT_FORMAT)
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """A JSON object of upturn's own, without its format version."""
+    values: dict[str, Any] = read_json(path, read_text(path))
+    require_version(path, values.pop("format", None) if isinstance(values, dict) else None, newest)
     return values

@@ -4,20 +4,23 @@ import codecs
 import csv
 import io
 import json
+import logging
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError
 
+logger = logging.getLogger(__name__)
 MAX_FILE_BYTES = 2**30
 HEADER_WITHIN_ROWS = 20
 Rows = list[tuple[str, dict[str, Any]]]  # Where each row is, such as "line 3", and its cells.
 
 
-def read_text(path: Path) -> str:
-    """UTF-8, UTF-16 or Windows-1252, with any line ending."""
+def read_text(path: Path, *, keep_endings: bool = False) -> str:
+    """UTF-8, UTF-16 or Windows-1252, with any line ending. A file with no line feed never keeps its endings."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path}: the file is larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
@@ -25,11 +28,18 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     try:
-        text = raw.decode(_encoding(raw))
+        text = raw.decode(encoding := _encoding(raw)).removesuffix("\x1a")
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: this is not valid text; save the file as UTF-8") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    if encoding == "cp1252":
+        _warn_of_guess(path)
+    return text if keep_endings and "\n" in text else text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@cache
+def _warn_of_guess(path: Path) -> None:
+    logger.warning("%s is not UTF-8, and is read as Windows-1252. If its letters look wrong, save it as UTF-8.", path)
 
 
 def _encoding(raw: bytes) -> str:
@@ -68,6 +78,8 @@ def read_rows(path: Path, expect: tuple[str, ...]) -> Rows:
 def _json_rows(path: Path, text: str) -> list[tuple[str, Any]]:
     if text.lstrip().startswith("["):
         return [(f"item {number}", row) for number, row in enumerate(read_json(path, text), 1)]
+    if text.lstrip().partition("\n")[0].strip() == "{":
+        raise InputError(f"{path}: expected a JSON list of rows, or one row a line, but found one object")
     lines = enumerate(text.split("\n"), 1)
     return [(f"line {number}", read_json(path, line, number)) for number, line in lines if line.strip()]
 

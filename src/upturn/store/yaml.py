@@ -16,7 +16,7 @@ def parse_yaml(text: str, where: object, *, keep_comments: bool = False) -> Any:
     parser.preserve_quotes = True
     try:
         return parser.load(text)
-    except (YAMLError, RecursionError, ValueError) as error:
+    except (YAMLError, RecursionError, ValueError, KeyError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{where}, line {mark.line + 1}" if mark else where
         raise InputError(f"{place}: this is not YAML: {getattr(error, 'problem', error)}") from None

@@ -8,7 +8,6 @@ from typing import Any
 from upturn.engines.policy import Policy
 from upturn.engines.rendering import Renderer
 from upturn.envs import build_environment
-from upturn.errors import InputError
 from upturn.recipes import build_recipe
 from upturn.records import Group, Task
 from upturn.rollout.demonstrations import demonstrate
@@ -34,13 +33,6 @@ def cold_start(settings: Settings, tasks: Sequence[Task], assets: Path, work: Pa
     tasks = spread(tasks, None, seed, "demonstrations")
     tasks = balanced(tasks) if settings.sft.balance_tags else tasks
     kept, dropped = demonstrate(environment, assets, tasks, renderer, agent, settings.episode, count=count, seed=seed)
-    environment.close()
-    if not kept:
-        reasons = ", ".join(f"{number} {reason}" for reason, number in dropped.items())
-        raise InputError(
-            f"sft: there is no token to train on, as every demonstration was dropped ({reasons}); "
-            "see episode.max_turns, episode.max_reply_tokens and episode.max_tokens"
-        )
     from upturn.training.sft import fine_tune  # TRL takes seconds to import.
 
     steps = fine_tune(policy, kept, settings.sft, seed=seed, work=work)

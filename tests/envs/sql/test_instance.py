@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from upturn.envs import build_environment
+from upturn.envs.sql import syntax
 from upturn.records import Task
 from upturn.tools import ToolCall
 
@@ -63,3 +64,7 @@ def test_overlap_gives_partial_credit_and_a_right_answer_all_of_it(shop, sql, ov
     instance = start(shop)
     call(instance, "submit", sql=sql)
     assert asyncio.run(instance.verdict()).signals["overlap"] == pytest.approx(overlap)
+
+
+def test_overlap_ignores_case_except_in_strings():
+    assert syntax.overlap("a = 'Red'", "A = 'Red'") == 1 > syntax.overlap("a = 'Red'", "a = 'red'")

@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from upturn.envs import build_environment
+from upturn.envs.sql.snapshots import snapshot
 from upturn.errors import InputError
 
 QUESTIONS = [{"question": f"Price of {n}?", "query": f"SELECT price FROM item WHERE id = {n}"} for n in range(1, 41)]
@@ -13,9 +14,9 @@ QUESTIONS = [{"question": f"Price of {n}?", "query": f"SELECT price FROM item WH
 
 @pytest.fixture
 def read(tmp_path_factory):
-    def run(source, questions=None):
+    def run(source, questions=None, **more):
         options = {"name": "sql", "source": str(source), "questions": questions and str(questions), "queries": 60}
-        return build_environment(options).tasks(tmp_path_factory.mktemp("assets"))
+        return build_environment(options | more).tasks(tmp_path_factory.mktemp("assets"))
 
     return run
 
@@ -118,3 +119,28 @@ def test_a_bird_folder_gives_its_evidence_and_difficulty(read, make_database, sh
     write(tmp_path / "dev.json", [row | {"SQL": "SELECT title FROM item WHERE price > 50"}])
     (task,) = read(tmp_path).tasks
     assert (task.question, task.split, task.tags) == ("Dear?\nHint: dear is price > 50", "test", ("filter", "simple"))
+
+
+def test_a_dump_keeps_the_line_endings_in_its_values(tmp_path):
+    (tmp_path / "d.sql").write_bytes(b"CREATE TABLE t (x);\r\nINSERT INTO t VALUES ('a\r\nb');")
+    snapshot(tmp_path / "d.sql", tmp_path / "d.db")
+    with closing(sqlite3.connect(tmp_path / "d.db")) as connection:
+        assert connection.execute("SELECT x FROM t").fetchall() == [("a\r\nb",)]
+
+
+@pytest.mark.parametrize("split_by", [None, "database"])
+def test_adding_databases_moves_no_task_to_another_split(read, make_database, shop_script, tmp_path, split_by):
+    splits = []
+    for numbers in (range(3), range(3, 40)):
+        for number in numbers:
+            make_database(shop_script, f"many/db{number}.db")
+        rows = [row | {"db_id": f"db{number}"} for number in range(numbers.stop) for row in QUESTIONS[:8]]
+        tasks = read(tmp_path / "many", write(tmp_path / "q.json", rows), split_by=split_by).tasks
+        splits.append({task.id: task.split for task in tasks})
+    assert splits[0].items() < splits[1].items()
+    assert (len({(task.input["database"], task.split) for task in tasks}) == 40) == (split_by == "database")
+
+
+def test_a_table_that_cannot_be_read_is_counted(read, make_database, shop_script):
+    endless = "CREATE VIEW endless AS WITH r(x) AS (SELECT 1 UNION ALL SELECT x FROM r) SELECT count(*) AS n FROM r"
+    assert read(make_database(f"{shop_script};{endless}"), query_steps=10**5).dropped["table cannot be read"] == 1

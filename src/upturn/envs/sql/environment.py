@@ -6,12 +6,13 @@ from pathlib import Path
 from random import Random
 from typing import ClassVar
 
-from pydantic import Field, PositiveFloat, PositiveInt, PrivateAttr
+from pydantic import Field, PositiveInt, PrivateAttr
 
 from upturn.envs import Environment, Instance, Teacher
 from upturn.envs.sql.executor import Executor, QueryLimits
 from upturn.envs.sql.instance import SqlInstance
 from upturn.envs.sql.matching import Match
+from upturn.envs.sql.profile import SAMPLED_ROWS
 from upturn.envs.sql.schema import Run, Table, read_schema
 from upturn.envs.sql.snapshots import files_of
 from upturn.envs.sql.sources import find_databases
@@ -23,7 +24,9 @@ from upturn.tasks import TaskSet
 from upturn.tools import ToolCall
 
 MAX_WORKERS = 8
-BIRD_SEPARATOR = "\t----- bird -----\t"  # BIRD's prediction files put the database's name after it.
+BIRD_SEPARATOR = (
+    "\t----- bird -----\t"  # BIRD's prediction files put the database's name after it; Spider's, after a tab.
+)
 
 
 class SqlEnvironment(TaskOptions, Environment):
@@ -34,14 +37,15 @@ class SqlEnvironment(TaskOptions, Environment):
     task_options: ClassVar[frozenset[str] | None] = frozenset(
         {*TaskOptions.model_fields, "query_seconds", "query_steps", "query_rows", "query_megabytes"}
     )
+    signals: ClassVar[frozenset[str] | None] = frozenset({"submitted", "runs", "overlap"})
 
     match: Match = "strict"
     show_schema: bool = False
     shown_rows: PositiveInt = 3
     teacher_tries: float = Field(0.05, ge=0, le=1)
-    query_seconds: PositiveFloat = QueryLimits.seconds
+    query_seconds: float = Field(QueryLimits.seconds, gt=0, le=24 * 3600)
     query_steps: PositiveInt = QueryLimits.steps
-    query_rows: PositiveInt = QueryLimits.rows
+    query_rows: int = Field(QueryLimits.rows, ge=SAMPLED_ROWS)
     query_megabytes: int = Field(QueryLimits.megabytes, ge=16)
 
     _schemas: dict[Path, list[Table]] = PrivateAttr(default_factory=dict)
@@ -71,8 +75,9 @@ class SqlEnvironment(TaskOptions, Environment):
             yield ToolCall("query", {"sql": sql})
         yield ToolCall("submit", {"sql": sql})
 
-    def answer(self, text: str) -> ToolCall:
-        return ToolCall("submit", {"sql": plain_spaces(text.partition(BIRD_SEPARATOR)[0])})
+    def answer(self, task: Task, text: str) -> ToolCall:
+        sql = text.partition(BIRD_SEPARATOR)[0].removesuffix(f"\t{task.input['database']}")
+        return ToolCall("submit", {"sql": plain_spaces(sql)})
 
     def ask(self, question: str, assets: Path, about: str | None) -> Task:
         names = sorted(path.stem for path in assets.glob("*.sqlite"))

@@ -49,8 +49,8 @@ class Link:
     ambiguous: bool  # There is another way to get from the one table to the other.
 
 
-def profile(run: Run, tables: list[Table]) -> list[Entity]:
-    samples = {table.name: _sample(run, table) for table in tables}
+def profile(run: Run, tables: list[Table], dropped: Counter[str]) -> list[Entity]:
+    samples = {table.name: _sample(run, table, dropped) for table in tables}
     filled = [table for table in tables if samples[table.name]]
     keys = {table.name: table.foreign_keys or _infer_keys(table, filled, samples) for table in filled}
     entities = {table.name: _entity(table, samples[table.name], keys[table.name]) for table in filled}
@@ -66,14 +66,16 @@ def profile(run: Run, tables: list[Table]) -> list[Entity]:
     return list(entities.values())
 
 
-def _sample(run: Run, table: Table) -> dict[str, list[Any]]:
+def _sample(run: Run, table: Table, dropped: Counter[str]) -> dict[str, list[Any]]:
     """The first rows, column by column. Long values are cut in the query, so that they cost nothing."""
     cells = ", ".join(
         f"CASE typeof({c}) WHEN 'blob' THEN x'' WHEN 'text' THEN substr({c}, 1, {MAX_VALUE_CHARS + 1}) ELSE {c} END"
         for c in map(quote, table.columns)
     )
-    rows = run(f"SELECT {cells} FROM {quote(table.name)} LIMIT {SAMPLED_ROWS}").rows
-    columns = zip(table.columns, zip(*rows, strict=True), strict=True) if rows else ()
+    result = run(f"SELECT {cells} FROM {quote(table.name)} LIMIT {SAMPLED_ROWS}")
+    if result.error:
+        dropped["table cannot be read"] += 1
+    columns = zip(table.columns, zip(*result.rows, strict=True), strict=True) if result.rows else ()
     return {name: [value for value in values if value is not None] for name, values in columns}
 
 

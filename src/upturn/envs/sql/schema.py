@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from upturn.envs.sql.executor import Result
 from upturn.envs.sql.syntax import literal, quote
+from upturn.errors import InputError
 
 Run = Callable[[str], Result]
 # The tables in which full-text and R-tree tables keep their indexes.
@@ -41,7 +42,7 @@ def read_schema(run: Run) -> list[Table]:
         "SELECT name, sql FROM sqlite_master WHERE type IN ('table', 'view') AND substr(name, 1, 7) != 'sqlite_'"
     )
     if listed.error:
-        raise RuntimeError(f"the schema cannot be read: {listed.error}")
+        raise InputError(f"the database's schema cannot be read: {listed.error}; see the env.query_ limits")
     virtual = [name for name, sql in listed.rows if sql.upper().startswith("CREATE VIRTUAL")]
     internal = {f"{name}_{ending}" for name in virtual for ending in SHADOW_ENDINGS.split()}
     bare = {}

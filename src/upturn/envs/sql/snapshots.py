@@ -74,7 +74,7 @@ def _load_dump(source: Path, target: Path) -> None:
         connection.execute("PRAGMA journal_mode = MEMORY")
         connection.set_authorizer(stay_in_target)
         connection.set_progress_handler(lambda: 1, MAX_DUMP_STEPS_PER_STATEMENT)
-        for line, statement in _statements(read_text(source)):
+        for line, statement in _statements(read_text(source, keep_endings=True)):
             try:
                 connection.execute(statement).fetchone()
             except (sqlite3.Error, ValueError) as error:

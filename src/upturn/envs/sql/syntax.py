@@ -86,8 +86,8 @@ def is_ordered(sql: str) -> bool:
 
 
 def overlap(a: str, b: str) -> float:
-    """The Jaccard similarity of two queries' pairs of neighbouring words, as in SQL-Trail."""
-    first, second = (set(pairwise(words(sql.lower()))) for sql in (a, b))
+    """The Jaccard similarity of two queries' pairs of neighbouring words, as in SQL-Trail. Strings keep their case."""
+    first, second = (set(pairwise(w if w[0] == "'" else w.lower() for w in words(sql))) for sql in (a, b))
     return len(first & second) / max(len(first | second), 1)
 
 

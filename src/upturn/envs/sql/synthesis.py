@@ -24,7 +24,7 @@ class Query:
 
 def synthesise(run: Run, tables: list[Table], wanted: int, rng: Random, dropped: Counter[str]) -> list[Query]:
     """Up to `wanted` different queries on one database. There are none only if no table has a row."""
-    entities = profile(run, tables)
+    entities = profile(run, tables, dropped)
     found: dict[str, Query | None] = {}  # None: tried and dropped.
     if entities:
         _draw_queries(run, entities, SHAPES, wanted, rng, found, dropped)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from math import ceil
 from pathlib import Path
 from random import Random
+from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
@@ -23,7 +24,6 @@ from upturn.progress import progress
 from upturn.records import Split, Task
 from upturn.tasks import TaskSet, split_by_hash, without_leaks
 
-MIN_DATABASES_TO_HOLD_OUT = 30  # With fewer, a split by database could leave a split without any.
 Connect = Callable[[Path], Run]
 
 
@@ -34,8 +34,14 @@ class TaskOptions(Options):
     databases: PositiveInt = 150
     queries: PositiveInt = 1800
     phrasings: int = Field(2, ge=1, le=3)
+    split_by: Literal["query", "database"] | None = None
     validation_share: float = Field(0.15, gt=0, lt=0.5)
     test_share: float = Field(0.2, gt=0, lt=0.5)
+
+    def split_key(self, database: str, sql: str) -> str:
+        """What a task's split is a hash of. It never depends on how much data there is."""
+        by_database = self.split_by == "database" if self.split_by else self.source is None
+        return database if by_database else _family(database, sql)
 
     def question_files(self) -> dict[Path, Split | None]:
         if self.questions:
@@ -55,23 +61,20 @@ def build_tasks(options: TaskOptions, assets: Path, connect: Connect) -> TaskSet
         names = [f"db{number:04}" for number in range(options.databases)]
         for name in names:
             generate(database_path(assets, name), Random(seed_of(options.seed, name)))
-        return _synthesised(options, names, assets, connect, by_database=True)
+        return _synthesised(options, names, assets, connect)
     databases = find_databases(Path(options.source))
     if files := options.question_files():
         return _imported(options, databases, files, assets, connect)
     for name, path in databases.items():
         snapshot(path, database_path(assets, name))
-    by_database = len(databases) >= MIN_DATABASES_TO_HOLD_OUT
-    return _synthesised(options, list(databases), assets, connect, by_database=by_database)
+    return _synthesised(options, list(databases), assets, connect)
 
 
 def _family(database: str, sql: str) -> str:
     return digest(database, tidy(sql).lower())
 
 
-def _synthesised(
-    options: TaskOptions, names: list[str], assets: Path, connect: Connect, *, by_database: bool
-) -> TaskSet:
+def _synthesised(options: TaskOptions, names: list[str], assets: Path, connect: Connect) -> TaskSet:
     dropped: Counter[str] = Counter()
     queries: list[tuple[str, Query]] = []
     with progress("synthesis", len(names)) as advance:
@@ -86,7 +89,7 @@ def _synthesised(
     tasks = []
     for name, query in without_common_results(queries, dropped):
         family = _family(name, query.sql)
-        split = split_by_hash(name if by_database else family, options.validation_share, options.test_share)
+        split = split_by_hash(options.split_key(name, query.sql), options.validation_share, options.test_share)
         phrasings = sorted(query.phrasings, key=lambda text: digest(options.seed, text))[: options.phrasings]
         tags = tags_of(query.sql)
         tasks += [Task("sql", split, t, {"database": name}, query.sql, family, tags, "synthesis") for t in phrasings]
@@ -152,14 +155,9 @@ def _splitter(options: TaskOptions, questions: list[Question]) -> Callable[[Ques
     given = {question.split for question in questions}
     validation = 0.0 if "validation" in given else options.validation_share
     test = 0.0 if "test" in given else options.test_share
-    trained = {question.database for question in questions if question.split == "train"}
-    tested = {question.database for question in questions if question.split == "test"}
-    # Where the test set asks about unseen databases, so does the validation set.
-    by_database = bool(tested) and not trained & tested and len(trained) >= MIN_DATABASES_TO_HOLD_OUT
 
     def split_of(question: Question) -> Split:
-        name = question.database or ""
-        key = name if by_database else _family(name, question.sql)
+        key = options.split_key(question.database or "", question.sql)
         if question.split is None:
             return split_by_hash(key, options.validation_share, options.test_share)
         return split_by_hash(key, validation, test) if question.split == "train" else question.split
