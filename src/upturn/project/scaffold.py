@@ -39,7 +39,7 @@ def create_project(folder: Path, preset: str, changes: Mapping[str, Any]) -> Non
         raise InputError(f"{folder}: this is a project already; --upgrade refreshes its files")
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: this is a file, not a folder")
-    if taken := [name for name in (PARAMS, *OUTPUTS, *_template_files()) if (folder / name).exists()]:
+    if taken := [name for name in (PARAMS, *OUTPUTS, *map(Path, _template_files())) if (folder / name).exists()]:
         raise InputError(f"{folder}: {taken[0]} is there already and would be overwritten; choose another folder")
     if not shutil.which("git"):
         raise UpturnError("git is not installed, and DVC needs it")
