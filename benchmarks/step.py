@@ -33,7 +33,7 @@ BEST = Choices()
 SAMPLING = {
     "generate, adapter not merged": replace(BEST, batch_tokens=None, merge_to_sample=False),
     "generate": replace(BEST, batch_tokens=None),
-    **{f"generate_batch, {size} tokens": replace(BEST, batch_tokens=size) for size in (64, 256)},
+    **{f"generate_batch, {size} tokens": replace(BEST, batch_tokens=size) for size in (64, 256, 1024)},
 }
 TRAINING = {
     "TRL's defaults": replace(BEST, micro_batch=8, activation_checkpointing=True),
