@@ -14,6 +14,20 @@ model:
   precision: auto           # auto, fp32 or bf16
   pass_tokens: 1024         # tokens in one forward pass; lower it to save memory
 
+sampler:
+  name: local               # local or vllm; the rest is for vllm
+  url: null                 # a server that is running; null starts one for each stage
+  program: null             # the vllm command; null takes that of `upturn vllm install`
+  arguments: []             # more arguments for it
+  gpu_share: 0.5            # of the GPU's memory
+  sleep: false              # true frees that memory while the trainer works
+  seconds: 900.0            # to wait for its start, or for one reply
+  max_gap: 0.15             # stop if its log-probabilities are further than this from the trainer's
+  importance_cap: 2.0       # the greatest weight that makes up for that gap
+
+# Other models by name, such as big: {use: endpoint, url: "https://host/v1", model: its-name, key_env: ITS_KEY}.
+models: {}
+
 env:
   name: sql
   source: null              # a SQLite file, a SQL dump, or a Spider or BIRD folder; null generates databases
@@ -34,6 +48,10 @@ env:
   query_rows: 200000
   query_megabytes: 512
 
+synthesis:
+  paraphraser: null         # one of models, to reword training tasks
+  paraphrases: 1            # for each family of tasks
+
 episode:
   max_turns: 4
   max_reply_tokens: 72
@@ -44,6 +62,7 @@ episode:
 
 sft:
   demonstrations: 128       # 0 skips the cold start
+  teacher: null             # one of models; null is the environment's script
   balance_tags: true        # demonstrate rare kinds of task as often as common ones
   epochs: 1
   batch: 4
@@ -73,12 +92,46 @@ rl:
   select: null
   loss: {}
 
+validation:
+  every: null               # steps; null never validates
+  tasks: 100                # null takes all that are not reserved for promotion
+  patience: null            # stop after this many validations with no gain
+  keep: best                # best or last
+
+health:
+  window: 5                 # steps
+  collapse_share: 0.1       # of the first window's entropy or spread of rewards
+  entropy_collapse: warn    # warn, stop or ignore
+  reward_collapse: warn
+  no_signal: warn
+  overfitting: warn         # the reward rises while validation falls
+
 evaluation:
   split: test               # tune on validation
   tasks: 200                # null takes all
   samples: 1
   temperature: 0.0
   blank_observations: false  # true also plays the final policy with the tools' replies hidden
+  baselines: []             # models to play the same tasks
+
+promotion:
+  automatic: false          # true tries the policy against the champion after every run, as schedules always do
+  name: null                # in MLflow's registry; null is the project's
+  tasks: 400                # null takes all that are reserved
+  guarded_tags: []          # a policy that loses on one of these is not promoted
+  tolerance: 0.0            # the fall in success that is no loss
+
+workers:
+  pools:                    # the Prefect work pool of each stage; null runs it here
+    synthesize: null
+    sft: null
+    rollout: null
+    score: null
+    update: null
+    evaluate: null
+  retries: 3                # after a worker dies
+  silent_seconds: 120.0     # a stage that gives no sign for this long is taken for dead
+  queue_seconds: 43200.0    # to wait for a free worker
 
 # `upturn run --rounds N` rewrites this.
 rounds:

@@ -1,4 +1,4 @@
-"""Prefect flows: one stage, and the whole pipeline."""
+"""Prefect flows: one stage, here or on a worker, and the whole pipeline."""
 
 import sys
 

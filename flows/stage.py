@@ -1,28 +1,36 @@
-"""`python -m flows.stage NAME [ROUND]`, the command of every stage. It is a Prefect flow if a server is known."""
+"""`python -m flows.stage NAME [ROUND]`, the command of every stage. It runs here or on the stage's work pool."""
 
 import os
 import sys
-from importlib import import_module
 
-from upturn.project.flows import as_flow, exit_with
-from upturn.project.launcher import STATUS_FILE
-from upturn.project.params import load_settings
-from upturn.project.stage import run_plan, run_stage
-from upturn.project.tracking import publish
-
-
-def stage(name: str, round: int) -> None:
-    run_stage(name, round, lambda context: import_module(f"stages.{name}").run(context))
+from flows.job import script
+from upturn.project.exits import STATUS_FILE, exit_with
+from upturn.project.launcher import finish
+from upturn.project.layout import label_of
+from upturn.project.orchestration.flows import as_flow
+from upturn.project.orchestration.pools import run_on_pool
+from upturn.project.orphans import end_orphans, registered
+from upturn.project.stage import Work, run_plan
 
 
-def main(name: str, round: str = "") -> None:
+def main(name: str, number: int) -> None:
     if name == "plan":
         run_plan()
         return
-    as_flow(stage, f"{name}@{round}" if round else name, name=name, round=int(round or 0))
-    if name == "evaluate" and STATUS_FILE not in os.environ:  # `upturn run` publishes by itself.
-        publish(load_settings())
+    end_orphans()
+    with registered():
+        work = Work(name, number)
+        if work.finished:
+            pass
+        elif pool := getattr(work.settings.workers.pools, name):
+            run_on_pool(pool, work.label, work.key, [name, str(number)], work.settings.workers)
+        else:
+            as_flow("stage", work.label, lambda: work.fill(script(name)))
+        work.place()
+        if name == "evaluate" and STATUS_FILE not in os.environ:  # `upturn run` does this by itself.
+            finish(work.settings)
 
 
 if __name__ == "__main__":
-    exit_with(lambda: main(*sys.argv[1:]))
+    name, number = sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 0
+    exit_with(lambda: main(name, number), label_of(name, number))

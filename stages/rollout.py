@@ -1,11 +1,20 @@
 """Play the episodes of a round's first step."""
 
+from contextlib import suppress
+
+from upturn.errors import Diverged
 from upturn.loop import Loop
 from upturn.project.layout import ASSETS, tasks_file
 from upturn.project.stage import Stage
+from upturn.store.course import Course
 from upturn.store.tables import read_tasks, write_groups
 
 
 def run(stage: Stage) -> None:
-    loop = Loop(stage.settings, read_tasks(tasks_file("train")), ASSETS, stage.start)
-    write_groups(stage.output, loop.collect())
+    groups = []
+    if not Course.read(stage.start).stopped:
+        loop = Loop(stage.settings, read_tasks(tasks_file("train")), ASSETS, stage.start, work=stage.scratch)
+        with suppress(Diverged):  # The update meets it again, and has the means to fall back.
+            groups = loop.collect()
+        stage.note_seconds(loop.step + 1, loop.take_seconds())
+    write_groups(stage.output, groups)

@@ -7,5 +7,6 @@ from upturn.store.tables import read_groups, write_scores
 
 
 def run(stage: Stage) -> None:
-    groups, rewards = read_groups(stage.of_round("rollout")), build_recipe(stage.settings.rl).rewards
-    write_scores(stage.output, score(groups, rewards, stage.settings.episode.max_error_share))
+    settings, groups = stage.settings, read_groups(stage.of_round("rollout"))
+    rewards = build_recipe(settings.rl, settings.models).rewards
+    write_scores(stage.output, score(groups, rewards, settings.episode.max_error_share))

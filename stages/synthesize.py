@@ -1,6 +1,8 @@
 """Read or synthesise the tasks, and store them by split with the files that they refer to."""
 
 from upturn.envs import build_environment
+from upturn.models import named_model
+from upturn.paraphrasing import with_paraphrases
 from upturn.project.layout import ASSETS, tasks_file
 from upturn.project.stage import Stage
 from upturn.records import SPLITS
@@ -9,9 +11,12 @@ from upturn.store.tables import write_tasks
 
 
 def run(stage: Stage) -> None:
-    assets = stage.output / ASSETS.name
+    settings, assets = stage.settings, stage.output / ASSETS.name
     remove(assets)
-    tasks = build_environment(stage.settings.env).tasks(assets)
+    environment = build_environment(settings.env, settings.models)
+    tasks = environment.tasks(assets)
+    if name := settings.synthesis.paraphraser:
+        tasks = with_paraphrases(tasks, environment, named_model(name, settings.models), settings.synthesis.paraphrases)
     for split in SPLITS:
         write_tasks(tasks_file(split, stage.output), sorted(tasks.split(split), key=lambda task: task.id))
     write_report(stage.output / REPORT, tasks.report())

@@ -1,33 +1,37 @@
 """Train on the round's rollout, then take its other steps with the model kept in memory."""
 
-from upturn.loop import Loop
+from upturn.loop import Loop, Step
 from upturn.progress import progress
 from upturn.project.layout import ASSETS, SFT, tasks_file
 from upturn.project.stage import Stage
-from upturn.store.checkpoints import Checkpoint
-from upturn.store.files import replacing
+from upturn.store.checkpoints import Checkpoint, newest_in, save_newest
+from upturn.store.files import remove
 from upturn.store.steps import write_step
 from upturn.store.tables import read_groups, read_scores, read_tasks
+from upturn.training.monitor import Monitor
 
 
 def run(stage: Stage) -> None:
-    rl, saved = stage.settings.rl, stage.scratch / "checkpoint"
+    rl, checkpoint = stage.settings.rl, newest_in(stage.scratch) or stage.start
     first = Checkpoint.open(stage.start).step
     last = first + rl.steps_per_round
-    loop = Loop(stage.settings, read_tasks(tasks_file("train")), ASSETS, saved if saved.exists() else stage.start, SFT)
+    loop = Loop(stage.settings, read_tasks(tasks_file("train")), ASSETS, checkpoint, SFT, stage.scratch)
+    monitor = Monitor(loop, read_tasks(tasks_file("validation")), checkpoint, stage.scratch)
     stored = read_scores(stage.of_round("score"))
+    for later in range(loop.step + 1, last + 1):  # Left by an attempt that got further than its last checkpoint.
+        remove(stage.output / "steps" / str(later))
+
+    def take_step() -> Step:
+        if loop.step == first and stored:
+            return loop.update(read_groups(stage.of_round("rollout")), stored)
+        groups = loop.collect()
+        return loop.update(groups, loop.score(groups))
 
     with progress(f"update@{stage.round}", rl.steps_per_round, loop.step - first) as advance:
-        while loop.step < last:
-            if loop.step == first:
-                groups, scores = read_groups(stage.of_round("rollout")), stored
-            else:
-                groups = loop.collect()
-                scores = loop.score(groups)
-            step = loop.update(groups, scores)
+        while loop.step < last and not monitor.stopped and (step := monitor.step(take_step)):
             write_step(stage.output / "steps" / str(loop.step), step, stored)
+            stage.note_seconds(loop.step, loop.take_seconds())
             if loop.step % rl.checkpoint_every == 0 and loop.step < last:
-                with replacing(saved) as draft:
-                    loop.save(draft)
+                save_newest(stage.scratch, loop.step, monitor.save)
             advance(1, f"step {loop.step}: success {step.metrics.get('success', 0):.2f}")
-    loop.save(stage.output)
+    monitor.save(stage.output)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.servers import forget_outside_servers
 from upturn.project.quiet import stop_telemetry
 
 stop_telemetry()
@@ -14,12 +15,25 @@ os.environ |= {
     "HF_HUB_OFFLINE": "1",
     "OMP_NUM_THREADS": "1",
     "TRL_EXPERIMENTAL_SILENCE": "1",
-    "CUDA_VISIBLE_DEVICES": "",
 }
-for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "DVC_ROOT"):
-    os.environ.pop(name, None)  # Tests talk only to what they start.
+DEVICE = os.environ.get("UPTURN_TEST_DEVICE", "cpu")
+if DEVICE == "cpu":
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+forget_outside_servers()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def reply_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("UPTURN_REPLY_CACHE", folder := str(tmp_path_factory.mktemp("replies")))
+    return folder
+
+
+@pytest.fixture
+def device():
+    """Of the tests marked `gpu`, which `make gpu-check` runs on CUDA."""
+    return DEVICE
 
 
 @pytest.fixture(scope="session")

@@ -150,9 +150,9 @@ def with_advantages(groups, values=(1.0, -1.0, 0.5, -0.25)):
 
 def plain_logprobs(model, turn):
     """Of a turn's sampled ids, from an ordinary forward pass over that one sequence."""
-    ids = torch.tensor([turn.prompt_ids + turn.sampled_ids])
+    ids = torch.tensor([turn.prompt_ids + turn.sampled_ids], device=model.device)
     logits = model(input_ids=ids).logits[0, len(turn.prompt_ids) - 1 : -1].float() / (turn.temperature or 1)
-    return logits.log_softmax(-1).gather(1, torch.tensor(turn.sampled_ids)[:, None])[:, 0]
+    return logits.log_softmax(-1).gather(1, ids[0, len(turn.prompt_ids) :, None])[:, 0].cpu()
 
 
 def take_gradient(policy):
@@ -164,7 +164,7 @@ def take_gradient(policy):
 def nudge(policy, size=0.05, seed=1):
     generator = torch.Generator().manual_seed(seed)
     for weight in policy.weights().values():
-        weight.data = weight.data + size * torch.randn(weight.shape, generator=generator)
+        weight.data = weight.data + size * torch.randn(weight.shape, generator=generator).to(weight.device)
     return policy
 
 

@@ -34,6 +34,8 @@ ARCHITECTURES = {
     "gemma2": {"sliding_window": 5},
     "lfm2": {"layer_types": ["conv", "full_attention"]},
 }
+# The least that vLLM's kernels take.
+SERVABLE = {"hidden_size": 128, "head_dim": 64, "num_attention_heads": 2, "intermediate_size": 128}
 FLAT = {"gemma2", "lfm2"}
 
 

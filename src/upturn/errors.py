@@ -16,12 +16,20 @@ class InputError(UpturnError):
     exit_code = 2
 
 
+class Diverged(UpturnError):
+    """The policy's numbers are no longer finite."""
+
+
+class Outage(UpturnError):
+    """A server gave no usable answer, even when asked again. That says nothing about the policy."""
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, or else all of them."""
     known = sorted(choices)
     if near := get_close_matches(word, known, n=1):
         return f"did you mean {near[0]}?"
-    return f"choose from {', '.join(known)}"
+    return f"choose from {', '.join(known)}" if known else "there is none to choose from"
 
 
 def require_version(what: object, found: object, newest: int) -> None:

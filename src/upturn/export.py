@@ -4,21 +4,20 @@ from pathlib import Path
 
 from transformers import GenerationConfig
 
+from upturn.agent_file import write_agent_file
 from upturn.engines.policy import Policy
 from upturn.engines.rendering import Renderer
 from upturn.envs import build_environment
 from upturn.records import Message, Task
 from upturn.rollout.runner import run_to_end
 from upturn.settings import Settings
-from upturn.store.files import replacing, write_json
-
-AGENT_FILE, AGENT_FORMAT = "agent.json", 1
+from upturn.store.files import replacing
 
 
 def export(settings: Settings, checkpoint: Path | None, example: Task, assets: Path, folder: Path) -> None:
     """Weights are merged and kept in fp32: bf16 would round a small adapter's changes away."""
     policy = Policy(settings.model.model_copy(update={"device": "cpu", "precision": "fp32"}), checkpoint)
-    environment = build_environment(settings.env)
+    environment = build_environment(settings.env, settings.models)
     renderer = Renderer(policy.tokenizer, environment.tools, settings.model.actions, policy.stop_ids)
 
     async def opening() -> list[Message]:
@@ -37,16 +36,7 @@ def export(settings: Settings, checkpoint: Path | None, example: Task, assets: P
         eos_token_id=list(renderer.stop_ids),
         pad_token_id=renderer.stop_ids[0],
     )
-    agent = {
-        "format": AGENT_FORMAT,
-        "env": settings.env["name"],
-        "actions": settings.model.actions,
-        "system_prompt": messages[0]["content"] if messages[0]["role"] == "system" else None,
-        "tools": [tool.schema for tool in environment.tools],
-        "max_turns": settings.episode.max_turns,
-        "example_opening": messages,
-    }
     with replacing(folder) as draft:
         model.save_pretrained(draft)
         policy.tokenizer.save_pretrained(draft)
-        write_json(draft / AGENT_FILE, agent)
+        write_agent_file(draft, settings, messages)

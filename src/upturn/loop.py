@@ -1,12 +1,14 @@
 """The one RL loop: choose tasks, explore, score, credit, select, pack, update. It names no method."""
 
 import logging
+import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, pstdev
 
 from upturn.credit import Advantages
 from upturn.engines.policy import Policy
@@ -15,7 +17,7 @@ from upturn.errors import InputError
 from upturn.recipes import build_recipe
 from upturn.records import Group, Stop, Task
 from upturn.rewards import Score, ScoredGroup, score
-from upturn.rollout.local import local_runner
+from upturn.rollout.policies import policy_runner
 from upturn.settings import Settings
 from upturn.store.checkpoints import Checkpoint
 from upturn.training.checkpoints import load_optimizer, save_checkpoint
@@ -38,20 +40,31 @@ class Loop:
     """One step is `groups = loop.collect()`, then `loop.update(groups, loop.score(groups))`."""
 
     def __init__(
-        self, settings: Settings, tasks: Sequence[Task], assets: Path, checkpoint: Path, start: Path | None = None
+        self,
+        settings: Settings,
+        tasks: Sequence[Task],
+        assets: Path,
+        checkpoint: Path,
+        start: Path | None = None,
+        work: Path | None = None,
     ) -> None:
-        """Go on from `checkpoint`. `start` is the one that RL began with, if that is an earlier one."""
+        """Go on from `checkpoint`. `start` is the one that RL began with, if that is an earlier one.
+
+        With vLLM, finished replies are kept in `work`, so that an interrupted step asks for none of them again.
+        """
+        self._seconds: dict[str, float] = {}
         self.settings, self.tasks, self._start = settings, tasks, start or checkpoint
         self._checkpoint = Checkpoint.open(checkpoint)
-        self.recipe = build_recipe(settings.rl)
+        self.recipe = build_recipe(settings.rl, settings.models)
         for place, part in self.recipe.parts():
             if saved := self._checkpoint.parts.get(place):
                 if saved["kind"] != (kind := type(part).__name__):
                     raise InputError(f"{checkpoint}: it holds the state of {saved['kind']}, but rl.{place} is {kind}")
                 part.restore(saved["state"])
         self.policy = Policy(settings.model, checkpoint)
-        environment = build_environment(settings.env)
-        self.runner = local_runner(self.policy, environment, assets, settings, self.recipe.agent, self.recipe.explorer)
+        environment = build_environment(settings.env, settings.models)
+        agent, explorer = self.recipe.agent, self.recipe.explorer
+        self.runner = policy_runner(self.policy, environment, assets, settings, agent, explorer, work)
 
     @property
     def step(self) -> int:
@@ -63,7 +76,8 @@ class Loop:
         reference = None
         if any("reference" in term.needs for term in self.recipe.loss.values()):
             reference = Policy(self.settings.model.model_copy(update={"device": "cpu"}), self._start).copy_of_weights()
-        trainer = Trainer(self.policy, self.recipe.loss, self.settings.rl, reference)
+        cap = None if self.settings.sampler.name == "local" else self.settings.sampler.importance_cap
+        trainer = Trainer(self.policy, self.recipe.loss, self.settings.rl, reference, cap)
         load_optimizer(self._checkpoint.folder, self.policy, trainer.optimizer)
         return trainer
 
@@ -73,7 +87,8 @@ class Loop:
             self.tasks, rl.tasks_per_step, seed=self.settings.seed, step=self.step, draw=draw
         )
         name = f"{self.step + 1}+{draw}" if draw else self.step + 1
-        return self.runner.collect(chosen, step=name, size=rl.group_size, temperature=rl.temperature)
+        with self._timed("sampling"):
+            return self.runner.collect(chosen, step=name, size=rl.group_size, temperature=rl.temperature)
 
     def score(self, groups: Sequence[Group]) -> dict[str, Score]:
         return score(groups, self.recipe.rewards, self.settings.episode.max_error_share)
@@ -94,7 +109,9 @@ class Loop:
         selected = selected[:wanted] if attempts else selected
 
         episodes = credited_episodes(selected)
-        metrics = {"step": self.step + 1, **_describe(groups, scores, credited), **self.trainer.step(episodes)}
+        metrics = {"step": self.step + 1, **_describe(groups, scores, credited)}
+        with self._timed("training"):
+            metrics |= self.trainer.step(episodes)
         scored = sum(episode.sampled_tokens for group in credited for episode in group.group.episodes)
         metrics["tokens/unscored"] = metrics["tokens/sampled"] - scored
         metrics["tokens/not_selected"] = scored - sum(entry.episode.sampled_tokens for entry in episodes)
@@ -108,6 +125,17 @@ class Loop:
             if (state := part.state()) is not None
         }
         save_checkpoint(folder, self.policy, self.trainer.optimizer, states)
+
+    def take_seconds(self) -> dict[str, float]:
+        """The time spent on sampling and on training since the last call. It is no part of any result."""
+        seconds, self._seconds = self._seconds, {}
+        return seconds
+
+    @contextmanager
+    def _timed(self, name: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._seconds[name] = self._seconds.get(name, 0.0) + time.perf_counter() - started
 
     def _credit_and_select(
         self, groups: list[Group], scores: dict[str, Score]
@@ -123,6 +151,7 @@ def _describe(groups: list[Group], scores: dict[str, Score], credited: list[Adva
     columns: dict[str, list[float | None]] = {
         "success": [episode.verdict.success for episode in episodes if episode.verdict],
         "reward": [scores[episode.id].reward for episode in episodes],
+        "reward_std": [pstdev(entry.group.rewards) for entry in credited if len(entry.group.rewards) > 1],
         "turns": [len(episode.turns) for episode in episodes],
         "informative_share": [group.informative for group in credited],
         # The mean surprise of the sampled tokens, which estimates the entropy.

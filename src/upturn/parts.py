@@ -5,11 +5,35 @@ import inspect
 import pkgutil
 import typing
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from upturn.errors import InputError, suggestion
+
+CAUSES = {
+    "model_type": "should be a map of settings",
+    "dict_type": "should be a map of settings",
+    "string_pattern_mismatch": "should be made of letters, digits, - and _",
+}
+Models = Mapping[str, Mapping[str, Any] | None]  # The `models` map of the params.
+
+
+def _plain_url(text: str) -> str:
+    """The messages do not repeat the text, which may hold a key."""
+    try:
+        url = urlsplit(text)
+        if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or not text.isprintable():
+            raise ValueError
+    except ValueError:
+        raise ValueError("it should be an address such as http://localhost:8000/v1") from None
+    if url.username or url.password or url.query or url.fragment:
+        raise ValueError("it must have no user, password or query: params are stored, so keys go in the environment")
+    return text.rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(_plain_url)]
 
 
 class Options(BaseModel):
@@ -18,21 +42,21 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     @classmethod
-    def read(cls, values: object, place: str = "") -> Self:
+    def read(cls, values: object, place: str = "", models: Models | None = None) -> Self:
         """Validate `values`. An error names the first bad key, as `place.key`."""
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(values, context=models or {})
         except ValidationError as invalid:
             error = invalid.errors()[0]
         path = [str(key) for key in error["loc"]]
-        key = ".".join(filter(None, [place, *path]))
+        key = ".".join(filter(None, [place, *path])).removesuffix(".[key]")
         if error["type"] == "extra_forbidden":
             raise InputError(f"{key} is not a setting; {suggestion(path[-1], cls._keys_at(path[:-1]))}")
         if error["type"] == "missing":
             raise InputError(f"{key} is missing")
         if error["type"] == "value_error":
             raise InputError(f"{key}: {error['ctx']['error']}".removeprefix(": "))
-        cause = "should be a map of settings" if error["type"] in ("model_type", "dict_type") else error["msg"]
+        cause = CAUSES.get(error["type"], error["msg"])
         raise InputError(f"{key or 'it'} is {error['input']!r:.80}, but {cause.removeprefix('Input ')}")
 
     @classmethod
@@ -95,9 +119,9 @@ def _import_part(kind: type[P], name: str, place: str) -> type[P]:
     return found
 
 
-def build_part(kind: type[P], spec: object, place: str, *, name_key: str = "use") -> P:
+def build_part(kind: type[P], spec: object, place: str, models: Models | None = None, *, name_key: str = "use") -> P:
     """Make a part from a map such as `{use: clipped, high: 0.28}`."""
     if not isinstance(spec, Mapping) or name_key not in spec:
         raise InputError(f"{place} should be a map that names a part, such as {{{name_key}: NAME}}")
     options = {key: value for key, value in spec.items() if key != name_key}
-    return find_part(kind, spec[name_key], f"{place}.{name_key}").read(options, place)
+    return find_part(kind, spec[name_key], f"{place}.{name_key}").read(options, place, models)

@@ -1,5 +1,6 @@
 """The nouns. Records are frozen: later stages add tables beside them, keyed by their ids."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -11,6 +12,14 @@ Message = dict[str, Any]  # A chat message as transformers spells it: role, cont
 Ids = tuple[int, ...]
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
+
+
+def text_of(message: Message) -> str:
+    """For people to read."""
+    functions = [call["function"] for call in message.get("tool_calls") or ()]
+    calls = [f"{f['name']}({json.dumps(f['arguments'], ensure_ascii=False)})" for f in functions]
+    thought = [f"(thinks) {text}" for text in [message.get("reasoning_content")] if text]
+    return "\n".join(filter(None, [*thought, message.get("content"), *calls]))
 
 
 def common_length(a: Sequence[object], b: Sequence[object]) -> int:
@@ -42,16 +51,17 @@ class Turn:
     id: str
     parent: str | None  # The turn that led to this one.
     role: str
-    policy_version: int | None  # Updates that the sampling weights had seen. None for a scripted turn.
+    policy_version: int | None  # Updates that the sampling weights had seen. None if the policy did not speak.
     prompt_ids: Ids
     sampled_ids: Ids
-    logprobs: tuple[float, ...] | None  # Under `temperature`. None for a scripted turn.
+    logprobs: tuple[float, ...] | None  # Under `temperature`. None if the policy did not speak.
     temperature: float
     seed: int
     message: Message
     observation: tuple[Message, ...] = ()
     signals: Mapping[str, float] = field(default_factory=dict)
     state_key: str = ""  # Equal for turns of a task that start from the same state.
+    model: str = ""  # The name under which a server was asked for it.
 
 
 class Stop(StrEnum):
@@ -75,6 +85,10 @@ class Episode:
     stop: Stop
     verdict: Verdict | None  # None: nobody knows, as after an infrastructure error. That is not a failure.
     error: str | None = None
+
+    @property
+    def outcome(self) -> str:
+        return "unscored" if self.verdict is None else "success" if self.verdict.success else "failure"
 
     @property
     def sampled_tokens(self) -> int:

@@ -1,12 +1,16 @@
 """Every setting of `params.yaml`. This module imports nothing heavy, so checking them is quick."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from upturn.parts import Options
+from upturn.parts import Options, Url
 
 PROJECT_FORMAT = 1
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]*$"
+SCHEDULE_POOL = "upturn-schedules"
+Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
+Action = Literal["warn", "stop", "ignore"]
 
 
 class ModelSettings(Options):
@@ -22,6 +26,24 @@ class ModelSettings(Options):
     pass_tokens: PositiveInt = 1024
 
 
+class SamplerSettings(Options):
+    name: Literal["local", "vllm"] = "local"
+    # The rest is for vLLM.
+    url: Url | None = None
+    program: str | None = None
+    arguments: list[str] = []
+    gpu_share: float = Field(default=0.5, gt=0, le=1)
+    sleep: bool = False
+    seconds: PositiveFloat = 900.0
+    max_gap: PositiveFloat = 0.15
+    importance_cap: float = Field(default=2.0, ge=1)
+
+
+class SynthesisSettings(Options):
+    paraphraser: str | None = None
+    paraphrases: int = Field(default=1, ge=1, le=10)
+
+
 class EpisodeSettings(Options):
     max_turns: PositiveInt = 4
     max_reply_tokens: PositiveInt = 72
@@ -33,6 +55,7 @@ class EpisodeSettings(Options):
 
 class SftSettings(Options):
     demonstrations: NonNegativeInt = 128
+    teacher: str | None = None
     balance_tags: bool = True
     epochs: PositiveInt = 1
     batch: PositiveInt = 4
@@ -72,18 +95,73 @@ class RlSettings(Options):
         return values
 
 
+class ValidationSettings(Options):
+    every: PositiveInt | None = None
+    tasks: PositiveInt | None = 100
+    patience: PositiveInt | None = None
+    keep: Literal["best", "last"] = "best"
+
+    @model_validator(mode="after")
+    def _patience_needs_validation(self) -> "ValidationSettings":
+        if self.patience and not self.every:
+            raise ValueError("patience counts validations, but there are none; set validation.every")
+        return self
+
+
+class HealthSettings(Options):
+    window: PositiveInt = 5
+    collapse_share: float = Field(default=0.1, gt=0, lt=1)
+    entropy_collapse: Action = "warn"
+    reward_collapse: Action = "warn"
+    no_signal: Action = "warn"
+    overfitting: Action = "warn"
+
+
 class EvaluationSettings(Options):
     split: Literal["test", "validation"] = "test"
     tasks: PositiveInt | None = 200
     samples: PositiveInt = 1
     temperature: NonNegativeFloat = 0.0
     blank_observations: bool = False
+    baselines: list[str] = []
 
     @model_validator(mode="after")
     def _samples_must_differ(self) -> "EvaluationSettings":
         if self.samples > 1 and self.temperature == 0:
             raise ValueError(f"{self.samples} samples at temperature 0 would all be equal; raise the temperature")
         return self
+
+
+class PromotionSettings(Options):
+    automatic: bool = False
+    name: Name | None = None
+    tasks: PositiveInt | None = 400
+    guarded_tags: list[str] = []
+    tolerance: float = Field(default=0.0, ge=0, le=1)
+
+
+class PoolSettings(Options):
+    """The work pool of each stage. None: it runs where DVC does."""
+
+    synthesize: Name | None = None
+    sft: Name | None = None
+    rollout: Name | None = None
+    score: Name | None = None
+    update: Name | None = None
+    evaluate: Name | None = None
+
+    @model_validator(mode="after")
+    def _not_that_of_schedules(self) -> "PoolSettings":
+        if any(pool == SCHEDULE_POOL for _, pool in self):
+            raise ValueError(f"{SCHEDULE_POOL} is for the runs that wait for stages; choose another name")
+        return self
+
+
+class WorkerSettings(Options):
+    pools: PoolSettings = PoolSettings()
+    retries: NonNegativeInt = 3
+    silent_seconds: float = Field(default=120.0, ge=10)
+    queue_seconds: PositiveFloat = 12 * 3600.0
 
 
 class Round(Options):
@@ -99,11 +177,18 @@ class Settings(Options):
     format: PositiveInt = PROJECT_FORMAT
     seed: NonNegativeInt = 0
     model: ModelSettings = ModelSettings()
-    env: dict[str, Any] = {"name": "sql"}  # The environment checks its own options.
+    sampler: SamplerSettings = SamplerSettings()
+    models: dict[Name, dict[str, Any] | None] = {}  # Each kind of model checks its own options,
+    env: dict[str, Any] = {"name": "sql"}  # and so does the environment.
+    synthesis: SynthesisSettings = SynthesisSettings()
     episode: EpisodeSettings = EpisodeSettings()
     sft: SftSettings = SftSettings()
     rl: RlSettings = RlSettings()
+    validation: ValidationSettings = ValidationSettings()
+    health: HealthSettings = HealthSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+    promotion: PromotionSettings = PromotionSettings()
+    workers: WorkerSettings = WorkerSettings()
     rounds: dict[str, Round] = {key: Round(**value) for key, value in round_map(3).items()}
 
     @model_validator(mode="after")
@@ -113,4 +198,10 @@ class Settings(Options):
                 "model.tuning is full, but muon trains adapters only; set sft.optimizer and rl.optimizer to adamw, "
                 "with learning rates about 25 times lower"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _vllm_has_a_hottest_temperature(self) -> "Settings":
+        if self.sampler.name == "vllm" and max(self.rl.temperature, self.evaluation.temperature) > 2:
+            raise ValueError("sampler.name is vllm, which takes no temperature above 2")
         return self

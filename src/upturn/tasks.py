@@ -47,6 +47,11 @@ def split_by_hash(key: str, validation: float, test: float) -> Split:
     return "test" if place < test else "validation" if place >= 1 - validation else "train"
 
 
+def is_reserved(task: Task) -> bool:
+    """Half of the validation families decide promotions and nothing else. The share is fixed, so none changes sides."""
+    return task.split == "validation" and fraction_of("promotion", task.family) < 0.5
+
+
 def without_leaks(tasks: Iterable[Task], dropped: Counter[str]) -> list[Task]:
     """Drop repeats. A family or a question that is in several splits stays only in the most held-out one."""
     listed = list(tasks)

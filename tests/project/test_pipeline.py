@@ -11,37 +11,14 @@ import sysconfig
 import time
 from contextlib import closing
 from pathlib import Path
-from urllib.parse import quote
 
 import psutil
 import pytest
 
-from tests.project.helpers import BIN, environment, make_project, processes_in, run, stages_run, weights
+from tests.project.helpers import BIN, environment, make_project, mlflow_runs, processes_in, run, stages_run, weights
 from upturn.project.layout import stage_order
 
 pytestmark = [pytest.mark.pipeline, pytest.mark.xdist_group("pipeline")]
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory, model_folder):
-    """One round of four steps, by `upturn run`. Tests that change it take a copy."""
-    folder = make_project(tmp_path_factory.mktemp("projects") / "my project", model_folder("llama"))
-    result = run(folder, "upturn", "run", "--json")
-    assert stages_run(result) == stage_order(1)
-    assert json.loads(result.stdout)["rl"] == json.loads((folder / "metrics.json").read_text())["rl"]
-    return folder
-
-
-@pytest.fixture
-def copy(finished, tmp_path):
-    return shutil.copytree(finished, tmp_path / "copy", ignore=shutil.ignore_patterns("mlflow.db", "tmp"))
-
-
-def mlflow_runs(folder):
-    from mlflow import MlflowClient
-
-    client = MlflowClient(f"sqlite:///{quote(str(folder / '.upturn/mlflow.db'))}")
-    return client, client.search_runs([client.get_experiment_by_name(folder.name).experiment_id])
 
 
 def test_a_run_leaves_its_files_and_no_process(finished):
@@ -194,16 +171,15 @@ def _outputs(folder):
     return {path.relative_to(folder): path.read_bytes() for path in (folder / "data").rglob("*") if path.is_file()}
 
 
-def test_what_a_dead_launcher_left_is_ended_by_the_next_and_two_cannot_run(copy):
-    launcher = start_until(copy, [BIN / "upturn", "run", "-S", "evaluation.tasks=3"], "evaluate-*/output")
-    left = psutil.Process(launcher.pid).children(recursive=True)
-    for process in left:
-        process.suspend()  # So that they cannot end by themselves.
-    assert "another `upturn run`" in run(copy, "upturn", "run", status=1).stderr
-    launcher.kill()
-    launcher.wait()
+def test_the_stage_that_a_dead_dvc_left_is_ended_by_the_next_run(copy):
+    dvc = start_until(copy, [BIN / "dvc", "exp", "run", "-S", "evaluation.tasks=3"], "evaluate-*/output")
+    left = psutil.Process(dvc.pid).children(recursive=True)
+    left[-1].suspend()  # So that it cannot end by itself.
+    dvc.kill()
+    dvc.wait()
+    assert processes_in(copy)
     assert stages_run(run(copy, "upturn", "run")) == ["plan", "evaluate"]
-    assert len(left) >= 4 and processes_in(copy) == []
+    assert processes_in(copy) == []
 
 
 def test_a_terminated_launcher_leaves_no_process(copy):

@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from upturn.project import code
 from upturn.project.layout import PARAMS, STAGES, TASKS
 from upturn.project.params import changed_text, flatten, load_settings, parse_settings
 from upturn.project.plan import make_plans
-from upturn.project.stage import run_plan, run_stage
+from upturn.project.stage import Work, run_plan
 from upturn.store.yaml import read_yaml
 
 PLAYING = "sft rollout update evaluate"
@@ -50,7 +51,10 @@ CHANGES = {
         "env.split_by": "query",
         "env.query_megabytes": 99,
     },
+    "synthesize": {"synthesis.paraphraser": "big", "synthesis.paraphrases": 9},
+    "rollout update evaluate": {"sampler.name": "vllm"},
     "sft": {
+        "sft.teacher": "big",
         "sft.demonstrations": 0,
         "sft.epochs": 9,
         "sft.batch": 9,
@@ -78,6 +82,12 @@ CHANGES = {
         "rl.loss.kl.weight": 0.9,
         "rl.select": [{"use": "mixed_outcomes"}],
         "rl.recipe": "wider.yaml",
+        "validation.every": 9,
+        "validation.tasks": 9,
+        "validation.keep": "last",
+        "health.window": 9,
+        "health.collapse_share": 0.9,
+        **{f"health.{check}": "stop" for check in ("entropy_collapse", "reward_collapse", "no_signal", "overfitting")},
     },
     "evaluate": {
         "evaluation.split": "validation",
@@ -85,6 +95,7 @@ CHANGES = {
         "evaluation.blank_observations": True,
         "evaluation.temperature": 0.9,
         "evaluation": {"samples": 2, "temperature": 1.0},
+        "evaluation.baselines": ["big"],
         "rounds": 9,
     },
     "": {
@@ -93,9 +104,35 @@ CHANGES = {
         "sft.checkpoint_every": 9,
         "rl.checkpoint_every": 9,
         "rl.loss.kl.reduce": "token",
+        "models.big.model": "unused",
+        "promotion.automatic": True,
+        "promotion.name": "other",
+        "promotion.tasks": 9,
+        "promotion.guarded_tags": ["join"],
+        "promotion.tolerance": 0.9,
+        "workers.pools.sft": "gpu",
+        "workers.retries": 9,
+        "workers.silent_seconds": 99,
+        "workers.queue_seconds": 9,
     },
 }
 TESTED_APART = {"format", "model.tuning", "env.source", "env.questions", "model.name", "model.start"}
+BIG = {"models.big": {"use": "endpoint", "url": "http://localhost/v1", "model": "m"}}
+# Params that count only beside others.
+BESIDE = [
+    ({"validation.every": 9}, {"validation.patience": 9}, "update"),
+    ({"sampler.name": "vllm"}, {"sampler.arguments": ["--quantization=fp8"]}, "rollout update evaluate"),
+    ({"sampler.name": "vllm"}, {"sampler.importance_cap": 9}, "update"),
+    (
+        {"sampler.name": "vllm"},
+        {"sampler.url": "http://localhost", "sampler.program": "p", "sampler.gpu_share": 0.9, "sampler.sleep": True},
+        "",
+    ),
+    ({"sampler.name": "vllm"}, {"sampler.seconds": 9, "sampler.max_gap": 9}, ""),
+    ({"sft.teacher": "big"}, {"models.big.model": "other"}, "sft"),
+    ({"sft.teacher": "big"}, {"models.big.key_env": "K", "models.big.concurrency": 9, "models.big.seconds": 9}, ""),
+    ({"rl.rewards.j": {"use": "judge", "model": "big"}}, {"models.big.options.temperature": 0.9}, "score update"),
+]
 MORE_PARTS = """
 from upturn.envs.sql import SqlEnvironment
 from upturn.rollout.agents.tool_loop import ToolLoop
@@ -107,7 +144,7 @@ class OtherExplorer(Independent): ...
 
 
 def plans(changes=None):
-    return make_plans(parse_settings(changed_text(PARAMS.read_text(), changes or {})))
+    return make_plans(parse_settings(changed_text(PARAMS.read_text(), deepcopy(BIG | (changes or {})))))
 
 
 def differing(before, after):
@@ -122,7 +159,9 @@ def test_each_param_changes_the_plans_of_its_own_stages_and_no_others(project):
     assert found == expected
     adamw = {"sft.optimizer": "adamw", "rl.optimizer": "adamw"}
     assert differing(plans(adamw), plans(adamw | {"model.tuning": "full"})) == PLAYING
-    covered = {".".join(key.split(".")[:2]) for key in expected} | TESTED_APART | {"evaluation.samples"}
+    assert [differing(plans(a), plans(a | b)) for a, b, _ in BESIDE] == [stages for *_, stages in BESIDE]
+    keys = [*expected, *(key for _, changes, _ in BESIDE for key in changes)]
+    covered = {".".join(key.split(".")[:2]) for key in keys} | TESTED_APART | {"evaluation.samples"}
     assert {".".join(key.split(".")[:2]) for key in flatten(read_yaml(PARAMS)) if "rounds" not in key} <= covered
 
 
@@ -164,7 +203,9 @@ def test_the_users_parts_and_what_they_import_are_fingerprinted(project):
         ("rewards/turn_cost.py", "score update"),
         ("training/losses/clipped.py", "update"),
         ("training/losses/kl.py", ""),
-        ("evaluation/statistics.py", "evaluate"),
+        ("evaluation/statistics.py", "update evaluate"),
+        ("evaluation/policies.py", "evaluate"),
+        ("evaluation/report/charts.py", ""),
         ("cli/output.py", ""),
     ],
 )
@@ -179,7 +220,7 @@ def test_a_stage_whose_source_changes_while_it_runs_is_not_taken_for_done(projec
     PARAMS.write_text(changed_text(PARAMS.read_text(), {"env.source": str(shop)}))
     run_plan()
     with pytest.raises(UpturnError, match="sources of synthesize changed"):
-        run_stage("synthesize", 0, lambda stage: shop.write_bytes(b"other"))
+        Work("synthesize", 0).fill(lambda stage: shop.write_bytes(b"other"))
     assert not TASKS.exists()
 
 
@@ -195,6 +236,15 @@ def test_work_is_resumed_only_under_the_same_settings(project):
         PARAMS.write_text(changed_text(PARAMS.read_text(), {"env.seed": seed, "env.databases": 40}))
         run_plan()
         with pytest.raises(KeyboardInterrupt):
-            run_stage("synthesize", 0, interrupted)
+            Work("synthesize", 0).fill(interrupted)
     assert seen == [[], ["half"], []]
     assert load_settings().env["seed"] == 1 and len(list(project.glob(".upturn/work/*/output"))) == 1
+
+
+def test_an_output_that_dvc_deleted_before_it_was_recorded_is_not_made_again(project):
+    run_plan()
+    for script in (lambda stage: (stage.output / "whole").touch(), pytest.fail):
+        shutil.rmtree(TASKS, ignore_errors=True)
+        (work := Work("synthesize", 0)).fill(script)
+        work.place()
+        assert [path.name for path in TASKS.iterdir()] == ["whole"]

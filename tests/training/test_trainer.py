@@ -143,3 +143,20 @@ def test_bf16_is_close_to_fp32(make_policy, tuning):
 def test_the_learning_rate_warms_up_and_decays_over_its_own_lengths(make_policy):
     trainer = trainer_for(make_policy(), learning_rate=1.0, warmup_steps=1, decay_steps=10)
     assert [trainer.learning_rate(step) for step in (0, 1, 5, 10, 99)] == pytest.approx([0.5, 0.91, 0.55, 0.1, 0.1])
+
+
+def test_truncated_importance_weights_correct_for_a_sampler_that_disagrees(make_policy):
+    policy = make_policy()
+    episodes = with_advantages(sample_groups(policy))
+    nudge(policy, size=0.15, seed=2)
+    weights = []
+    for entry in episodes:
+        for turn, advantage in zip(entry.episode.turns, entry.advantages, strict=True):
+            own = plain_logprobs(policy.module, turn)
+            weights.append((own.detach() - torch.tensor(turn.logprobs)).exp().clamp(max=2))
+            (-(weights[-1] * own).sum() * advantage / entry.episode.sampled_tokens / len(episodes)).backward()
+    expected = take_gradient(policy)
+    metrics = Trainer(policy, {"policy": Clipped()}, RlSettings(), importance_cap=2.0).accumulate(episodes)
+    assert relative_error(take_gradient(policy), expected) < 1e-4
+    assert metrics["truncated_share"] == pytest.approx(float((torch.cat(weights) == 2).float().mean()))
+    assert metrics["truncated_share"] > 0.02 and metrics["sampler_gap"] > 0.1 and metrics["clip_share"] == 0

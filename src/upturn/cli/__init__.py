@@ -7,9 +7,10 @@ from pathlib import Path
 import typer
 
 from upturn import __version__
-from upturn.cli import policies, projects, sources
+from upturn.cli import policies, projects, registry, results, sources, unattended, vllm
 from upturn.cli.output import plain
 from upturn.errors import UpturnError
+from upturn.project.exits import DISK_FULL, is_disk_full
 from upturn.project.quiet import stop_telemetry
 
 app = typer.Typer(
@@ -29,8 +30,18 @@ for command in (
     policies.ask,
     policies.show,
     policies.export,
+    results.report,
+    results.compare,
+    results.ui,
+    results.gc,
+    registry.promote,
+    registry.rollback,
+    registry.versions,
+    unattended.worker,
 ):
     app.command()(command)
+app.add_typer(unattended.schedule, name="schedule")
+app.add_typer(vllm.vllm, name="vllm")
 
 
 def _print_version(wanted: bool) -> None:
@@ -54,5 +65,5 @@ def main() -> None:
         print(f"Error: {plain(str(error))}", file=sys.stderr)
         sys.exit(error.exit_code)
     except OSError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {DISK_FULL if is_disk_full(error) else error}", file=sys.stderr)
         sys.exit(1)

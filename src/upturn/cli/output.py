@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict
+from statistics import fmean
 from textwrap import indent
 from typing import Any
 
-from upturn.records import SPLITS, Episode, Message, Task
+from upturn.records import SPLITS, Episode, Task, text_of
 
 
 def plain(text: str) -> str:
@@ -34,7 +35,28 @@ def describe_results(metrics: Mapping[str, Any]) -> str:
         if isinstance(entry, dict) and "success" in entry:
             lines.append(f"  {name:<17}{entry['success']:7.1%}  ({entry['low']:.1%} to {entry['high']:.1%})")
         elif name == "rl_vs_sft":
-            lines.append(f"  {'rl minus sft':<17}{entry['delta']:+7.1%}  ({entry['low']:+.1%} to {entry['high']:+.1%})")
+            lines.append(f"  {'rl minus sft':<17}{describe_difference(entry)}")
+    training = metrics["training"]
+    if training["policy_step"] != training["steps"]:
+        lines.append(f"rl is the policy of step {training['policy_step']} of {training['steps']}.")
+    lines += [f"After step {finding['step']}: {finding['message']}." for finding in training["findings"]]
+    return "\n".join(lines)
+
+
+def describe_difference(entry: Mapping[str, Any]) -> str:
+    return f"{entry['delta']:+7.1%}  ({entry['low']:+.1%} to {entry['high']:+.1%})"
+
+
+def describe_comparison(result: Mapping[str, Any]) -> str:
+    lines = [f"{side.upper()}: {', '.join(result['runs'][side])}" for side in "ab"]
+    lines += ["", "Params that differ:" if result["params"] else "No param differs."]
+    lines += [f"  {key}: {' | '.join(own['a'])} -> {' | '.join(own['b'])}" for key, own in result["params"].items()]
+    covered = "tasks and seeds" if len(result["a"]) + len(result["b"]) > 2 else "tasks, but not over seeds"
+    lines += ["", f"Success of {result['policy']}, with 95% intervals over {covered}:"]
+    lines.append(f"  {'':<14}{'tasks':>6}{'A':>8}{'B':>8}  B minus A")
+    for name, own in [("all", result), *result["tags"].items()]:
+        means = "".join(f"{fmean(own[side]):8.1%}" for side in "ab")
+        lines.append(f"  {name:<14}{own['tasks']:>6}{means}  {describe_difference(own)}")
     return "\n".join(lines)
 
 
@@ -53,16 +75,9 @@ def episode_as_json(task: Task, episode: Episode) -> dict[str, Any]:
 def describe_episode(task: Task, episode: Episode) -> str:
     rows = [("question", task.question)]
     for turn in episode.turns:
-        rows += [("agent", _text(turn.message)), *(("sees", _text(message)) for message in turn.observation)]
+        rows += [("agent", text_of(turn.message)), *(("sees", text_of(message)) for message in turn.observation)]
     if task.reference is not None:
         rows.append(("reference", str(task.reference)))
-    outcome = "" if episode.verdict is None else "success" if episode.verdict.success else "failure"
+    outcome = episode.outcome if episode.verdict else ""
     rows.append(("end", ", ".join(filter(None, [episode.stop.value, outcome, episode.error]))))
     return "\n".join(f"{label:>9}  {indent(plain(text), ' ' * 11).lstrip()}" for label, text in rows)
-
-
-def _text(message: Message) -> str:
-    functions = [call["function"] for call in message.get("tool_calls") or ()]
-    calls = [f"{f['name']}({json.dumps(f['arguments'], ensure_ascii=False)})" for f in functions]
-    thought = [f"(thinks) {text}" for text in [message.get("reasoning_content")] if text]
-    return "\n".join(filter(None, [*thought, message.get("content"), *calls]))

@@ -13,7 +13,7 @@ from upturn.envs import build_environment
 from upturn.errors import InputError
 from upturn.project import layout
 from upturn.project.params import load_settings
-from upturn.settings import EvaluationSettings, Settings
+from upturn.settings import EvaluationSettings, SamplerSettings, Settings
 from upturn.store.checkpoints import Checkpoint
 
 
@@ -30,7 +30,7 @@ def _trained(which: Which) -> tuple[Settings, Path | None]:
     """The project's settings, with the model that the policy was trained on, and the policy's checkpoint."""
     layout.enter_project()
     settings = load_settings()
-    checkpoint = {Which.SFT: layout.SFT, Which.RL: layout.policy_after(len(settings.rounds))}.get(which)
+    checkpoint = {Which.SFT: layout.SFT, Which.RL: layout.final_policy(len(settings.rounds))}.get(which)
     for needed in filter(None, (layout.TASKS, checkpoint)):
         if not needed.is_dir():
             raise InputError(f"{needed} is missing; `upturn run` or `dvc pull` makes it")
@@ -50,10 +50,11 @@ def ask(
     if not question.strip():
         raise InputError("the question is empty")
     settings, checkpoint = _trained(which)
-    task = build_environment(settings.env).ask(question, layout.ASSETS, about)
+    task = build_environment(settings.env, settings.models).ask(question, layout.ASSETS, about)
     from upturn.evaluation.policies import evaluate
 
-    once = settings.model_copy(update={"evaluation": EvaluationSettings()})
+    # For one episode, starting vLLM would take longer than it saves.
+    once = settings.model_copy(update={"evaluation": EvaluationSettings(), "sampler": SamplerSettings()})
     (episode,) = evaluate(once, checkpoint, [task], layout.ASSETS, label=which.value)[0].episodes
     if as_json:
         print_json(episode_as_json(task, episode))

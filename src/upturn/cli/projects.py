@@ -77,6 +77,7 @@ def run(
     stage: Annotated[str | None, typer.Argument(help="Stop after this stage, such as sft or update@2.")] = None,
     rounds: Annotated[int | None, typer.Option(help="How many rounds of RL.")] = None,
     changes: Changes = None,
+    promote: Annotated[bool, typer.Option("--promote", help="Then try the policy against the champion.")] = False,
     as_json: Json = False,
 ) -> None:
     """Run the stages that are out of date. --rounds and -S are checked, then saved to params.yaml."""
@@ -85,7 +86,7 @@ def run(
     layout.enter_project()
     values = parse_changes(changes or []) | ({} if rounds is None else {"rounds": rounds})
     try:
-        last = launch(stage, values, log_to_stderr=as_json)
+        last = launch(stage, values, promoting=promote, quiet=as_json)
     except KeyboardInterrupt:
         raise UpturnError("stopped; finished work is kept, and `upturn run` goes on from there") from None
     metrics = read_report(layout.METRICS) if last == "evaluate" else None

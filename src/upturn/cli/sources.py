@@ -29,7 +29,8 @@ def _environment(
     paths = {key: str(path) for key, path in {"source": source, "questions": questions}.items() if path}
     values: dict[str, Any] = {"env": {"name": name, **paths}}
     apply_changes(values, parse_changes(changes or []))
-    environment = build_environment(Settings.read(values).env)
+    settings = Settings.read(values)
+    environment = build_environment(settings.env, settings.models)
     with TemporaryDirectory() as assets:
         try:
             yield environment, Path(assets)

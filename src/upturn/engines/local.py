@@ -12,8 +12,8 @@ from torch import Tensor
 
 from upturn.engines.decoders import Decoder, FlatDecoder, TreeDecoder
 from upturn.engines.policy import Policy
-from upturn.engines.sampler import Request, Sample
-from upturn.errors import UpturnError
+from upturn.engines.sampler import NOT_FINITE, Request, Sample
+from upturn.errors import Diverged
 
 T = TypeVar("T")
 STRAGGLER_SHARE = 0.25
@@ -127,7 +127,7 @@ def _draw(
             tokens = torch.stack(list(found)).clamp(max=logits.shape[-1] - 1)
         chosen = logprobs[states, tokens]
         if not chosen.isfinite().all():
-            raise UpturnError("the model's logits are not finite; lower the learning rate or use model.precision=fp32")
+            raise Diverged(NOT_FINITE)
         for row, token, logprob in zip(rows, tokens.tolist(), chosen.tolist(), strict=True):
             drawn[row] = token, logprob
     return drawn

@@ -6,18 +6,32 @@ from typing import Any
 from upturn.errors import InputError
 from upturn.hashing import digest, file_digest
 from upturn.settings import ModelSettings
+from upturn.store.checkpoints import FREED
 from upturn.store.readers import read_json, read_text
 
 ADAPTER_CONFIG = "adapter_config.json"
 MODEL_CONFIG = "config.json"
+BASE = "base"  # Beside a registered adapter: the whole model that it was trained on, if that is not the named one.
 
 
 def policy_folder(path: Path) -> Path:
     """The adapter or model in `path`, which may also be a checkpoint that holds one."""
+    if (path / FREED).exists():
+        raise InputError(f"{path}: `upturn gc` has freed this checkpoint; `dvc repro --force` trains it again")
     for folder in (path, path / "policy"):
         if (folder / ADAPTER_CONFIG).is_file() or (folder / MODEL_CONFIG).is_file():
             return folder
     raise InputError(f"{path}: this is not an adapter, a model folder or a checkpoint")
+
+
+def policy_layers(start: str | None, checkpoint: Path | None = None) -> tuple[Path | None, Path | None]:
+    """The whole model that takes the place of the named one, and the adapter on top. Either may be absent."""
+    layers = []
+    for path in (Path(path) for path in (start, checkpoint) if path):
+        layers += [path / BASE] if (path / BASE / MODEL_CONFIG).is_file() else []
+        layers.append(policy_folder(path))
+    whole = [layer for layer in layers if not (layer / ADAPTER_CONFIG).is_file()]
+    return whole[-1] if whole else None, layers[-1] if layers and layers[-1] not in whole else None
 
 
 def folder_digest(folder: Path) -> str:
@@ -53,13 +67,18 @@ def config_file(settings: ModelSettings) -> Path:
     raise InputError(f"model.name: {settings.name} has no {MODEL_CONFIG}{hint}")
 
 
+def weights_folder(settings: ModelSettings) -> Path:
+    """Where the named model is on this machine. Its weights are there once it has been loaded."""
+    return config_file(settings).parent
+
+
 def hub_commit(settings: ModelSettings) -> str | None:
     """The commit that the name stands for on this machine. None for a folder."""
-    return None if Path(settings.name).is_dir() else config_file(settings).parent.name
+    return None if Path(settings.name).is_dir() else weights_folder(settings).name
 
 
 def revision_of(settings: ModelSettings) -> str:
-    return hub_commit(settings) or folder_digest(config_file(settings).parent)
+    return hub_commit(settings) or folder_digest(weights_folder(settings))
 
 
 def read_config(path: Path) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from upturn.engines.cpu_sampling import CpuSampling
 from upturn.engines.linear import fuse_adapters, keep_freed_memory
-from upturn.engines.locating import ADAPTER_CONFIG, hub_commit, policy_folder
+from upturn.engines.locating import ADAPTER_CONFIG, hub_commit, policy_layers
 from upturn.engines.network import Network
 from upturn.errors import InputError
 from upturn.hashing import seed_of
@@ -30,13 +30,12 @@ class Policy:
         self.settings = settings
         self.version = Checkpoint.open(folder).step if folder else 0  # RL updates so far.
         device, dtype = choose_device(settings)
-        layers = [policy_folder(Path(path)) for path in (settings.start, folder) if path]
-        adapter = layers[-1] if layers and (layers[-1] / ADAPTER_CONFIG).is_file() else None
-        whole = [layer for layer in layers if not (layer / ADAPTER_CONFIG).is_file()]
+        whole, adapter = policy_layers(settings.start, folder)
+        self.base_folder = whole  # None: the weights under the adapter are those of the named model.
         # Frozen weights can be stored as they are used. Trained ones need fp32, or small updates round to nothing.
         stored = dtype if settings.tuning == "lora" else torch.float32
         if whole:
-            model = AutoModelForCausalLM.from_pretrained(whole[-1], dtype=stored)
+            model = AutoModelForCausalLM.from_pretrained(whole, dtype=stored)
         else:
             model = _from_hub(AutoModelForCausalLM, settings, dtype=stored)
         self.tokenizer = load_tokenizer(settings)

@@ -53,10 +53,13 @@ class Renderer:
         ids = self._encode(self._after(reply, self._as_text(list(observation))))
         return ids[self._end_of_reply(ids) :]
 
-    def write(self, call: ToolCall) -> Ids:
-        """The ids that a model would sample to make this call."""
+    def write(self, call: ToolCall | str) -> Ids:
+        """The ids that a model would sample to make this call, or to say this text."""
         prompt = self._render([QUESTION], prompt=True)
-        reply = self.actions.write(ToolCall(call.name, self._as_text(call.arguments)))
+        if isinstance(call, str):
+            reply: Message = {"role": "assistant", "content": self._as_text(call)}
+        else:
+            reply = self.actions.write(ToolCall(call.name, self._as_text(call.arguments)))
         whole = self._render([QUESTION, reply], prompt=False)
         shared = common_length(prompt, whole)
         if shared < len(prompt):  # The prompt has something that the template drops from finished turns.
@@ -66,7 +69,7 @@ class Renderer:
             text = THINK_CLOSE + text
         ids = self._encode(text)
         if not set(ids) & set(self.stop_ids):  # In some templates only the next message's header ends a reply.
-            follower = self.actions.observe([(call, "result")])
+            follower = self.actions.observe([(None if isinstance(call, str) else call, "result")])
             later = self._encode(self._render([QUESTION, reply, *follower], prompt=True).removeprefix(whole))
             ids += later[: self._end_of_reply(later)]
         return ids[: self._end_of_reply(ids)]

@@ -1,13 +1,15 @@
 """What the rollout asks of any sampler: token ids in, token ids and their log-probabilities out."""
 
+import asyncio
 from collections.abc import Awaitable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from upturn.records import Ids
 
 T = TypeVar("T")
+NOT_FINITE = "the model's logits are not finite; lower the learning rate or use model.precision=fp32"
 
 
 @dataclass(frozen=True, order=True)
@@ -22,15 +24,28 @@ class Request:
 @dataclass(frozen=True)
 class Sample:
     ids: Ids  # The last is a stop id, unless the reply was cut.
-    logprobs: tuple[float, ...]
-    policy_version: int
+    logprobs: tuple[float, ...] | None = None  # None, like the version, if the policy did not write the reply.
+    policy_version: int | None = None
+    model: str = ""
 
 
-class Sampler(Protocol):
+class Batching(Protocol):
     def serving(self) -> AbstractContextManager[None]:
         """Surrounds all sampling from one version of the weights."""
 
-    async def sample(self, request: Request) -> Sample: ...
-
     async def gather(self, jobs: Sequence[Awaitable[T]]) -> list[T]:
         """Run jobs that sample side by side. Use it in place of `asyncio.gather`, so that they can be batched."""
+
+
+class Sampler(Batching, Protocol):
+    async def sample(self, request: Request) -> Sample: ...
+
+
+class ServerBatching:
+    """A server batches by itself, so each job goes at its own pace."""
+
+    def serving(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    async def gather(self, jobs: Sequence[Awaitable[T]]) -> list[T]:
+        return await asyncio.gather(*jobs)

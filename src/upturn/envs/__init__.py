@@ -1,6 +1,7 @@
 """Environments. They speak messages and tool calls, never tokens."""
 
 import inspect
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping
 from functools import partial
@@ -8,7 +9,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, ClassVar
 
-from upturn.parts import Part, build_part
+from upturn.parts import Models, Part, build_part
 from upturn.records import Message, Task, Verdict
 from upturn.tasks import TaskSet
 from upturn.tools import BadCall, Observation, Tool, ToolCall, run_detached, tools_of
@@ -73,6 +74,10 @@ class Environment(Part):
         """A task with no reference, for `upturn ask`. `about` picks among the assets."""
         return Task(type(self).__name__, "test", question, {}, None, family=question)
 
+    def key_words(self, task: Task) -> list[str]:
+        """What a paraphrase of the question must keep, letter for letter. By default, its numbers."""
+        return re.findall(r"\d+(?:[.,:/-]\d+)*", task.question)
+
     def source_files(self) -> list[Path]:
         """The user's files that the tasks are made from."""
         named = [Path(value) for key in sorted(self.path_options) if (value := getattr(self, key))]
@@ -91,5 +96,5 @@ class Environment(Part):
         return list(tools_of(self.instance).values())
 
 
-def build_environment(options: Mapping[str, Any]) -> Environment:
-    return build_part(Environment, options, "env", name_key="name")  # type: ignore[type-abstract]
+def build_environment(options: Mapping[str, Any], models: Models | None = None) -> Environment:
+    return build_part(Environment, options, "env", models, name_key="name")  # type: ignore[type-abstract]

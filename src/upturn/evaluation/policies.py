@@ -1,31 +1,40 @@
-"""Playing held-out tasks with a policy."""
+"""Playing held-out tasks with a policy, or with another model for comparison."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from upturn.engines.policy import Policy
+from upturn.engines.policy import Policy, load_tokenizer
+from upturn.engines.rendering import Renderer
 from upturn.envs import build_environment
-from upturn.hashing import digest
+from upturn.models import ChatModel
 from upturn.progress import progress
 from upturn.recipes import build_recipe
 from upturn.records import Group, Task
-from upturn.rollout.local import local_runner
+from upturn.rollout.explorers.independent import Independent
+from upturn.rollout.policies import policy_runner
+from upturn.rollout.runner import Runner
 from upturn.settings import Settings
-from upturn.tasks import spread
-
-
-def evaluation_tasks(tasks: Sequence[Task], limit: int | None) -> list[Task]:
-    """The same choice for every seed. Tasks with the same input are neighbours, so that they share their prefix."""
-    return sorted(spread(tasks, limit, "evaluation"), key=lambda task: (digest(task.input), task.id))
 
 
 def evaluate(
-    settings: Settings, checkpoint: Path | None, tasks: Sequence[Task], assets: Path, *, label: str, blank: bool = False
+    settings: Settings,
+    player: Path | ChatModel | None,
+    tasks: Sequence[Task],
+    assets: Path,
+    *,
+    label: str,
+    blank: bool = False,
+    work: Path | None = None,
 ) -> list[Group]:
-    """Episodes of the policy in `checkpoint`, or of the one that training starts from."""
-    policy = Policy(settings.model, checkpoint, seed=settings.seed)
-    environment = build_environment(settings.env)
-    runner = local_runner(policy, environment, assets, settings, build_recipe(settings.rl).agent)
+    """Episodes of a checkpoint's policy, of a named model, or with None, of the policy that training starts from."""
+    environment = build_environment(settings.env, settings.models)
+    agent = build_recipe(settings.rl, settings.models).agent
+    if isinstance(player, ChatModel):
+        renderer = Renderer(load_tokenizer(settings.model), environment.tools, settings.model.actions)
+        runner = Runner(environment, assets, renderer, player, agent, Independent(), settings.episode, settings.seed)
+    else:
+        policy = Policy(settings.model, player, seed=settings.seed)
+        runner = policy_runner(policy, environment, assets, settings, agent, work=work)
     with progress(f"playing {label}", len(tasks)) as advance:
         groups = runner.collect(
             tasks,

@@ -3,33 +3,54 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, TypedDict
 
 from upturn.errors import UpturnError
 from upturn.evaluation.statistics import paired_difference, pass_all_k, pass_at_k, success_rate
 from upturn.records import Group, Stop
 
+BASELINE = "baseline_"  # Before the name of another model that is evaluated beside the policies.
 COMPARISONS = (("sft", "base"), ("rl", "sft"), ("rl", "base"), ("rl_blanked", "rl"))
+
+
+class Outcome(TypedDict):
+    success: float  # The share of the task's episodes.
+    family: str
+    tags: list[str]
+
+
+Outcomes = Mapping[str, Outcome]  # By the task's id. A task with no verdict at all is left out.
+
+
+def outcomes_of(groups: Sequence[Group]) -> Outcomes:
+    return {
+        group.task.id: Outcome(success=fmean(verdicts), family=group.task.family, tags=list(group.task.tags))
+        for group in groups
+        if (verdicts := _verdicts(group))
+    }
+
+
+def by_tag(outcomes: Outcomes) -> dict[str, Outcomes]:
+    tags = sorted({tag for outcome in outcomes.values() for tag in outcome["tags"]})
+    return {tag: {task: outcome for task, outcome in outcomes.items() if tag in outcome["tags"]} for tag in tags}
 
 
 def results(policies: Mapping[str, Sequence[Group]]) -> dict[str, Any]:
     """The content of `metrics.json`, from each policy's episodes on the same tasks."""
     found = {name: summarise(groups) for name, groups in policies.items()}
-    pairs = [(a, b) for a, b in COMPARISONS if a in policies and b in policies]
-    return found | {f"{a}_vs_{b}": compare(policies[a], policies[b]) for a, b in pairs}
+    pairs = [*COMPARISONS, *(("rl", name) for name in policies if name.startswith(BASELINE))]
+    outcomes = {name: outcomes_of(groups) for name, groups in policies.items()}
+    return found | {f"{a}_vs_{b}": compare(outcomes[a], outcomes[b]) for a, b in pairs if {a, b} <= policies.keys()}
 
 
 def summarise(groups: Sequence[Group]) -> dict[str, Any]:
     """A task with no verdict at all is left out of the rates, and counted."""
-    scored = [group for group in groups if _outcomes(group)]
-    if not scored:
-        raise UpturnError("no episode has a verdict, so there is nothing to report")
+    outcomes = outcomes_of(groups)
     episodes = [episode for group in groups for episode in group.episodes]
     stops = Counter(episode.stop for episode in episodes)
-    tags = sorted({tag for group in scored for tag in group.task.tags})
     summary = {
-        **_success(scored),
-        "unscored_tasks": len(groups) - len(scored),
+        **success_of(outcomes),
+        "unscored_tasks": len(groups) - len(outcomes),
         "turns": fmean(len(episode.turns) for episode in episodes),
         "sampled_tokens": fmean(episode.sampled_tokens for episode in episodes),
         "context_tokens": fmean(
@@ -37,30 +58,32 @@ def summarise(groups: Sequence[Group]) -> dict[str, Any]:
             for episode in episodes
         ),
         "stops": {stop.value: stops[stop] for stop in Stop},
-        "tags": {tag: _success([group for group in scored if tag in group.task.tags]) for tag in tags},
+        "tags": {tag: success_of(tagged) for tag, tagged in by_tag(outcomes).items()},
     }
-    if (k := max(len(_outcomes(group)) for group in scored)) > 1:
-        complete = [outcomes for group in scored if len(outcomes := _outcomes(group)) == k]
-        summary[f"pass_at_{k}"] = fmean(pass_at_k(k, sum(outcomes), k) for outcomes in complete)
-        summary[f"pass_all_{k}"] = fmean(pass_all_k(k, sum(outcomes), k) for outcomes in complete)
+    if (k := max(len(_verdicts(group)) for group in groups)) > 1:
+        complete = [verdicts for group in groups if len(verdicts := _verdicts(group)) == k]
+        summary[f"pass_at_{k}"] = fmean(pass_at_k(k, sum(verdicts), k) for verdicts in complete)
+        summary[f"pass_all_{k}"] = fmean(pass_all_k(k, sum(verdicts), k) for verdicts in complete)
     return summary
 
 
-def compare(after: Sequence[Group], before: Sequence[Group]) -> dict[str, float]:
+def success_of(outcomes: Outcomes) -> dict[str, float]:
+    if not outcomes:
+        raise UpturnError("no episode has a verdict, so there is nothing to report")
+    rows = outcomes.values()
+    rate, low, high = success_rate([row["success"] for row in rows], [row["family"] for row in rows])
+    return {"success": rate, "low": low, "high": high, "tasks": len(rows)}
+
+
+def compare(after: Outcomes, before: Outcomes) -> dict[str, float]:
     """`after` minus `before`, on the tasks that both have a verdict for."""
-    earlier = {group.task.id: fmean(outcomes) for group in before if (outcomes := _outcomes(group))}
-    both = [group for group in after if group.task.id in earlier and _outcomes(group)]
+    both = [task for task in after if task in before]
     if not both:
         raise UpturnError("the policies have no scored task in common")
-    differences = [fmean(_outcomes(group)) - earlier[group.task.id] for group in both]
-    delta, low, high = paired_difference(differences, [group.task.family for group in both])
+    differences = [after[task]["success"] - before[task]["success"] for task in both]
+    delta, low, high = paired_difference(differences, [after[task]["family"] for task in both])
     return {"delta": delta, "low": low, "high": high, "tasks": len(both)}
 
 
-def _outcomes(group: Group) -> list[bool]:
+def _verdicts(group: Group) -> list[bool]:
     return [episode.verdict.success for episode in group.episodes if episode.verdict]
-
-
-def _success(groups: Sequence[Group]) -> dict[str, float]:
-    rate, low, high = success_rate([fmean(_outcomes(g)) for g in groups], [g.task.family for g in groups])
-    return {"success": rate, "low": low, "high": high, "tasks": len(groups)}

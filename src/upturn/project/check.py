@@ -5,9 +5,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from upturn.engines.locating import ADAPTER_CONFIG, MODEL_CONFIG, config_file, model_file, policy_folder, read_config
+from upturn.engines.vllm.installation import program
 from upturn.envs import Environment, build_environment
-from upturn.errors import InputError
+from upturn.errors import InputError, suggestion
+from upturn.evaluation.choosing import TOO_FEW
 from upturn.hashing import digest
+from upturn.models import named_model
 from upturn.project.layout import DATA, OUTPUTS, private_folder
 from upturn.project.params import blaming_params
 from upturn.project.plan import make_plans
@@ -16,34 +19,41 @@ from upturn.records import Task
 from upturn.settings import ModelSettings, Settings
 from upturn.store.checkpoints import STATE
 from upturn.store.files import read_report, write_report
-from upturn.tasks import TaskSet
+from upturn.tasks import TaskSet, is_reserved
 
 
 def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
     """The stages' plans and a report on the tasks. No weights are loaded."""
-    environment = build_environment(settings.env)
+    environment = build_environment(settings.env, settings.models)
     sources = environment.source_files()  # A missing source is the likeliest fault, and the quickest to find.
     with blaming_params():
         named = (settings.model.name, settings.model.start, settings.rl.recipe)
         _require_outside_outputs([*sources, *(Path(name) for name in named if name)])
         _check_model(settings, environment)
-        if settings.sft.demonstrations and type(environment).teacher is Environment.teacher:
-            raise InputError(f"{settings.env['name']} has no teacher to demonstrate; set sft.demonstrations to 0")
+        _check_this_machine(settings)
+        scripted = settings.sft.demonstrations and not settings.sft.teacher  # Another model is never called here.
+        if scripted and type(environment).teacher is Environment.teacher:
+            raise InputError(f"{settings.env['name']} has no teacher; set sft.teacher, or sft.demonstrations to 0")
     plans = make_plans(settings)
     teaching = {key: plans["sft"]["settings"][key] for key in ("env", "episode", "model")}
-    key = digest(plans["synthesize"], plans["sft"]["parts"], teaching if settings.sft.demonstrations else None)
+    key = digest(plans["synthesize"], plans["sft"]["parts"], teaching if scripted else None)
     passed = private_folder() / "checked" / f"{key}.json"
     if not passed.exists():
         with TemporaryDirectory(dir=private_folder()) as assets:
             tasks = splittable_tasks(settings, Path(assets))
-            if settings.sft.demonstrations:
+            if scripted:
                 _try_teacher(settings, environment, tasks.split("train"), Path(assets))
-        write_report(passed, tasks.report())
-    return plans, read_report(passed)
+        reserved = [task for task in tasks.tasks if is_reserved(task)]
+        tags = sorted({tag for task in reserved for tag in task.tags})
+        write_report(passed, tasks.report() | {"reserved": {"tasks": len(reserved), "tags": tags}})
+    report = read_report(passed)
+    with blaming_params():
+        _check_held_out(settings, report["tasks"]["validation"], **report["reserved"])
+    return plans, report
 
 
 def splittable_tasks(settings: Settings, assets: Path) -> TaskSet:
-    tasks = build_environment(settings.env).tasks(assets)
+    tasks = build_environment(settings.env, settings.models).tasks(assets)
     tasks.require_all_splits(settings.env.get("questions") or settings.env.get("source") or "env")
     return tasks
 
@@ -55,6 +65,31 @@ def _require_outside_outputs(inputs: list[Path]) -> None:
             raise InputError(f"{path} is an input, which this run would overwrite; copy it out of {DATA}/ first")
 
 
+def _check_held_out(settings: Settings, validation: int, tasks: int, tags: list[str]) -> None:
+    """`tasks` and `tags` are those that are reserved for promotion."""
+    if tasks == validation and (settings.validation.every or settings.evaluation.split == "validation"):
+        raise InputError(TOO_FEW.format("tuning"))
+    if not tasks and settings.promotion.automatic:
+        raise InputError(TOO_FEW.format("promotion"))
+    for tag in settings.promotion.guarded_tags:
+        if tag not in tags:
+            raise InputError(f"promotion.guarded_tags: no reserved task has the tag {tag}; {suggestion(tag, tags)}")
+
+
+def _check_this_machine(settings: Settings) -> None:
+    """With work pools, the GPU, vLLM and the keys may be on other machines."""
+    if any(pool for _, pool in settings.workers.pools):
+        return
+    if settings.sampler.name == "vllm" and not settings.sampler.url:
+        program(settings.sampler)
+    for name in (name for name, entry in settings.models.items() if entry is not None):
+        named_model(name, settings.models).check()
+    if settings.model.device == "cuda":
+        from upturn.engines.policy import choose_device
+
+        choose_device(settings.model)
+
+
 def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task], assets: Path) -> None:
     """At least one demonstration must fit the episode's limits."""
     from upturn.engines.policy import load_tokenizer
@@ -64,7 +99,14 @@ def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task]
     renderer = Renderer(load_tokenizer(settings.model), environment.tools, settings.model.actions)
     with blaming_params():
         demonstrate(
-            environment, assets, tasks, renderer, build_recipe(settings.rl).agent, settings.episode, count=1, seed=0
+            environment,
+            assets,
+            tasks,
+            renderer,
+            build_recipe(settings.rl, settings.models).agent,
+            settings.episode,
+            count=1,
+            seed=0,
         )
 
 
@@ -74,12 +116,11 @@ def _check_model(settings: Settings, environment: Environment) -> None:
         raise InputError(f"episode.max_tokens is {limit}, but {model.name} takes at most {length}")
     if model.start:
         _check_start(model, Path(model.start))
-    if model.actions == "native" or model.device == "cuda" or not _has_chat_template(settings):
+    if model.actions == "native" or not _has_chat_template(settings):
         # These checks take seconds, for importing transformers.
-        from upturn.engines.policy import choose_device, load_tokenizer
+        from upturn.engines.policy import load_tokenizer
         from upturn.engines.rendering import Renderer
 
-        choose_device(model)
         Renderer(load_tokenizer(model), environment.tools, model.actions)
 
 

@@ -1,58 +1,95 @@
-"""`upturn run`: checks the inputs, then runs `dvc repro` as a Prefect flow and publishes the result to MLflow."""
+"""`upturn run`: checks the inputs, runs `dvc repro` as a Prefect flow, and publishes and promotes the result."""
 
-import os
-import signal
 import sys
-import sysconfig
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError, UpturnError, suggestion
+from upturn.processes import child
 from upturn.project import layout
 from upturn.project.check import check
+from upturn.project.exits import DISK_FULL, STATUS_FILE, interrupt_on_signals, is_disk_full
 from upturn.project.locks import locked
+from upturn.project.orchestration.server import prefect_server
+from upturn.project.orphans import end_orphans
 from upturn.project.params import changed_text, parse_settings
-from upturn.project.prefect_server import prefect_server
-from upturn.project.processes import child, end_orphans
-from upturn.project.tracking import publish
-from upturn.store.files import write_text
+from upturn.project.stage import discard_work, is_finished
+from upturn.project.tracking.promotion import promote
+from upturn.project.tracking.publishing import publish
+from upturn.project.webhook import notify
+from upturn.settings import Settings
+from upturn.store.course import Course
+from upturn.store.files import read_report, write_text
 from upturn.store.readers import read_text
 
-# Set by the launcher. DVC reports every failure as 255, so stages write their own status to this file.
-STATUS_FILE = "UPTURN_STATUS_FILE"
 
-
-def launch(stage: str | None, changes: Mapping[str, Any], *, log_to_stderr: bool = False) -> str:
-    """Run up to `stage`, or to the end. Returns the name of the last stage."""
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) is not signal.SIG_IGN:  # As it is under nohup.
-            signal.signal(ending, signal.default_int_handler)
+@contextmanager
+def sole_use() -> Iterator[None]:
+    """Surrounds every command that changes the project's outputs or needs them to hold still."""
+    interrupt_on_signals()
     with locked(layout.private_folder() / "run.lock", "another `upturn run` is going on in this project"):
         end_orphans()
-        text = changed_text(read_text(layout.PARAMS), changes)
-        settings = parse_settings(text)
-        target = _target(stage, len(settings.rounds))
-        check(settings)
-        if changes:
-            write_text(layout.PARAMS, text)
-        status = layout.private_folder() / "status"
-        status.unlink(missing_ok=True)
-        # The stages' commands start with `python`, which must be this one even if no environment is activated.
-        path = os.pathsep.join([str(Path(sys.executable).parent), sysconfig.get_path("scripts"), os.environ["PATH"]])
+        yield
+
+
+def launch(stage: str | None, changes: Mapping[str, Any], *, promoting: bool = False, quiet: bool = False) -> str:
+    """Run up to `stage`, or to the end. Returns the name of the last stage. `quiet` keeps standard output clear."""
+    with sole_use():
         try:
-            with prefect_server() as server:
-                environment = {**os.environ, **server, "PATH": path, STATUS_FILE: str(status)}
-                log = sys.stderr.buffer if log_to_stderr else None
-                with child([sys.executable, "-m", "flows.pipeline", target], environment, log) as pipeline:
-                    failed = pipeline.wait()
-        finally:
-            end_orphans()
-        if failed:
-            kind = InputError if status.exists() and status.read_text() == str(InputError.exit_code) else UpturnError
-            raise kind("the run stopped for the reason above; finished stages are kept, and `upturn run` goes on")
+            return _launch(stage, changes, promoting, quiet)
+        except Exception as error:
+            notify("failed", "; ".join([*getattr(error, "__notes__", ()), str(error)]))
+            raise
+
+
+def _launch(stage: str | None, changes: Mapping[str, Any], promoting: bool, quiet: bool) -> str:
+    text = changed_text(read_text(layout.PARAMS), changes)
+    settings = parse_settings(text)
+    target = _target(stage, len(settings.rounds))
+    if promoting and target != "evaluate":
+        raise InputError(f"--promote needs a whole run, but this one stops after {target}")
+    check(settings)
+    if changes:
+        write_text(layout.PARAMS, text)
+    status = layout.private_folder() / "status.json"
+    status.unlink(missing_ok=True)
+    with prefect_server():
+        environment, log = layout.with_own_python() | {STATUS_FILE: str(status)}, sys.stderr.buffer if quiet else None
+        with child([sys.executable, "-m", "flows.pipeline", target], environment, log) as pipeline:
+            failed = pipeline.wait()
+    if failed:
+        raise _failure(settings, status)
+    discard_work(is_finished)
+    if target == "evaluate":
+        finish(settings, promoting=promoting)
+    else:
         publish(settings, target)
     return target
+
+
+def finish(settings: Settings, *, promoting: bool = False) -> None:
+    """What follows the evaluation, under bare `dvc repro` too."""
+    publish(settings)
+    course = Course.read(layout.policy_after(len(settings.rounds)))
+    if course.stopped not in (None, "patience"):
+        finding = next(entry for entry in course.findings if entry["check"] == course.stopped)
+        notify("stopped", f"training stopped after step {finding['step']}: {finding['message']}")
+    if promoting or settings.promotion.automatic:
+        print(promote(settings).describe(), file=sys.stderr)
+
+
+def _failure(settings: Settings, status: Path) -> UpturnError:
+    error = UpturnError("the run stopped for the reason above; finished stages are kept, and `upturn run` goes on")
+    if not status.exists():
+        return UpturnError(DISK_FULL) if is_disk_full(error) else error
+    report, order = read_report(status), layout.stage_order(len(settings.rounds))
+    if report["stage"] in order[1:] and report["message"] != DISK_FULL:
+        publish(settings, order[order.index(report["stage"]) - 1], failure=f"{report['stage']}: {report['message']}")
+    error = InputError(*error.args) if report["exit_code"] == InputError.exit_code else error
+    error.add_note(f"{report['stage']}: {report['message']}")
+    return error
 
 
 def _target(stage: str | None, rounds: int) -> str:

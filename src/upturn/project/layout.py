@@ -2,12 +2,15 @@
 
 import os
 import sys
+import sysconfig
 from pathlib import Path
 
 from upturn.errors import InputError
 from upturn.records import Split
+from upturn.store.course import chosen_policy
 
 PARAMS = Path("params.yaml")
+LOCK = Path("dvc.lock")
 METRICS = Path("metrics.json")
 DATA = Path("data")
 PLAN = DATA / "plan"
@@ -19,6 +22,7 @@ EVALUATION = DATA / "evaluation"
 OUTPUTS = (PLAN, TASKS, SFT, ROUNDS, EVALUATION, METRICS)
 ROUND_STAGES = ("rollout", "score", "update")
 STAGES = ("synthesize", "sft", *ROUND_STAGES, "evaluate")
+HOME_VARIABLE = "UPTURN_PROJECT"
 
 
 def tasks_file(split: Split, folder: Path = TASKS) -> Path:
@@ -33,10 +37,22 @@ def policy_after(rounds: int) -> Path:
     return round_folder(rounds, "update") if rounds else SFT
 
 
+def final_policy(rounds: int) -> Path:
+    """The last checkpoint, unless validation or a health check chose an earlier one."""
+    return chosen_policy(policy_after(rounds))
+
+
 def step_folders(rounds: int) -> list[Path]:
     """In order. Folders of later rounds may be left from a longer run, and are not part of this one."""
-    updates = (round_folder(number, "update") for number in range(1, rounds + 1))
-    return [step for update in updates for step in sorted(update.glob("steps/[0-9]*"), key=lambda p: int(p.name))]
+    return [step for number in range(1, rounds + 1) for step in steps_of_round(number)]
+
+
+def steps_of_round(number: int) -> list[Path]:
+    return sorted(round_folder(number, "update").glob("steps/[0-9]*"), key=lambda path: int(path.name))
+
+
+def label_of(stage: str, number: int) -> str:
+    return f"{stage}@{number}" if number else stage
 
 
 def stage_order(rounds: int) -> list[str]:
@@ -44,16 +60,31 @@ def stage_order(rounds: int) -> list[str]:
     return ["plan", "synthesize", "sft", *looped, "evaluate"]
 
 
-def private_folder(root: Path | None = None) -> Path:
-    """What is not versioned: work in progress, locks, and the tools' databases.
-
-    `dvc exp run --temp` works in a copy of the project, and names the original in DVC_ROOT, which is the default.
-    """
-    folder = (root or Path(os.environ.get("DVC_ROOT", "."))).absolute() / ".upturn"
+def private_folder(root: Path = Path()) -> Path:
+    """What is not versioned, such as work in progress and locks."""
+    folder = root.absolute() / ".upturn"
     if not (folder / ".gitignore").exists():
         folder.mkdir(exist_ok=True)
         (folder / ".gitignore").write_text("*\n")
     return folder
+
+
+def home_folder() -> Path:
+    """The private folder of the original project, with the tools' databases.
+
+    Schedules and `dvc exp run --temp` work in copies, and name the original in the environment.
+    """
+    return private_folder(Path(os.environ.get(HOME_VARIABLE) or os.environ.get("DVC_ROOT", ".")))
+
+
+def project_name() -> str:
+    return home_folder().parent.name
+
+
+def with_own_python() -> dict[str, str]:
+    """The environment, in which `python` is this one even if none is activated. Stages' commands start with it."""
+    folders = [str(Path(sys.executable).parent), sysconfig.get_path("scripts"), os.environ["PATH"]]
+    return {**os.environ, "PATH": os.pathsep.join(folders)}
 
 
 def enter_project() -> None:

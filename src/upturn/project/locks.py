@@ -13,11 +13,12 @@ class Busy(UpturnError):
 
 
 @contextmanager
-def locked(path: Path, busy: str) -> Iterator[None]:
+def locked(path: Path, busy: str | None, *, shared: bool = False) -> Iterator[None]:
+    """`busy` is the error if somebody else holds the lock. With None, wait for them."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
+    with path.open("a+") as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if busy is None else fcntl.LOCK_NB))
         except BlockingIOError:
             raise Busy(busy) from None
         yield

@@ -9,6 +9,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from upturn.envs import Environment, build_environment
 from upturn.errors import InputError, require_version, suggestion
+from upturn.models import named_model
 from upturn.project.layout import PARAMS
 from upturn.recipes import Recipe, build_recipe
 from upturn.settings import PROJECT_FORMAT, Settings, round_map
@@ -66,7 +67,8 @@ def parse_settings(text: str) -> Settings:
     with blaming_params():
         _check_rounds(values.get("rounds"))
         settings = Settings.read(values)
-        _check_signals(build_environment(settings.env), build_recipe(settings.rl))
+        _check_models(settings)
+        _check_signals(build_environment(settings.env, settings.models), build_recipe(settings.rl, settings.models))
     return settings
 
 
@@ -80,6 +82,15 @@ def blaming_params() -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{PARAMS}: {error}") from None
+
+
+def _check_models(settings: Settings) -> None:
+    for name in (name for name, entry in settings.models.items() if entry is not None):
+        named_model(name, settings.models)
+    uses = [("synthesis.paraphraser", settings.synthesis.paraphraser), ("sft.teacher", settings.sft.teacher)]
+    for key, used in [*uses, *(("evaluation.baselines", name) for name in settings.evaluation.baselines)]:
+        if used is not None and settings.models.get(used) is None:
+            raise InputError(f"{key}: there is no models.{used:.40}; {suggestion(used, settings.models)}")
 
 
 def _check_signals(environment: Environment, recipe: Recipe) -> None:

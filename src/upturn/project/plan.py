@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from upturn.engines.locating import folder_digest, policy_folder, revision_of
+from upturn.engines.locating import folder_digest, policy_layers, revision_of
 from upturn.envs import Environment, build_environment
 from upturn.errors import InputError
 from upturn.hashing import file_digest
+from upturn.models import ChatModel, named_model
 from upturn.parts import Part
 from upturn.project.code import code_digest
 from upturn.project.layout import PLAN, STAGES
@@ -30,10 +31,9 @@ def plan_file(stage: str) -> Path:
 
 
 def make_plans(settings: Settings) -> dict[str, dict[str, Any]]:
-    start = settings.model.start
     model = {
         "revision": revision_of(settings.model),
-        "start": folder_digest(policy_folder(Path(start))) if start else None,
+        "start": [folder_digest(layer) for layer in policy_layers(settings.model.start) if layer],
     }
     plans = {stage: stage_plan(settings, stage) for stage in STAGES}
     return {stage: plan | {"model": model} if "model" in plan["settings"] else plan for stage, plan in plans.items()}
@@ -46,10 +46,12 @@ def write_plans(plans: dict[str, dict[str, Any]]) -> None:
 
 def stage_plan(settings: Settings, stage: str) -> dict[str, Any]:
     """All but the model's revision, which is slow to find for a folder."""
-    environment = build_environment(settings.env)
+    environment = build_environment(settings.env, settings.models)
     slots = RECIPE_SLOTS.get(stage)
-    parts: dict[str, Part] = dict(build_recipe(settings.rl).parts(*slots)) if slots else {}
-    used = [*parts.values(), *([] if stage == "score" else [environment])]
+    parts: dict[str, Part] = dict(build_recipe(settings.rl, settings.models).parts(*slots)) if slots else {}
+    parts |= {f"models.{name}": named_model(name, settings.models) for name in models_of(settings).get(stage, ())}
+    used: list[Part] = [*parts.values(), *([] if stage == "score" else [environment])]
+    used += [value for part in used for _, value in part if isinstance(value, ChatModel)]
     plan = {
         "settings": _settings_of(stage, settings, environment),
         "parts": {place: {"use": _name(part), **part.model_dump(mode="json")} for place, part in parts.items()},
@@ -58,19 +60,36 @@ def stage_plan(settings: Settings, stage: str) -> dict[str, Any]:
     return plan | {"sources": _sources(environment)} if stage == "synthesize" else plan
 
 
+def models_of(settings: Settings) -> dict[str, list[str]]:
+    """The named models that stages use themselves, and not through a part."""
+    named = {"synthesize": settings.synthesis.paraphraser, "sft": settings.sft.teacher}
+    return {stage: [name] for stage, name in named.items() if name} | {"evaluate": settings.evaluation.baselines}
+
+
 def _settings_of(stage: str, settings: Settings, environment: Environment) -> dict[str, Any]:
     options = environment.model_dump(mode="json", exclude=set(environment.path_options))
     if stage == "synthesize":
         known = environment.task_options
-        return {"env": {"name": _name(environment), **{k: v for k, v in options.items() if not known or k in known}}}
+        chosen = {key: value for key, value in options.items() if not known or key in known}
+        return {"env": {"name": _name(environment), **chosen}, "synthesis": settings.synthesis.model_dump()}
     if stage == "score":
         return {}
     as_parts = {"recipe", *RECIPE_SLOTS["update"]}  # These join the plan once they are resolved.
+    served = set() if settings.sampler.name == "local" else {"arguments"}
+    sampler = settings.sampler.model_dump(include={"name", *served})
     own: dict[str, Any] = {
         "sft": {"sft": settings.sft.model_dump(exclude={"checkpoint_every"})},
-        "rollout": {"rl": settings.rl.model_dump(include=SAMPLING)},
-        "update": {"rl": settings.rl.model_dump(exclude={"checkpoint_every", *as_parts})},
-        "evaluate": {"evaluation": settings.evaluation.model_dump(), "rounds": len(settings.rounds)},
+        "rollout": {"rl": settings.rl.model_dump(include=SAMPLING), "sampler": sampler},
+        "update": {
+            "rl": settings.rl.model_dump(exclude={"checkpoint_every", *as_parts}),
+            "sampler": sampler | ({"importance_cap": settings.sampler.importance_cap} if served else {}),
+            **settings.model_dump(include={"validation", "health"}),
+        },
+        "evaluate": {
+            "evaluation": settings.evaluation.model_dump(),
+            "rounds": len(settings.rounds),
+            "sampler": sampler,
+        },
     }
     playing = settings.model_dump(include={"seed", "model", "episode"}, exclude={"episode": PATIENCE})
     return {**playing, "env": {"name": _name(environment), **options}, **own[stage]}

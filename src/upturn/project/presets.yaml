@@ -15,6 +15,7 @@ smoke:
   rl.tasks_per_step: 4
   rl.group_size: 4
   evaluation.tasks: 12
+  promotion.tasks: 12
   rounds: 1
 gpu:
   # Tuned for tool calls, Apache-2.0, no reasoning phase to pay for, and full attention in every layer. The newer small
@@ -22,12 +23,14 @@ gpu:
   model.name: Qwen/Qwen3-4B-Instruct-2507
   model.actions: native
   model.pass_tokens: 4096
+  sampler.name: vllm
+  sampler.sleep: true
   env.shown_rows: 10
   env.teacher_tries: 0.5
   episode.max_turns: 8
   episode.max_reply_tokens: 512
   episode.max_tokens: 4096
-  episode.concurrency: 64
+  episode.concurrency: 256
   sft.demonstrations: 256
   sft.batch: 16
   sft.optimizer: adamw
@@ -38,5 +41,7 @@ gpu:
   rl.optimizer: adamw
   rl.learning_rate: 2.0e-5
   rl.checkpoint_every: 5
+  validation.every: 10
   evaluation.tasks: null
+  promotion.automatic: true
   rounds: 4

@@ -21,7 +21,7 @@ from upturn.store.yaml import dump_yaml, parse_yaml, read_yaml
 
 MANIFEST = "upturn.json"  # The hash of each file as it was copied, to tell later whether the user has edited it.
 COPIED = ("dvc.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "data/.gitignore", "stages/*.py", "flows/*.py")
-IGNORED = ".upturn/\n.venv/\n__pycache__/\n"
+IGNORED = ".upturn/\n.venv/\n__pycache__/\n/report.html\n"
 
 
 def template_folder() -> Path:
@@ -61,13 +61,16 @@ def params_text(preset: str, changes: Mapping[str, Any]) -> str:
         raise InputError(f"--preset is {preset!r}, which is unknown; {suggestion(preset, known)}")
     document = parse_yaml(read_text(template_folder() / PARAMS), PARAMS, keep_comments=True)
     name = changes.get("env.name", "sql")
-    given = {key.removeprefix("env."): value for key, value in changes.items() if key.startswith("env.")}
-    defaults = Settings(env={"name": name, **build_environment({"name": name, **given}).model_dump(mode="json")})
+    given: dict[str, Any] = {"env": {"name": name}}
+    apply_changes(given, changes)
+    environment = build_environment(given["env"], Settings.read({"models": given.get("models", {})}).models)
+    defaults = Settings(env={"name": name, **environment.model_dump(mode="json")})
     # In a checkout the template is a live file, so it gives only the layout and the comments.
     values = flatten(defaults.model_dump(exclude={"rounds"})) | {"rounds": len(defaults.rounds)}
-    values |= {f"rl.{slot}": {} for slot, value in defaults.rl if value == {}}
+    values |= {"models": {}} | {f"rl.{slot}": {} for slot, value in defaults.rl if value == {}}
     values |= {key: value for key, value in known[preset].items() if key in values}
-    apply_changes(document, values | dict(changes))
+    apply_changes(document, values)
+    apply_changes(document, changes)
     text = dump_yaml(document)
     parse_settings(text)
     return text
@@ -77,7 +80,9 @@ def upgrade_project(folder: Path) -> tuple[list[str], list[str]]:
     """Returns the files that were refreshed, and those that were left because the user has edited them."""
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder}: there is no {MANIFEST}, so this is not a project that `upturn init` made")
-    return _copy_files(folder, read_versioned(folder / MANIFEST, PROJECT_FORMAT).get("files", {}))
+    if not isinstance(files := read_versioned(folder / MANIFEST, PROJECT_FORMAT).get("files"), dict):
+        raise InputError(f"{folder / MANIFEST}: its map of files is missing")
+    return _copy_files(folder, files)
 
 
 def _template_files() -> list[str]:

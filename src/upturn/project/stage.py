@@ -4,27 +4,31 @@ The folder is named after everything that the output depends on. So a killed sta
 whose inputs have changed starts afresh.
 """
 
+import os
 import shutil
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
+from upturn import models
 from upturn.errors import InputError, UpturnError
 from upturn.hashing import digest, file_digest
 from upturn.project import layout
 from upturn.project.check import check
 from upturn.project.locks import Busy, locked
+from upturn.project.notes import add_note
+from upturn.project.orphans import end_orphans
 from upturn.project.params import load_settings
 from upturn.project.plan import plan_file, stage_plan, write_plans
-from upturn.project.processes import end_orphans, registered, starter
 from upturn.settings import Settings
+from upturn.store import replies
 from upturn.store.checkpoints import POLICY
-from upturn.store.files import discard, read_report, remove, replacing
+from upturn.store.files import REPORT, discard, flush, link_tree, read_report, remove, replacing
+
+FINISHED = "finished"
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Stage:
     """What a stage's script is given."""
 
     settings: Settings
+    name: str
     round: int  # 0 outside the loop.
     output: Path  # To be filled. After a kill it holds what had been written.
     scratch: Path  # Likewise, but thrown away at the end.
@@ -44,37 +49,81 @@ class Stage:
     def of_round(self, stage: str) -> Path:
         return layout.round_folder(self.round, stage)
 
+    def note_seconds(self, step: int, seconds: Mapping[str, float]) -> None:
+        """Times are published, but kept out of the output, which must be the same every time."""
+        add_note(self.name, self.round, {"step": step, "seconds": seconds})
+
+
+class Work:
+    """A stage's work folder. It may be filled on one machine and put in place from another."""
+
+    def __init__(self, name: str, number: int) -> None:
+        self.name, self.number, self.label = name, number, layout.label_of(name, number)
+        self.settings = load_settings()
+        self._inputs, self._destination = stage_files(name, number, len(self.settings.rounds))
+        self._started, self.key = time.monotonic(), self._key()
+        self.folder = layout.private_folder() / "work" / self.key
+
+    @property
+    def finished(self) -> bool:
+        return (self.folder / FINISHED).exists()
+
+    def fill(self, script: Callable[[Stage], None]) -> None:
+        with locked(_lock(self.folder), f"{self.label} is already running in this project"):
+            if self.finished:
+                return
+            discard_work(lambda other: other != self.folder and (self._is_alike(other) or is_finished(other)))
+            stage = Stage(self.settings, self.name, self.number, self.folder / "output", self.folder / "scratch")
+            stage.output.mkdir(parents=True, exist_ok=True)
+            stage.scratch.mkdir(exist_ok=True)
+            os.environ.setdefault(replies.FOLDER_VARIABLE, str(layout.home_folder() / "replies"))
+            try:
+                script(stage)
+            finally:
+                self._note_usage()
+            # DVC records the inputs after the command, so it would take this output for that of the new ones.
+            if self._key() != self.key:
+                raise UpturnError(f"the inputs of {self.label} changed while it ran; run again")
+            for leftover in [*stage.output.rglob(".*.partial"), *stage.output.rglob(".*.old")]:
+                remove(leftover)
+            flush(stage.output)
+            (self.folder / FINISHED).touch()
+            remove(stage.scratch)
+
+    def place(self) -> None:
+        """The work stays until the next stage starts: if DVC dies before it records the output, it deletes it."""
+        if not self.finished:
+            raise UpturnError(f"the inputs of {self.label} changed before it started; run again")
+        with replacing(self._destination) as draft:
+            link_tree(self.folder / "output", draft)
+        if self.name == "evaluate":
+            with replacing(layout.METRICS) as draft:
+                shutil.copyfile(self._destination / REPORT, draft)
+        print(f"{self.label}: done in {time.monotonic() - self._started:.0f} s", file=sys.stderr)
+
+    def _is_alike(self, other: Path) -> bool:
+        return other.name.rpartition("-")[0] == self.label
+
+    def _key(self) -> str:
+        for path in (plan_file(self.name), *self._inputs):
+            if not path.exists():
+                raise InputError(f"{path} is missing; `upturn run` or `dvc repro` runs the stages in order")
+        plan, now = read_report(plan_file(self.name)), stage_plan(self.settings, self.name)
+        if changed := " and ".join(key for key, value in now.items() if digest(plan.get(key)) != digest(value)):
+            raise UpturnError(f"the {changed} of {self.name} changed after the run was planned; run again")
+        files = sorted({file for folder in self._inputs for file in folder.rglob("*") if file.is_file()})
+        return f"{self.label}-{digest(plan, [(file.as_posix(), file_digest(file)) for file in files])}"
+
+    def _note_usage(self) -> None:
+        while models.usage:
+            name, counts = models.usage.popitem()
+            print(f"models.{name}: " + ", ".join(f"{n} {key}" for key, n in counts.items()), file=sys.stderr)
+            add_note(self.name, self.number, {"model": name, "usage": counts})
+
 
 def run_plan() -> None:
     end_orphans()
     write_plans(check(load_settings())[0])
-
-
-def run_stage(name: str, number: int, script: Callable[[Stage], None]) -> None:
-    started, label = time.monotonic(), f"{name}@{number}" if number else name
-    end_orphans()
-    settings = load_settings()
-    inputs, destination = stage_files(name, number, len(settings.rounds))
-    fingerprint = _fingerprint(name, settings, inputs)
-    # Experiments that run side by side each have their own work, so that they cannot lock each other out.
-    work = layout.private_folder(Path()) / "work" / f"{label}-{fingerprint}"
-    with registered(psutil.Process(), starter()), locked(_lock(work), f"{label} is already running in this project"):
-        _discard_abandoned(work, label)
-        stage = Stage(settings, number, work / "output", work / "scratch")
-        stage.output.mkdir(parents=True, exist_ok=True)
-        stage.scratch.mkdir(exist_ok=True)
-        script(stage)
-        # DVC records what the inputs are after the command, so it would take this output for that of the new ones.
-        if _fingerprint(name, settings, inputs) != fingerprint:
-            raise UpturnError(f"the inputs of {label} changed while it ran; run again")
-        for leftover in [*stage.output.rglob(".*.partial"), *stage.output.rglob(".*.old")]:
-            remove(leftover)
-        finished = work.rename(work.with_name(f".{work.name}.done"))  # So that nothing resumes from half a folder.
-        with replacing(destination) as draft:
-            shutil.move(finished / "output", draft)
-        shutil.rmtree(finished)
-        _lock(work).unlink()
-    print(f"{label}: done in {time.monotonic() - started:.0f} s", file=sys.stderr)
 
 
 def stage_files(name: str, number: int, rounds: int) -> tuple[list[Path], Path]:
@@ -91,25 +140,18 @@ def stage_files(name: str, number: int, rounds: int) -> tuple[list[Path], Path]:
     }[name]
 
 
-def _fingerprint(name: str, settings: Settings, inputs: list[Path]) -> str:
-    for path in (plan_file(name), *inputs):
-        if not path.exists():
-            raise InputError(f"{path} is missing; `upturn run` or `dvc repro` runs the stages in order")
-    plan = read_report(plan_file(name))
-    if changed := [key for key, value in stage_plan(settings, name).items() if digest(plan[key]) != digest(value)]:
-        raise UpturnError(f"the {' and '.join(changed)} of {name} changed after the run was planned; run again")
-    files = sorted({file for folder in inputs for file in folder.rglob("*") if file.is_file()})
-    return digest(plan, [(file.as_posix(), file_digest(file)) for file in files])
+def is_finished(work: Path) -> bool:
+    return (work / FINISHED).exists()
+
+
+def discard_work(unwanted: Callable[[Path], bool]) -> None:
+    """A folder that a stage is working in is left alone."""
+    for folder in (layout.private_folder() / "work").glob("[!.]*/"):
+        if unwanted(folder):
+            with suppress(Busy), locked(_lock(folder), ""):
+                discard(folder)
+                _lock(folder).unlink()
 
 
 def _lock(work: Path) -> Path:
     return work.with_name(f"{work.name}.lock")
-
-
-def _discard_abandoned(work: Path, label: str) -> None:
-    remove(work.with_name(f".{work.name}.done"))
-    for other in work.parent.glob(f"{label}-*"):
-        if other.is_dir() and other != work:
-            with suppress(Busy), locked(_lock(other), ""):
-                discard(other)
-                _lock(other).unlink()

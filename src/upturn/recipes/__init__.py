@@ -8,7 +8,7 @@ from typing import Any
 
 from upturn.credit import Credit
 from upturn.errors import InputError, require_version, suggestion
-from upturn.parts import Options, Part, build_part
+from upturn.parts import Models, Options, Part, build_part
 from upturn.rewards import Reward
 from upturn.rollout.agents import Agent
 from upturn.rollout.explorers import Explorer
@@ -99,14 +99,14 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     return merged
 
 
-def build_recipe(rl: RlSettings) -> Recipe:
+def build_recipe(rl: RlSettings, models: Models | None = None) -> Recipe:
     """The parts of `rl.recipe`, with the params' changes laid over them. A recipe that cannot work is refused."""
     changes = {slot: value for slot in SLOTS if (value := getattr(rl, slot)) is not None}
     written = read_recipe(rl.recipe).model_dump()
     spec = overlay(written, changes)
 
     def one(kind: Any, slot: str) -> Any:
-        return build_part(kind, spec[slot], f"rl.{slot}")
+        return build_part(kind, spec[slot], f"rl.{slot}", models)
 
     def weighted(kind: Any, slot: str) -> dict[str, Any]:
         for name, part in spec[slot].items():
@@ -114,7 +114,8 @@ def build_recipe(rl: RlSettings) -> Recipe:
             misspelt = part is None and get_close_matches(name, written[slot], cutoff=0.5)
             if name not in written[slot] and (misspelt or (isinstance(part, Mapping) and "use" not in part)):
                 raise InputError(f"rl.{slot}.{name} is not in {rl.recipe}; {suggestion(name, written[slot])}")
-        parts = {name: build_part(kind, p, f"rl.{slot}.{name}") for name, p in spec[slot].items() if p is not None}
+        given = {name: part for name, part in spec[slot].items() if part is not None}
+        parts = {name: build_part(kind, part, f"rl.{slot}.{name}", models) for name, part in given.items()}
         if not any(part.weight for part in parts.values()):
             raise InputError(f"rl.{slot}: every weight is 0, so nothing would be learned")
         return {name: part for name, part in sorted(parts.items()) if part.weight}
@@ -126,7 +127,7 @@ def build_recipe(rl: RlSettings) -> Recipe:
         explorer=one(Explorer, "explorer"),
         rewards=weighted(Reward, "rewards"),
         credit=one(Credit, "credit"),
-        select=[build_part(selector, part, f"rl.select.{index}") for index, part in enumerate(spec["select"])],
+        select=[build_part(selector, part, f"rl.select.{n}", models) for n, part in enumerate(spec["select"])],
         loss=weighted(LossTerm, "loss"),
     )
     for place, part in recipe.parts():

@@ -20,6 +20,10 @@ class Reward(Part):
     def __call__(self, task: Task, episode: Episode) -> float | None:
         """The score before weighting. None: it cannot be scored."""
 
+    def of_all(self, episodes: Sequence[tuple[Task, Episode]]) -> list[float | None]:
+        """Override it to score a step's episodes side by side."""
+        return [self(task, episode) for task, episode in episodes]
+
     @property
     def signals(self) -> frozenset[str]:
         """The verdict's signals that this reads."""
@@ -48,13 +52,15 @@ class ScoredGroup:
 
 def score(groups: Sequence[Group], rewards: Mapping[str, Reward], max_unscored: float = 1.0) -> dict[str, Score]:
     """Every episode's score, by its id. If more than the share `max_unscored` has none, that is an error."""
+    played = [(group.task, episode) for group in groups for episode in group.episodes]
+    whole = [pair for pair in played if pair[1].stop is not Stop.INFRASTRUCTURE_ERROR]
+    ids = [episode.id for _, episode in whole]
+    columns = {name: dict(zip(ids, part.of_all(whole), strict=True)) for name, part in rewards.items()}
     scores = {}
-    for group in groups:
-        for episode in group.episodes:
-            broken = episode.stop is Stop.INFRASTRUCTURE_ERROR
-            parts = {name: None if broken else _finite(part(group.task, episode)) for name, part in rewards.items()}
-            weighted = [rewards[name].weight * value for name, value in parts.items() if value is not None]
-            scores[episode.id] = Score(parts, _finite(fsum(weighted)) if len(weighted) == len(parts) else None)
+    for _, episode in played:
+        parts = {name: _finite(column.get(episode.id)) for name, column in columns.items()}
+        weighted = [rewards[name].weight * value for name, value in parts.items() if value is not None]
+        scores[episode.id] = Score(parts, _finite(fsum(weighted)) if len(weighted) == len(parts) else None)
     if (unscored := sum(entry.reward is None for entry in scores.values())) > max_unscored * len(scores):
         worst = max(rewards, key=lambda name: sum(entry.parts[name] is None for entry in scores.values()))
         raise UpturnError(

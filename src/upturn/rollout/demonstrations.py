@@ -1,4 +1,4 @@
-"""Demonstrations: episodes that an environment's scripted teacher really plays."""
+"""Demonstrations: episodes that a teacher really plays, be it the environment's script or another model."""
 
 import asyncio
 from collections import Counter
@@ -7,30 +7,17 @@ from pathlib import Path
 from random import Random
 
 from upturn.engines.rendering import Renderer
-from upturn.envs import Environment, Teacher
+from upturn.envs import Environment
 from upturn.errors import InputError
 from upturn.hashing import seed_of
+from upturn.models import ChatModel
 from upturn.progress import progress
-from upturn.records import Episode, Group, Ids, Stop, Task
+from upturn.records import Episode, Group, Stop, Task
 from upturn.rollout.agents import Agent
-from upturn.rollout.play import Arena, EnvironmentFailure, Play, Reply
-from upturn.rollout.runner import run_to_end
+from upturn.rollout.play import Arena, Play
+from upturn.rollout.runner import require_few_errors, run_to_end
+from upturn.rollout.speakers import ChatSpeaker, ScriptedSpeaker
 from upturn.settings import EpisodeSettings
-from upturn.tools import Observation
-
-
-class ScriptedSpeaker:
-    temperature = 1.0
-
-    def __init__(self, teacher: Teacher, renderer: Renderer) -> None:
-        self.teacher, self.renderer = teacher, renderer
-
-    async def __call__(self, prompt: Ids, max_tokens: int, seed: int, last: Observation | None) -> Reply:
-        try:
-            call = self.teacher.send(last) if last else next(self.teacher)
-        except StopIteration:
-            raise EnvironmentFailure("the teacher stopped before the episode was over") from None
-        return self.renderer.write(call)[:max_tokens], None, None
 
 
 def demonstrate(
@@ -43,15 +30,17 @@ def demonstrate(
     *,
     count: int,
     seed: int,
+    teacher: ChatModel | None = None,
 ) -> tuple[list[Group], Counter[str]]:
     """Successful episodes of the first tasks that give one within the policy's limits, and why others were dropped."""
     arena = Arena(environment, assets, renderer, limits)
     kept: list[Group] = []
+    tried: list[Group] = []
     dropped: Counter[str] = Counter()
 
     async def episode(task: Task) -> Episode:
         own = seed_of(seed, "demonstration", task.id)
-        speaker = ScriptedSpeaker(environment.teacher(task, assets, Random(own)), renderer)
+        speaker = ChatSpeaker(teacher) if teacher else ScriptedSpeaker(environment.teacher(task, assets, Random(own)))
         return await Play(arena, task, f"demonstration/{task.id}/0", own, speaker).run(agent)
 
     async def play_all() -> None:
@@ -60,7 +49,11 @@ def demonstrate(
             while waiting and len(kept) < count:
                 size = min(count - len(kept), limits.concurrency)
                 wave, waiting = waiting[:size], waiting[size:]
-                for task, played in zip(wave, await asyncio.gather(*map(episode, wave)), strict=True):
+                episodes = await asyncio.gather(*map(episode, wave))
+                if teacher:  # Or an endpoint that is down would be asked about every task in turn.
+                    tried.extend(Group(task, (played,)) for task, played in zip(wave, episodes, strict=True))
+                    require_few_errors(tried, limits.max_error_share)
+                for task, played in zip(wave, episodes, strict=True):
                     if played.stop is Stop.DONE and played.verdict and played.verdict.success:
                         kept.append(Group(task, (played,)))
                         advance(1, "")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from upturn.engines.rendering import Renderer
+from upturn.engines.sampler import Request, Sample
 from upturn.envs import Environment, Instance
 from upturn.hashing import digest, seed_of
 from upturn.records import Episode, Ids, Message, Stop, Task, Turn
@@ -16,7 +17,7 @@ from upturn.settings import EpisodeSettings
 from upturn.tools import BadCall, Observation, ToolCall
 
 T = TypeVar("T")
-Reply = tuple[Ids, tuple[float, ...] | None, int | None]  # Ids, their log-probabilities, and the policy's version.
+Results = list[tuple[ToolCall | None, Observation]]  # None stands for a reply without a call.
 
 
 class Speaker(Protocol):
@@ -25,7 +26,7 @@ class Speaker(Protocol):
     @property
     def temperature(self) -> float: ...
 
-    async def __call__(self, prompt: Ids, max_tokens: int, seed: int, last: Observation | None) -> Reply: ...
+    async def __call__(self, play: "Play", request: Request) -> Sample: ...
 
 
 class EnvironmentFailure(Exception):
@@ -56,10 +57,11 @@ class Play:
     def __init__(self, arena: Arena, task: Task, name: str, seed: int, speaker: Speaker) -> None:
         self.arena, self.task, self.name, self.seed, self.speaker = arena, task, name, seed, speaker
         self.renderer, self.limits = arena.renderer, arena.limits
+        self.brief: list[Message] = []  # The opening as the environment gave it, before the tools were described.
         self.opening: list[Message] = []
         self.turns: list[Turn] = []
         self._first_prompt: Ids = ()
-        self._last: Observation | None = None
+        self.results: list[Results] = []  # Of each turn that was acted on.
         self._instance: Instance
 
     async def run(self, agent: Callable[["Play"], Awaitable[Stop]]) -> Episode:
@@ -69,7 +71,8 @@ class Play:
         try:
             self._instance = await self._guarded(started)
             try:
-                self.opening, self._first_prompt = self.renderer.opening(await self._guarded(self._instance.opening))
+                self.brief = await self._guarded(self._instance.opening)
+                self.opening, self._first_prompt = self.renderer.opening(self.brief)
                 try:
                     stop = await agent(self)
                 except OutOfTokens:
@@ -94,24 +97,25 @@ class Play:
         if room < 1:
             raise OutOfTokens
         seed = seed_of(self.seed, len(self.turns))
-        ids, logprobs, version = await self.speaker(prompt, room, seed, self._last)
-        message, calls = self.renderer.read(ids, prompt)
-        cut = ids[-1] not in self.renderer.stop_ids
+        sample = await self.speaker(self, Request(prompt, seed, room, self.speaker.temperature, self.renderer.stop_ids))
+        message, calls = self.renderer.read(sample.ids, prompt)
+        cut = sample.ids[-1] not in self.renderer.stop_ids
         before = self.turns[-1] if self.turns else None
         self.turns.append(
             Turn(
                 id=f"{self.name}/{len(self.turns)}",
                 parent=before.id if before else None,
                 role="agent",
-                policy_version=version,
+                policy_version=sample.policy_version,
                 prompt_ids=prompt,
-                sampled_ids=ids,
-                logprobs=logprobs,
+                sampled_ids=sample.ids,
+                logprobs=sample.logprobs,
                 temperature=self.speaker.temperature,
                 seed=seed,
                 message=message,
                 signals={"malformed": float(cut)},
                 state_key=digest(before.observation if before else self.opening),
+                model=sample.model,
             )
         )
         if cut:
@@ -120,7 +124,7 @@ class Play:
 
     async def act(self, calls: Sequence[ToolCall]) -> bool:
         """Run the last turn's calls in order and record what came back. Returns whether the episode is over."""
-        results: list[tuple[ToolCall | None, Observation]] = []
+        results: Results = []
         for call in calls:
             results.append((call, await self._call(call)))
             if results[-1][1].done:
@@ -131,8 +135,8 @@ class Play:
             signals |= {name: signals.get(name, 0.0) + value for name, value in observation.signals.items()}
         shown = self.renderer.actions.observe([(call, "" if self.arena.blank else seen.text) for call, seen in results])
         self.turns[-1] = replace(self.turns[-1], observation=tuple(shown), signals=signals)
-        self._last = results[-1][1]
-        return self._last.done
+        self.results.append(results)
+        return results[-1][1].done
 
     async def _call(self, call: ToolCall) -> Observation:
         async def attempt() -> Observation:

@@ -8,29 +8,19 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from upturn.engines.rendering import Renderer
-from upturn.engines.sampler import Request, Sampler
+from upturn.engines.sampler import Batching, Sampler, ServerBatching
 from upturn.envs import Environment
 from upturn.errors import InputError, UpturnError
 from upturn.hashing import seed_of
-from upturn.records import Episode, Group, Ids, Stop, Task
+from upturn.models import ChatModel
+from upturn.records import Episode, Group, Stop, Task
 from upturn.rollout.agents import Agent
 from upturn.rollout.explorers import Exploration, Explorer
-from upturn.rollout.play import Arena, Play, Reply
+from upturn.rollout.play import Arena, Play, Speaker
+from upturn.rollout.speakers import ChatSpeaker, PolicySpeaker
 from upturn.settings import EpisodeSettings
-from upturn.tools import Observation
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class ModelSpeaker:
-    sampler: Sampler
-    stop_ids: Ids
-    temperature: float
-
-    async def __call__(self, prompt: Ids, max_tokens: int, seed: int, last: Observation | None) -> Reply:
-        sample = await self.sampler.sample(Request(prompt, seed, max_tokens, self.temperature, self.stop_ids))
-        return sample.ids, sample.logprobs, sample.policy_version
 
 
 @dataclass(frozen=True)
@@ -38,7 +28,7 @@ class Runner:
     environment: Environment
     assets: Path
     renderer: Renderer
-    sampler: Sampler
+    sampler: Sampler | ChatModel
     agent: Agent
     explorer: Explorer
     limits: EpisodeSettings
@@ -60,7 +50,7 @@ class Runner:
         Episodes' ids start with `label`, or else with the step.
         """
         arena = Arena(self.environment, self.assets, self.renderer, self.limits, blank)
-        speaker = ModelSpeaker(self.sampler, self.renderer.stop_ids, temperature)
+        speaker, batching = self._speaker(temperature)
 
         async def episode(task: Task, sample: int) -> Episode:
             seed = seed_of(self.seed, step, task.id, sample)
@@ -68,17 +58,17 @@ class Runner:
 
         async def group(task: Task) -> Group:
             async def play(samples: Sequence[int]) -> list[Episode]:
-                return await self.sampler.gather([episode(task, sample) for sample in samples])
+                return await batching.gather([episode(task, sample) for sample in samples])
 
             return Group(task, tuple(await self.explorer(Exploration(task, size, play))))
 
         async def waves() -> list[Group]:
             groups: list[Group] = []
             count = -(-len(tasks) // max(1, self.limits.concurrency // size))
-            with self.sampler.serving():
+            with batching.serving():
                 for wave in range(count):
                     chosen = tasks[wave * len(tasks) // count : (wave + 1) * len(tasks) // count]
-                    groups += (done := await self.sampler.gather([group(task) for task in chosen]))
+                    groups += (done := await batching.gather([group(task) for task in chosen]))
                     finished(done)
             return groups
 
@@ -89,6 +79,11 @@ class Runner:
                 f"episode.max_tokens is {self.limits.max_tokens}, which every opening prompt already fills"
             )
         return groups
+
+    def _speaker(self, temperature: float) -> tuple[Speaker, Batching]:
+        if isinstance(self.sampler, ChatModel):
+            return ChatSpeaker(self.sampler), ServerBatching()
+        return PolicySpeaker(self.sampler, temperature), self.sampler
 
 
 def require_few_errors(groups: Sequence[Group], share: float) -> None:

@@ -1,14 +1,16 @@
 """A checkpoint's folder: the policy, the optimizer and every part's state, which is all that the next step needs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError
-from upturn.store.files import read_versioned, write_json
+from upturn.store.files import discard, read_versioned, replacing, write_json
 
 CHECKPOINT_FORMAT = 1
 STATE, POLICY, OPTIMIZER = "checkpoint.json", "policy", "optimizer.safetensors"
+FREED = "freed"  # An empty file in a checkpoint whose tensors were deleted to save space.
 
 
 @dataclass(frozen=True)
@@ -29,3 +31,17 @@ class Checkpoint:
     def write(self) -> None:
         state = {"step": self.step, "model": self.model, "hardware": self.hardware, "parts": self.parts}
         write_json(self.folder / STATE, {"format": CHECKPOINT_FORMAT, **state})
+
+
+def newest_in(folder: Path) -> Path | None:
+    """Of the checkpoints that `save_newest` wrote."""
+    return max(folder.glob("step-*"), key=lambda path: int(path.name.removeprefix("step-")), default=None)
+
+
+def save_newest(folder: Path, step: int, save: Callable[[Path], None]) -> None:
+    """The older ones go only when this one is whole, so there is always one to resume from."""
+    older = list(folder.glob("step-*"))
+    with replacing(folder / f"step-{step}") as draft:
+        save(draft)
+    for path in older:
+        discard(path)

@@ -1,6 +1,7 @@
-"""Writing files and folders so that a killed process leaves the old content or the new, and never half of it."""
+"""Writing files and folders so that a kill or a full disk leaves the old content or the new, and never half of it."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -28,6 +29,7 @@ def replacing(path: Path) -> Iterator[Path]:
     remove(draft)
     try:
         yield draft
+        flush(draft)
         if path.is_dir():  # A rename cannot replace a folder. For an instant, there is neither.
             old = _set_aside(path)
             draft.rename(path)
@@ -36,6 +38,30 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.replace(path)
     finally:
         remove(draft)
+
+
+def flush(path: Path) -> None:
+    """Without this, a machine that loses power can keep a file's new name and not its content."""
+    for entry in (path, *path.rglob("*")) if path.is_dir() else (path,):
+        if entry.is_file():
+            with entry.open("rb") as file:
+                os.fsync(file.fileno())
+
+
+def link_tree(source: Path, target: Path) -> None:
+    """A copy that takes no space where files can be linked. Stored files are never changed in place."""
+
+    def link(old: str, new: str) -> None:
+        try:
+            os.link(old, new)
+        except OSError:
+            shutil.copyfile(old, new)
+
+    shutil.copytree(source, target, copy_function=link)
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "upturn"
 
 
 def discard(folder: Path) -> None:

@@ -69,6 +69,7 @@ TURNS = Table(
         "observation": JSON,
         "signals": JSON,
         "state_key": TEXT,
+        "model": TEXT,
     },
 )
 REWARDS = Table("rewards", {"episode_id": TEXT, "reward": NUMBER, "parts": JSON})

@@ -107,3 +107,9 @@ def write_advantages(folder: Path, groups: Sequence[Advantages]) -> None:
         for turn, advantage in zip(episode.turns, group.by_episode[episode.id], strict=True)
     )
     write_table(ADVANTAGES.file(folder), ADVANTAGES, rows)
+
+
+def read_advantages(folder: Path) -> dict[tuple[str, str], float]:
+    """By the ids of episode and turn."""
+    rows = read_table(ADVANTAGES.file(folder), ADVANTAGES)
+    return {(row["episode_id"], row["turn_id"]): row["advantage"] for row in rows}

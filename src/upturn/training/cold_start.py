@@ -8,6 +8,7 @@ from typing import Any
 from upturn.engines.policy import Policy
 from upturn.engines.rendering import Renderer
 from upturn.envs import build_environment
+from upturn.models import named_model
 from upturn.recipes import build_recipe
 from upturn.records import Group, Task
 from upturn.rollout.demonstrations import demonstrate
@@ -27,12 +28,18 @@ def cold_start(settings: Settings, tasks: Sequence[Task], assets: Path, work: Pa
     policy = Policy(settings.model, seed=settings.seed)
     if not settings.sft.demonstrations:
         return ColdStart(policy, [], {"demonstrations": 0, "dropped": {}, "steps": []})
-    environment, agent = build_environment(settings.env), build_recipe(settings.rl).agent
+    environment, agent = (
+        build_environment(settings.env, settings.models),
+        build_recipe(settings.rl, settings.models).agent,
+    )
     renderer = Renderer(policy.tokenizer, environment.tools, settings.model.actions, policy.stop_ids)
     count, seed = settings.sft.demonstrations, settings.seed
     tasks = spread(tasks, None, seed, "demonstrations")
     tasks = balanced(tasks) if settings.sft.balance_tags else tasks
-    kept, dropped = demonstrate(environment, assets, tasks, renderer, agent, settings.episode, count=count, seed=seed)
+    teacher = named_model(settings.sft.teacher, settings.models) if settings.sft.teacher else None
+    kept, dropped = demonstrate(
+        environment, assets, tasks, renderer, agent, settings.episode, count=count, seed=seed, teacher=teacher
+    )
     from upturn.training.sft import fine_tune  # TRL takes seconds to import.
 
     steps = fine_tune(policy, kept, settings.sft, seed=seed, work=work)

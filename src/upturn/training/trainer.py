@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import isfinite
 
 import torch
 from torch import Tensor
 
 from upturn.credit import Advantages
 from upturn.engines.policy import Policy
-from upturn.errors import UpturnError
+from upturn.errors import Diverged, UpturnError
 from upturn.records import Episode
 from upturn.settings import RlSettings
 from upturn.training.logprobs import target_logprobs
-from upturn.training.losses import LossTerm, Tokens
+from upturn.training.losses import MAX_LOG_RATIO, LossTerm, Tokens
 from upturn.training.optimizers import make_optimizer
 from upturn.training.packing import Pass, pack
 
@@ -42,7 +43,10 @@ class Trainer:
         terms: Mapping[str, LossTerm],
         settings: RlSettings,
         reference: Mapping[str, Tensor] | None = None,
+        importance_cap: float | None = None,
     ) -> None:
+        """Give an `importance_cap` if the sampler's arithmetic is not the trainer's."""
+        self.importance_cap = importance_cap
         self.policy, self.terms, self.settings, self.reference = policy, terms, settings, reference
         self.optimizer = make_optimizer(settings.optimizer, policy.weights().values(), settings.learning_rate)
 
@@ -58,8 +62,9 @@ class Trainer:
         rate = metrics["learning_rate"] = self.learning_rate(self.policy.version)
         if metrics["tokens/trained"]:  # With no gradient, Adam would still move the weights along its momentum.
             norm = torch.nn.utils.clip_grad_norm_(self.policy.weights().values(), self.settings.max_grad_norm)
-            if not norm.isfinite():
-                raise UpturnError(f"the gradient of step {self.policy.version + 1} is not finite; lower the rate")
+            if not (norm.isfinite() and all(isfinite(value) for value in metrics.values())):
+                self.optimizer.zero_grad()
+                raise Diverged("the loss or its gradient is not finite; lower rl.learning_rate or use fp32")
             metrics["grad_norm"] = float(norm)
             self.optimizer.param_groups[0]["lr"] = rate
             self.optimizer.step()
@@ -82,12 +87,12 @@ class Trainer:
             members = [useful[index] for index in batch.episodes]
             tokens = _tokens(members, target_logprobs(network, batch), reference)
             sizes = [entry.episode.sampled_tokens for entry in members]
-            figures = {"sampler_gap": (tokens.logprobs - tokens.sampled_logprobs).abs()}
+            tokens, weights, figures = self._corrected(tokens)
             losses = {}
             for name, term in self.terms.items():
                 per_token, logged = term(tokens)
                 shares = [share for size in sizes for share in [term.share(size, *totals)] * size]
-                losses[f"loss/{name}"] = (per_token * per_token.new_tensor(shares)).sum()
+                losses[f"loss/{name}"] = (per_token * weights * per_token.new_tensor(shares)).sum()
                 figures |= logged
             torch.stack(list(losses.values())).sum().backward()
             metrics.update({name: loss.item() for name, loss in losses.items()})
@@ -101,6 +106,16 @@ class Trainer:
             "tokens/no_advantage": totals[1] - trained,
             "tokens/computed": sum(batch.ids.size for batch in passes),
         }
+
+    def _corrected(self, tokens: Tokens) -> tuple[Tokens, Tensor | float, dict[str, Tensor]]:
+        """Truncated importance weights make up for the sampler's gap, which then does not count towards clipping."""
+        own = tokens.logprobs.detach()
+        gap = (own - tokens.old_logprobs).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO)
+        figures = {"sampler_gap": gap.abs(), "sampler_kl": gap.expm1() - gap}
+        if (cap := self.importance_cap) is None:
+            return tokens, 1.0, figures
+        figures["truncated_share"] = (gap.exp() > cap).float()
+        return replace(tokens, old_logprobs=own), gap.exp().clamp(max=cap), figures
 
     def _reference_logprobs(self, passes: list[Pass]) -> Sequence[Tensor | None]:
         if self.reference is None:

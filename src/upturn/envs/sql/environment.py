@@ -16,7 +16,7 @@ from upturn.envs.sql.profile import SAMPLED_ROWS
 from upturn.envs.sql.schema import Run, Table, read_schema
 from upturn.envs.sql.snapshots import files_of
 from upturn.envs.sql.sources import find_databases
-from upturn.envs.sql.syntax import named_tables, plain_spaces, quote, tidy
+from upturn.envs.sql.syntax import named_tables, plain_spaces, quote, tidy, tokens
 from upturn.envs.sql.tasks import TaskOptions, build_tasks, database_path
 from upturn.errors import InputError, suggestion
 from upturn.records import Task
@@ -24,9 +24,8 @@ from upturn.tasks import TaskSet
 from upturn.tools import ToolCall
 
 MAX_WORKERS = 8
-BIRD_SEPARATOR = (
-    "\t----- bird -----\t"  # BIRD's prediction files put the database's name after it; Spider's, after a tab.
-)
+# BIRD's prediction files put the database's name after it; Spider's, after a tab.
+BIRD_SEPARATOR = "\t----- bird -----\t"
 
 
 class SqlEnvironment(TaskOptions, Environment):
@@ -86,6 +85,10 @@ class SqlEnvironment(TaskOptions, Environment):
         if about is not None and about not in names:
             raise InputError(f"--about: there is no database {about}; {suggestion(about, names)}")
         return Task("sql", "test", question, {"database": about or names[0]}, None, family=question)
+
+    def key_words(self, task: Task) -> list[str]:
+        literals = [word[1:-1].replace("''", "'").strip("%") for word in tokens(task.reference) if word[0] in "'\""]
+        return [*super().key_words(task), *(text for text in literals if text in task.question)]
 
     def source_files(self) -> list[Path]:
         databases = find_databases(Path(self.source)).values() if self.source else []

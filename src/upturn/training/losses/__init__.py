@@ -22,13 +22,13 @@ class Tokens:
     """One entry for each episode and trained token, also where episodes share a token. All are (tokens,)."""
 
     logprobs: "Tensor"  # With gradient.
-    sampled_logprobs: "Tensor"
+    old_logprobs: "Tensor"  # Before this update: the sampler's own, or the trainer's if the sampler is a server.
     advantages: "Tensor"
     reference_logprobs: "Tensor | None"  # Under the policy that RL started from, if a term needs "reference".
 
     def ratios(self) -> "Tensor":
-        """Each token's probability now, over that when it was sampled."""
-        return (self.logprobs - self.sampled_logprobs).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO).exp()
+        """Each token's probability now, over that before this update."""
+        return (self.logprobs - self.old_logprobs).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO).exp()
 
 
 class LossTerm(Part):

@@ -1,10 +1,12 @@
-"""A runner for a policy that is loaded in this process."""
+"""A runner for a policy, with the sampler that the settings name."""
 
 from pathlib import Path
 
 from upturn.engines.local import LocalSampler
 from upturn.engines.policy import Policy
 from upturn.engines.rendering import Renderer
+from upturn.engines.sampler import Sampler
+from upturn.engines.vllm.sampler import VllmSampler
 from upturn.envs import Environment
 from upturn.rollout.agents import Agent
 from upturn.rollout.explorers import Explorer
@@ -13,15 +15,20 @@ from upturn.rollout.runner import Runner
 from upturn.settings import Settings
 
 
-def local_runner(
+def policy_runner(
     policy: Policy,
     environment: Environment,
     assets: Path,
     settings: Settings,
     agent: Agent,
     explorer: Explorer | None = None,
+    work: Path | None = None,
 ) -> Runner:
     renderer = Renderer(policy.tokenizer, environment.tools, settings.model.actions, policy.stop_ids)
-    sampler = LocalSampler(policy)
+    sampler: Sampler
+    if settings.sampler.name == "vllm":
+        sampler = VllmSampler(policy, settings.sampler, settings.episode.max_tokens, work)
+    else:
+        sampler = LocalSampler(policy)
     explorer = explorer or Independent()
     return Runner(environment, assets, renderer, sampler, agent, explorer, settings.episode, settings.seed)

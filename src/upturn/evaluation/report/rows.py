@@ -1,0 +1,52 @@
+"""Episodes as the report's browser shows them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from upturn.records import Episode, Message, Task, text_of
+from upturn.rewards import Score
+
+MAX_TEXT_CHARS = 4000
+
+
+def row_of(
+    source: str,
+    task: Task,
+    episode: Episode,
+    score: Score | None = None,
+    advantages: Mapping[tuple[str, str], float] | None = None,
+) -> dict[str, Any]:
+    """`advantages` are by the ids of episode and turn. Only training episodes have them, or a score."""
+    return {
+        "source": source,
+        "id": episode.id,
+        "task": task.id,
+        "question": _cut(task.question),
+        "reference": None if task.reference is None else _cut(str(task.reference)),
+        "tags": task.tags,
+        "stop": episode.stop.value,
+        "outcome": episode.outcome,
+        "error": episode.error and _cut(episode.error),
+        "reward": score and score.reward,
+        "parts": score.parts if score else {},
+        "opening": _said(episode.opening),
+        "turns": [
+            {
+                "reply": _cut(text_of(turn.message)),
+                "observation": _cut("\n".join(map(text_of, turn.observation))),
+                "tokens": len(turn.sampled_ids),
+                "signals": {name: f"{value:g}" for name, value in turn.signals.items() if value},
+                "advantage": (advantages or {}).get((episode.id, turn.id)),
+            }
+            for turn in episode.turns
+        ],
+    }
+
+
+def _said(messages: tuple[Message, ...]) -> str:
+    return _cut("\n".join(f"{message['role']}: {text_of(message)}" for message in messages))
+
+
+def _cut(text: str) -> str:
+    more = len(text) - MAX_TEXT_CHARS
+    return f"{text[:MAX_TEXT_CHARS]} ({more} more characters)" if more > 0 else text

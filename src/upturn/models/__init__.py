@@ -1,0 +1,66 @@
+"""Every model but the policy is an entry of the params' `models` map. Parts and environments get them by name."""
+
+from abc import abstractmethod
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo
+
+from upturn.errors import InputError, suggestion
+from upturn.parts import Models, Part, build_part
+from upturn.records import Message
+
+T = TypeVar("T")
+U = TypeVar("U")
+# What this process has asked of each named model: requests, input_tokens, output_tokens and cached_replies.
+usage: dict[str, Counter[str]] = defaultdict(Counter)
+
+
+class ChatModel(Part):
+    """Options that cannot change a reply are declared with `exclude=True`, which keeps them out of fingerprints."""
+
+    package: ClassVar[str] = __name__
+
+    name: str = Field("", exclude=True)  # Its key in the map.
+    actions: Literal["native", "tags"] = "native"  # How it calls tools when it plays.
+    concurrency: int = Field(8, ge=1, le=1024, exclude=True)
+
+    @abstractmethod
+    def chat(
+        self, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]] | None = None, *, seed: int = 0
+    ) -> Message:
+        """The reply in OpenAI's spelling, with `content` as text. Many threads may call it. It may raise `Outage`.
+
+        Equal arguments give the same reply, and another `seed` a new one.
+        """
+
+    def check(self) -> None:
+        """Raise an `InputError` if this machine lacks something that the model needs. It makes no request."""
+
+    def side_by_side(self, function: Callable[[T], U], items: Iterable[T]) -> list[U]:
+        """Map a function that calls `chat`."""
+        pool = ThreadPoolExecutor(self.concurrency)
+        try:
+            return list(pool.map(function, items))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def named_model(name: object, models: Models) -> ChatModel:
+    known = {key: entry for key, entry in models.items() if entry is not None}
+    if not isinstance(name, str) or name not in known:
+        raise InputError(f"there is no models.{name!s:.40}; {suggestion(str(name), known)}")
+    return build_part(ChatModel, {**known[name], "name": name}, f"models.{name}")  # type: ignore[type-abstract]
+
+
+def _looked_up(value: object, details: ValidationInfo) -> object:
+    try:
+        return value if isinstance(value, ChatModel) else named_model(value, details.context or {})
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+# The type of an option that is written as a model's name and holds the model, which so joins the part's fingerprint.
+NamedModel = Annotated[SerializeAsAny[ChatModel], BeforeValidator(_looked_up)]

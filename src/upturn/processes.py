@@ -1,0 +1,74 @@
+"""Child processes that never outlive their owner, however it ends."""
+
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+GRACE_SECONDS = 5.0
+# Reads until its owner is gone, then kills the process group that it was given.
+GUARD = ("/bin/sh", "-c", 'read line; kill -s KILL -- "-$0"')
+Identity = tuple[int, float]  # Ids are reused, so the start time is part of it.
+
+
+def identity(process: psutil.Process) -> Identity:
+    return process.pid, process.create_time()
+
+
+def alive(process: psutil.Process) -> bool:
+    try:
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.Error:
+        return False
+
+
+def find(known: Identity) -> psutil.Process | None:
+    with suppress(psutil.Error):
+        process = psutil.Process(known[0])
+        if abs(process.create_time() - known[1]) < 1.5 and alive(process):  # The clock's idea of boot time drifts.
+            return process
+    return None
+
+
+def end(process: psutil.Process, grace: float = GRACE_SECONDS) -> None:
+    """End a process and all its descendants. They have `grace` seconds to end by themselves; with 0, no word."""
+    family = [process]
+    with suppress(psutil.Error):
+        family += process.children(recursive=True)
+    for stop, seconds in ((psutil.Process.terminate, grace), (psutil.Process.kill, GRACE_SECONDS)):
+        for member in family if seconds else ():
+            with suppress(psutil.Error):
+                stop(member)
+        deadline = time.monotonic() + seconds
+        while any(map(alive, family)) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+@contextmanager
+def child(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    log: IO[bytes] | int | None = None,
+    *,
+    folder: Path | None = None,
+    grace: float = GRACE_SECONDS,
+) -> Iterator[subprocess.Popen[bytes]]:
+    """A process that ends with the block, or with this process. It gets no signal from the terminal."""
+    quiet, errors = subprocess.DEVNULL, None if log is None else subprocess.STDOUT
+    process = subprocess.Popen(
+        command, env=environment, cwd=folder, stdin=quiet, stdout=log, stderr=errors, start_new_session=True
+    )
+    handle = psutil.Process(process.pid)
+    # Leaving the block closes the guard's input, so it also kills what a crashed child has left in its group.
+    with subprocess.Popen(
+        [*GUARD, str(process.pid)], cwd="/", stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    ):
+        try:
+            yield process
+        finally:
+            end(handle, grace)
+            process.wait()

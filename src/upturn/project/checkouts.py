@@ -1,0 +1,109 @@
+"""A schedule's own copy of the project. DVC records inputs after a stage, so an edit in mid-run would be mistaken."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from upturn.envs import build_environment
+from upturn.errors import InputError, UpturnError
+from upturn.hashing import digest
+from upturn.project import layout
+from upturn.project.commands import git
+from upturn.project.params import changed_text, parse_settings
+from upturn.project.plan import make_plans
+from upturn.project.tracking.promotion import last_decision
+from upturn.project.tracking.registry import Registry
+from upturn.settings import NAME_PATTERN, Settings
+from upturn.store.checkpoints import Checkpoint
+from upturn.store.files import read_report, write_report, write_text
+from upturn.store.readers import read_text
+
+
+def folder_of(schedule: str) -> Path:
+    if not re.fullmatch(NAME_PATTERN, schedule) or len(schedule) > 64:
+        raise InputError(
+            f"a schedule's name is made of up to 64 letters, digits, - and _, but this is {schedule!r:.80}"
+        )
+    return layout.home_folder() / "schedules" / schedule
+
+
+def committed_params() -> str:
+    try:
+        return git("show", f"HEAD:{layout.PARAMS}") + "\n"
+    except UpturnError:
+        raise InputError(f"a schedule runs the last commit, but none has {layout.PARAMS} at its root") from None
+
+
+def uncommitted_files() -> list[str]:
+    """Those that could change a run."""
+    kinds = ["*.py", "*.yaml", "*.yml"]
+    changed, new = git("diff", "--name-only", "HEAD", "--", *kinds), git("ls-files", "-o", "--exclude-standard", *kinds)
+    return [*changed.splitlines(), *new.splitlines()]
+
+
+def prepare(checkout: Path, changes: Mapping[str, Any], *, from_champion: bool) -> str:
+    """Bring the checkout to the project's last commit, and change into it. Returns a hash of all that a run reads."""
+    home = layout.home_folder().parent
+    checkout.mkdir(parents=True, exist_ok=True)
+    os.chdir(checkout)
+    sys.path.insert(0, str(checkout))
+    _fetch(home)
+    text = changed_text(read_text(layout.PARAMS), changes)
+    text = changed_text(text, _anchored(parse_settings(text), home))
+    if from_champion:
+        text = changed_text(text, _from_champion(parse_settings(text)))
+    settings = parse_settings(text)
+    write_text(layout.PARAMS, text)
+    return digest(make_plans(settings), settings.promotion.model_dump())
+
+
+def is_done(inputs: str) -> bool:
+    """After a run that failed, not even the inputs from before it are done."""
+    if _marker().exists() and read_report(_marker())["inputs"] == inputs:
+        return True
+    _marker().unlink(missing_ok=True)
+    return False
+
+
+def mark_done(inputs: str) -> str:
+    """Returns what came of the run."""
+    write_report(_marker(), {"inputs": inputs})
+    return last_decision()
+
+
+def _marker() -> Path:
+    return layout.private_folder() / "done.json"
+
+
+def _fetch(home: Path) -> None:
+    """The checkout's own `dvc.lock` says what it has trained, so the project's never takes its place."""
+    for stale in Path(".git").glob("*.lock"):  # Of a run that was killed. No other is here now.
+        stale.unlink()
+    git("init", "--quiet")
+    git("fetch", "--quiet", "--no-tags", "--update-shallow", str(home), "HEAD")
+    git("update-ref", "--no-deref", "HEAD", "FETCH_HEAD")
+    git("restore", "--source=HEAD", "--staged", "--worktree", "--", ".", f":!{layout.LOCK}", f":!{layout.METRICS}")
+
+
+def _anchored(settings: Settings, home: Path) -> dict[str, str]:
+    """The source is the live one, committed or not. A model's folder is the project's unless git has it."""
+    options = build_environment(settings.env, settings.models).path_options
+    paths = {f"env.{key}": str(home / value) for key in sorted(options) if (value := settings.env.get(key))}
+    others = {"model.name": settings.model.name, "model.start": settings.model.start}
+    for key, value in (others | {"sampler.program": settings.sampler.program}).items():
+        if value and not Path(value).exists() and (home / value).exists():
+            paths[key] = str(home / value)
+    return paths
+
+
+def _from_champion(settings: Settings) -> dict[str, Any]:
+    """With no champion yet, the run is an ordinary one. Each champion gets its own seed, and so its own tasks."""
+    registry = Registry(settings)
+    if not (champion := registry.champion()):
+        return {}
+    folder = registry.download(champion)
+    model = {f"model.{key}": value for key, value in Checkpoint.open(folder).model.items()}
+    return model | {"model.start": str(folder), "sft.demonstrations": 0, "seed": settings.seed + int(champion.version)}

@@ -1,0 +1,1 @@
+"""All use of Prefect: its server, flows, work pools, workers and schedules."""

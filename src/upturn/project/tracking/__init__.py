@@ -1,0 +1,53 @@
+"""All use of MLflow: runs, traces, the model registry and its UI."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import quote
+
+from upturn.errors import Outage
+from upturn.project import layout
+from upturn.project.quiet import stop_telemetry
+
+URI_VARIABLE = "MLFLOW_TRACKING_URI"
+
+
+def tracking_uri() -> str:
+    return os.environ.get(URI_VARIABLE) or f"sqlite:///{quote(str(layout.home_folder() / 'mlflow.db'))}"
+
+
+def shown_uri() -> str:
+    """Without a user or password."""
+    return re.sub(r"//[^/]*@", "//", tracking_uri())
+
+
+def is_served() -> bool:
+    return tracking_uri().startswith(("http", "databricks"))
+
+
+def mlflow_client() -> Any:
+    stop_telemetry()
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    import mlflow
+
+    for name in ("mlflow", "alembic"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    return mlflow.MlflowClient(tracking_uri(), os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri())
+
+
+def experiment_name() -> str:
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or layout.project_name()
+
+
+@contextmanager
+def blaming_mlflow() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.startswith(("mlflow", "sqlalchemy", "requests")):
+            raise Outage(f"MLflow fails: {error}") from None
+        raise

@@ -1,0 +1,131 @@
+"""Moving the `champion` alias: forward only by a contest, and back by a rollback."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from upturn.errors import InputError, UpturnError
+from upturn.evaluation.gate import Ruling, rule
+from upturn.evaluation.results import outcomes_of
+from upturn.hashing import digest, file_digest
+from upturn.processes import child
+from upturn.project import layout
+from upturn.project.contest import TERMS
+from upturn.project.locks import locked
+from upturn.project.orchestration.pools import run_on_pool
+from upturn.project.plan import plan_file
+from upturn.project.tracking import blaming_mlflow
+from upturn.project.tracking.publishing import publish_or_fail
+from upturn.project.tracking.registry import POLICY_TAG, Registry
+from upturn.project.webhook import notify
+from upturn.settings import Settings
+from upturn.store.files import read_report, write_report
+from upturn.store.tables import read_groups
+
+STATUS, REASON, PREVIOUS = "promotion.status", "promotion.reason", "promotion.previous"
+PROMOTED, REJECTED, ROLLED_BACK = "promoted", "rejected", "rolled_back"
+
+
+@dataclass(frozen=True)
+class Decision:
+    model: str
+    version: int
+    champion: int | None  # After the decision.
+    promoted: bool
+    reason: str
+    difference: dict[str, float] | None = None
+
+    def describe(self) -> str:
+        verb = "is the new champion" if self.promoted else "is not promoted"
+        return f"Version {self.version} of {self.model} {verb}: {self.reason}."
+
+
+def promote(settings: Settings, *, even_if_rolled_back: bool = False) -> Decision:
+    """Try the project's final policy against the champion, or against the starting model if there is none."""
+    with blaming_mlflow(), locked(layout.home_folder() / "promotion.lock", None):
+        registry, published = Registry(settings), publish_or_fail(settings)
+        candidate, champion = registry.version(published.version.version), registry.champion()
+        number, reigning = int(candidate.version), _number(champion)
+        if number == reigning:
+            decision = Decision(registry.name, number, reigning, False, "it is the champion already")
+        elif candidate.tags.get(STATUS) == ROLLED_BACK and not even_if_rolled_back:
+            decision = Decision(registry.name, number, reigning, False, "it was rolled back; see `upturn promote`")
+        else:
+            ruling = _contest(settings, registry, candidate, champion)
+            if _number(registry.champion()) != reigning:
+                raise UpturnError("the champion changed during the contest; `upturn promote` tries the new one")
+            reason = f"against {f'version {reigning}' if champion else 'the starting model'} {ruling.reason}"
+            after = number if ruling.passed else reigning
+            decision = Decision(registry.name, number, after, ruling.passed, reason, ruling.difference)
+            _record(registry, candidate, decision, reigning)
+    write_report(layout.private_folder() / "decision.json", {"text": decision.describe()})
+    return decision
+
+
+def last_decision() -> str:
+    return str(read_report(layout.private_folder() / "decision.json")["text"])
+
+
+def roll_back(settings: Settings, to: int | None) -> tuple[str, int, int]:
+    """Returns the model's name, the version that was the champion, and the one that is. It waits for no contest."""
+    with blaming_mlflow():
+        registry = Registry(settings)
+        if not (champion := registry.champion()):
+            raise InputError(f"{registry.name} has no champion")
+        if to is None and not champion.tags.get(PREVIOUS, "").isdigit():
+            raise InputError(
+                f"version {champion.version} is the first champion of {registry.name}; there is no earlier"
+            )
+        earlier = registry.version(champion.tags[PREVIOUS] if to is None else to)
+        if _number(earlier) == _number(champion):
+            raise InputError(f"version {to} is the champion already")
+        if PREVIOUS not in earlier.tags:
+            raise InputError(f"version {earlier.version} has never been the champion; only a contest can make it so")
+        registry.tag(champion, {STATUS: ROLLED_BACK})
+        registry.tag(earlier, {STATUS: PROMOTED})
+        registry.crown(earlier)
+    message = f"the champion of {registry.name} is back at version {earlier.version}, from {champion.version}"
+    notify("rolled_back", message, model=registry.name, version=int(earlier.version))
+    return registry.name, int(champion.version), int(earlier.version)
+
+
+def _number(version: Any) -> int | None:
+    return int(version.version) if version else None
+
+
+def _record(registry: Registry, candidate: Any, decision: Decision, previous: int | None) -> None:
+    """The alias moves last, so a champion always knows its way back."""
+    if decision.promoted:
+        registry.tag(candidate, {STATUS: PROMOTED, REASON: decision.reason, PREVIOUS: previous or "none"})
+        registry.crown(candidate)
+        notify(
+            "promoted", decision.describe(), model=decision.model, version=decision.version, **decision.difference or {}
+        )
+    else:
+        registry.tag(candidate, {STATUS: REJECTED, REASON: decision.reason})
+
+
+def _contest(settings: Settings, registry: Registry, candidate: Any, champion: Any) -> Ruling:
+    """Its episodes are kept, so asking again gives the same answer at once."""
+    versions = {"candidate": candidate, "incumbent": champion}
+    tasks = [file_digest(path) for path in sorted(layout.TASKS.rglob("*")) if path.is_file()]
+    weights = [version and version.tags.get(POLICY_TAG) for version in versions.values()]
+    key = digest(weights, tasks, read_report(plan_file("evaluate")), settings.promotion.tasks)
+    folder = layout.private_folder() / "contests" / key
+    if not all((folder / name).exists() for name in versions):
+        players = {name: version and str(registry.download(version)) for name, version in versions.items()}
+        write_report(folder / TERMS, {"settings": settings.model_dump(), "players": players})
+        _play(settings, folder)
+    after, before = (outcomes_of(read_groups(folder / name)) for name in versions)
+    return rule(after, before, settings.promotion)
+
+
+def _play(settings: Settings, folder: Path) -> None:
+    arguments = ["contest", str(folder)]
+    if pool := settings.workers.pools.evaluate:
+        run_on_pool(pool, "contest", folder.name, arguments, settings.workers)
+        return
+    with child([sys.executable, "-m", "flows.job", *arguments], layout.with_own_python(), sys.stderr.buffer) as job:
+        if job.wait():
+            raise UpturnError("the contest stopped for the reason above; `upturn promote` goes on with it")

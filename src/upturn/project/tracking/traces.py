@@ -1,0 +1,74 @@
+"""A sample of episodes as MLflow traces. Outputs hold no times, so a span's length means nothing."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+from upturn.project import layout
+from upturn.project.tracking import tracking_uri
+from upturn.records import Episode, Task, text_of
+from upturn.store.tables import read_groups
+
+TASKS_OF_EACH_KIND = 2
+MILLISECOND = 10**6
+EPISODE_TAG = "upturn.episode"
+
+
+def log_traces(client: Any, run: Any, rounds: int) -> None:
+    import mlflow
+
+    mlflow.set_tracking_uri(tracking_uri())
+    known = client.search_traces(locations=[run.experiment_id], run_id=run.run_id, include_spans=False)
+    logged = {trace.info.tags.get(EPISODE_TAG) for trace in known}
+    for task, episode in _sample(rounds):
+        if episode.id not in logged:
+            _log(mlflow, run, task, episode)
+    mlflow.flush_trace_async_logging()
+
+
+def _sample(rounds: int) -> Iterator[tuple[Task, Episode]]:
+    """Before and after RL on tasks that it won, lost, kept and never solved; and a group from the last round."""
+    kinds: dict[tuple[str, ...], int] = {}
+    for groups in zip(*(read_groups(layout.EVALUATION / name) for name in ("sft", "rl")), strict=True):
+        episodes = [group.episodes[0] for group in groups]
+        kind = tuple(episode.outcome for episode in episodes)
+        kinds[kind] = kinds.get(kind, 0) + 1
+        if kinds[kind] <= TASKS_OF_EACH_KIND:
+            yield from ((groups[0].task, episode) for episode in episodes)
+    for group in read_groups(layout.round_folder(rounds, "rollout"))[:1]:
+        yield from ((group.task, episode) for episode in group.episodes[:4])
+
+
+def _log(mlflow: Any, run: Any, task: Task, episode: Episode) -> None:
+    clock = count(run.start_time * MILLISECOND, MILLISECOND)
+    source = episode.id.partition("/")[0]
+    source = f"step {source}" if source.isdigit() else source
+    outcome = episode.outcome
+    root = mlflow.start_span_no_context(
+        f"{source}: {outcome}",
+        "AGENT",
+        inputs={"question": task.question},
+        attributes={"reference": task.reference, "tags": list(task.tags), "error": episode.error},
+        tags={EPISODE_TAG: episode.id, "policy": source, "outcome": outcome, "stop": episode.stop.value},
+        metadata={"mlflow.sourceRun": run.run_id},
+        experiment_id=run.experiment_id,
+        start_time_ns=next(clock),
+    )
+
+    def span(name: str, kind: str, inputs: Any, outputs: Any) -> None:
+        started = mlflow.start_span_no_context(name, kind, root, inputs=inputs, start_time_ns=next(clock))
+        started.end(outputs=outputs, end_time_ns=next(clock))
+
+    messages = list(episode.opening)
+    for number, turn in enumerate(episode.turns, 1):
+        span(f"turn {number}", "LLM", {"context": _as_text(messages)}, {"reply": _as_text([turn.message])})
+        if turn.observation:
+            span(f"tools {number}", "TOOL", {"call": _as_text([turn.message])}, {"result": _as_text(turn.observation)})
+        messages += [turn.message, *turn.observation]
+    last = _as_text([episode.turns[-1].message]) if episode.turns else []
+    root.end(outputs={"last_reply": last, "outcome": outcome}, end_time_ns=next(clock))
+
+
+def _as_text(messages: Any) -> list[str]:
+    """Not as chat messages: MLflow draws those as Markdown, which hides action tags and loads images."""
+    return [f"{message['role']}: {text_of(message)}" for message in messages]

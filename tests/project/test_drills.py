@@ -1,0 +1,27 @@
+"""The drills of benchmarks/drill.py, whose assertions are their own."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from benchmarks.drill import Drills
+
+pytestmark = [pytest.mark.pipeline, pytest.mark.xdist_group("drills")]
+
+
+@pytest.fixture(scope="module")
+def drills(tmp_path_factory):
+    return Drills(tmp_path_factory.mktemp("drills"))
+
+
+def can_unshare():
+    return shutil.which("unshare") and not subprocess.run(["unshare", "-rmn", "true"], check=False).returncode
+
+
+@pytest.mark.parametrize("name", Drills.NAMES)
+def test_the_run_recovers(drills, name):
+    if name in ("disk", "offline") and not (can_unshare() and shutil.which("strace") and shutil.which("ip")):
+        pytest.skip("it needs user namespaces, strace and ip")
+    result = getattr(drills, name)()
+    assert result["reruns"] <= 1 and result["steps_repeated"] <= 1

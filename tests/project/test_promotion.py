@@ -1,0 +1,110 @@
+"""Tiny policies that really are worse, equal and better, in a real MLflow registry."""
+
+import json
+import subprocess
+import sys
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+
+from tests.project.helpers import make_project, run, run_stages
+from tests.servers import webhook
+from upturn.engines.policy import Policy
+from upturn.errors import InputError
+from upturn.project.layout import PARAMS, tasks_file
+from upturn.project.params import changed_text, load_settings
+from upturn.project.tracking import tracking_uri
+from upturn.project.tracking.promotion import promote, roll_back
+from upturn.project.tracking.publishing import publish_or_fail
+from upturn.project.tracking.registry import Registry
+from upturn.store.tables import read_groups, read_tasks
+from upturn.tasks import is_reserved
+
+pytestmark = pytest.mark.pipeline
+WORDS = {
+    "model.tuning": "full",
+    "episode.max_reply_tokens": 16,
+    "episode.max_turns": 1,
+    "sft.demonstrations": 48,
+    "sft.batch": 4,
+    "sft.epochs": 12,
+    "sft.optimizer": "adamw",
+    "sft.learning_rate": 0.01,
+    "sft.checkpoint_every": 999,
+    "rl.optimizer": "adamw",
+    "rl.learning_rate": 1e-6,
+    "rl.steps_per_round": 1,
+    "evaluation.split": "validation",
+    "evaluation.tasks": 30,
+    "promotion.guarded_tags": ["a"],
+    "env.name": "own_parts:Words",
+}
+LOAD = """
+import json, sys, mlflow
+sys.modules["upturn"] = None
+mlflow.set_tracking_uri(sys.argv[1])
+print(json.dumps(mlflow.pyfunc.load_model(sys.argv[2]).predict(json.loads(sys.argv[3]))))
+"""
+
+
+def train(changes):
+    PARAMS.write_text(changed_text(PARAMS.read_text(), changes))
+    run_stages()
+    return load_settings()
+
+
+def loaded_replies(uri, questions):
+    """From MLflow's own loader, in a process that cannot import upturn."""
+    command = [sys.executable, "-c", LOAD, tracking_uri(), uri, json.dumps(questions)]
+    return json.loads(subprocess.check_output(command, cwd=Path.cwd().parent))
+
+
+@pytest.fixture
+def words(project, model_folder):
+    with chdir(make_project(project.parent / "words", model_folder("llama"), WORDS)):
+        yield Path.cwd()
+
+
+def test_only_a_better_policy_becomes_the_champion_and_a_rollback_undoes_it(words, monkeypatch):
+    with webhook() as (url, told):
+        monkeypatch.setenv("UPTURN_WEBHOOK_URL", url)
+        for changes, champion, reason in [
+            ({"env.knows": "ac"}, 1, "against the starting model it gains"),
+            ({"env.knows": "a"}, 1, "against version 1 it is worse"),
+            ({"env.knows": "ac", "seed": 1}, 1, "not clearly better: +0.0%"),
+            ({"env.knows": "bc"}, 1, "loses 100.0% on the guarded tag a"),
+            ({"env.knows": "abc"}, 5, "against version 1 it gains"),
+        ]:
+            decision = promote(settings := train(changes))
+            assert (decision.champion, reason in decision.reason) == (champion, True), decision
+        assert promote(settings).reason == "it is the champion already"
+        assert loaded_replies("models:/words@champion", ["a" * 8, "b" * 8]) == ["<say>a</say>", "<say>b</say>"]
+
+        assert "version 1 again" in run(words, "upturn", "rollback").stdout
+        assert loaded_replies("models:/words@champion", "b" * 8) != ["<say>b</say>"]
+        assert "rolled back" in promote(settings).reason  # So that the next night does not undo it.
+        for version, message in ((None, "no earlier"), (2, "never been the champion"), (9, "no version 9")):
+            with pytest.raises(InputError, match=message):
+                roll_back(settings, version)
+        listed = json.loads(run(words, "upturn", "versions", "--json").stdout)
+        assert [entry["tags"]["promotion.status"] for entry in listed] == ["promoted", *["rejected"] * 3, "rolled_back"]
+        assert [entry["champion"] for entry in listed] == [True, False, False, False, False]
+        assert promote(settings, even_if_rolled_back=True).champion == 5
+    events = [(event["event"], event["version"]) for event in told]
+    assert events == [("promoted", 1), ("promoted", 5), ("rolled_back", 1), ("promoted", 5)]
+
+    contested = {g.task.id for folder in words.glob(".upturn/contests/*/candidate") for g in read_groups(folder)}
+    assert contested == {task.id for task in read_tasks(tasks_file("validation")) if is_reserved(task)}
+    assert not contested & {group.task.id for group in read_groups(words / "data/evaluation/rl")}
+
+
+def test_a_registered_adapter_brings_the_whole_model_that_it_was_trained_on(words):
+    train({"env.knows": "ab"})
+    (words / "data/sft/policy").rename(words / "start")
+    settings = train({"model.start": "start", "model.tuning": "lora", "sft.demonstrations": 0})
+    version = publish_or_fail(settings).version
+    (words / "start").rename(words / "gone")
+    assert loaded_replies("models:/words/1", [[{"role": "user", "content": "b" * 8}]]) == ["<say>b</say>"]
+    start = str(Registry(settings).download(version))
+    assert Policy(settings.model.model_copy(update={"start": start})).base_folder == Path(start, "base")
