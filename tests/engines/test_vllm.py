@@ -216,7 +216,7 @@ def test_weights_that_are_not_finite_are_never_sent(make_policy, remote):
 def test_a_server_that_cannot_start_shows_its_log(make_policy, tmp_path):
     (path := tmp_path / "vllm").write_text("#!/bin/sh\necho out of memory; exit 3\n")
     path.chmod(0o755)
-    with pytest.raises(UpturnError, match=r"ended as it started.*\nout of memory"):
+    with pytest.raises(UpturnError, match=r"ended as it started.\n  out of memory"):
         draw(VllmSampler(make_policy(), SamplerSettings(name="vllm", program=str(path)), 128))
 
 

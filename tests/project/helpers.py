@@ -40,10 +40,11 @@ TINY = {
 }
 
 
-def make_project(folder, model, changes=None):
+def make_project(folder, model, changes=()):
     sys.path.insert(0, tests := str(Path(__file__).parents[1]))
     try:
-        create_project(folder, "cpu", {"model.name": str(model), **TINY, **(changes or {})})
+        tiny = {key: value for key, value in TINY.items() if not (key.startswith("env.") and "env.name" in changes)}
+        create_project(folder, "cpu", {"model.name": str(model), **tiny, **dict(changes)})
     finally:
         sys.path.remove(tests)
     shutil.copy(Path(tests) / "own_parts.py", folder)

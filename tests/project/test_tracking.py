@@ -2,7 +2,7 @@ import socket
 
 from upturn.project.params import load_settings
 from upturn.project.stage import run_plan
-from upturn.project.tracking import publish
+from upturn.project.tracking.publishing import publish
 
 
 def test_an_mlflow_outage_only_warns(project, monkeypatch, capsys):

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import torch
 
@@ -17,7 +18,7 @@ from upturn.engines.policy import Policy
 from upturn.engines.sampler import Request, Sample, ServerBatching
 from upturn.engines.vllm.parity import TEXT, Probe, distance, own_logprobs, require_parity
 from upturn.engines.vllm.server import Lost, Server, Serving, server_for
-from upturn.errors import InputError, UpturnError
+from upturn.errors import InputError, Outage, UpturnError
 from upturn.records import Ids
 from upturn.settings import SamplerSettings
 from upturn.store.files import remove
@@ -54,7 +55,7 @@ class VllmSampler(ServerBatching):
         self.name = ""  # Of the weights that are being served.
         self.probe: Probe | None = None  # The last one.
         self._version: int | None = None
-        self._base = ""
+        self._base, self._salt = "", uuid4().hex
         self._losses, self._recovering = 0, threading.Lock()
 
     @cached_property
@@ -128,6 +129,7 @@ class VllmSampler(ServerBatching):
             server.call("/collective_rpc", {"method": "reload_weights", "kwargs": {"weights_path": str(self._weights)}})
             server.call("/reset_prefix_cache", {})
             server.call("/update_weight_version", {"new_version": self.name})
+        self._salt = uuid4().hex
         require_parity(now := self._probed(self._served), before, self.settings.max_gap)
         if first:
             self._require_tempered_logprobs()
@@ -167,8 +169,8 @@ class VllmSampler(ServerBatching):
         return ids, logprobs
 
     def _ask(self, model: str, prompt: Ids, **options: Any) -> Any:
-        # The salt keeps the prefix caches of versions apart, also where whole weights all go by the base's name.
-        fixed = {"logprobs": 0, "return_token_ids": True, "ignore_eos": True, "cache_salt": self.name, **UNBIASED}
+        # Each sync has a salt, so nothing cached before it is used: whole weights all go by the base's name.
+        fixed = {"logprobs": 0, "return_token_ids": True, "ignore_eos": True, "cache_salt": self._salt, **UNBIASED}
         answer = self.server.call("/v1/completions", {"model": model, "prompt": prompt, **fixed, **options}).json()
         if answer["model"] != model:
             raise UpturnError(f"vLLM was asked for {model}, but answered as {answer['model']}")
@@ -194,8 +196,8 @@ class VllmSampler(ServerBatching):
             while losses == self._losses or self._losses > RECOVERIES:
                 self._losses = losses = self._losses + 1
                 if self._losses > RECOVERIES:
-                    raise cause
-                logger.warning("%s. Bringing it back.", cause)
+                    raise Outage(f"{cause}{self.server.last_words()}")
+                logger.warning("%s. Bringing it back.%s", cause, self.server.last_words())
                 self.server.give_up()
                 try:
                     self._sync()

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import sys
 import time
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ from upturn.processes import child
 from upturn.settings import SamplerSettings
 
 RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # The limits on an adapter's rank that vLLM accepts.
-LOG_LINES = 15
+LOG_LINES = 5
 VARIABLES = {
     "VLLM_ALLOW_RUNTIME_LORA_UPDATING": "1",
     "VLLM_SERVER_DEV_MODE": "1",  # For the routes that sleep and that reload weights.
@@ -54,7 +55,11 @@ class Serving:
             "--generation-config": "vllm",  # And not the model's own sampling settings.
             "--gpu-memory-utilization": str(settings.gpu_share),
         }
-        flags = ["--disable-uvicorn-access-log", *([] if self.gpu else ["--enforce-eager"])]
+        flags = [
+            "--disable-uvicorn-access-log",
+        ]
+        if not self.gpu:  # vLLM's CPU build dies if it splits the prompt of a request that has a seed.
+            flags += ["--enforce-eager", "--no-enable-chunked-prefill"]
         flags += ["--enable-sleep-mode"] if settings.sleep and self.gpu else []
         if self.rank:
             flags += ["--enable-lora", "--max-lora-rank", str(next((r for r in RANKS if r >= self.rank), self.rank))]
@@ -103,6 +108,10 @@ class Server:
     def give_up(self) -> None:
         """It has failed a request."""
 
+    def last_words(self) -> str:
+        """What its log says of its failure, to follow a message."""
+        return ""
+
     def _answers(self) -> bool:
         with suppress(httpx.HTTPError):
             return self.client.get("/health", timeout=10).is_success
@@ -129,16 +138,21 @@ class OwnServer(Server):
         deadline = time.monotonic() + self.seconds
         while not self._answers():
             if (ended := self.process.poll() is not None) or time.monotonic() > deadline:
-                lines = self.log.read_text(errors="replace").splitlines()[-LOG_LINES:]
                 self.give_up()
                 cause = "ended as it started" if ended else f"did not start in {self.seconds:g} s (sampler.seconds)"
-                raise UpturnError("\n".join([f"vLLM {cause}. The end of its log:", *lines]))
+                raise UpturnError(f"vLLM {cause}.{self.last_words()}")
             time.sleep(0.2)
 
     def give_up(self) -> None:
         self._running.close()
         self.process = None
         self.socket.unlink(missing_ok=True)
+
+    def last_words(self) -> str:
+        """The cause is in the first traceback. The later ones are of the processes that only saw it die."""
+        lines = self.log.read_text(errors="replace").splitlines()
+        errors = [line for line in lines if re.search(r"\w(Error|Exception): ", line)][:LOG_LINES]
+        return "".join(f"\n  {line:.400}" for line in errors or lines[-LOG_LINES:])
 
 
 def environment_for(command: Sequence[str]) -> dict[str, str]:

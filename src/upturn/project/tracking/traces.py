@@ -1,11 +1,12 @@
 """A sample of episodes as MLflow traces. Outputs hold no times, so a span's length means nothing."""
 
+import os
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
 from upturn.project import layout
-from upturn.project.tracking import tracking_uri
+from upturn.project.tracking import URI_VARIABLE, tracking_uri
 from upturn.records import Episode, Task, text_of
 from upturn.store.tables import read_groups
 
@@ -17,7 +18,10 @@ EPISODE_TAG = "upturn.episode"
 def log_traces(client: Any, run: Any, rounds: int) -> None:
     import mlflow
 
-    mlflow.set_tracking_uri(tracking_uri())
+    given = os.environ.get(URI_VARIABLE)
+    mlflow.set_tracking_uri(tracking_uri())  # Spans have no client of their own.
+    if given is None:  # That has set the variable, which would then be taken for the user's.
+        del os.environ[URI_VARIABLE]
     known = client.search_traces(locations=[run.experiment_id], run_id=run.run_id, include_spans=False)
     logged = {trace.info.tags.get(EPISODE_TAG) for trace in known}
     for task, episode in _sample(rounds):
