@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint setup
+.PHONY: run test lint setup gpu-check
 
 run: setup
 	$(BIN)/upturn run
 
 test: setup
 	$(BIN)/python -m pytest -n 2 --dist loadgroup
+
+# Needs a GPU. It installs vLLM first, unless UPTURN_TEST_VLLM names a vllm program.
+gpu-check: setup
+	@$(BIN)/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "PyTorch finds no GPU")'
+	test -n "$$UPTURN_TEST_VLLM" || $(BIN)/upturn vllm install
+	UPTURN_TEST_DEVICE=cuda UPTURN_TEST_VLLM="$${UPTURN_TEST_VLLM:-$${XDG_CACHE_HOME:-$$HOME/.cache}/upturn/vllm/bin/vllm}" \
+		$(BIN)/python -m pytest -m gpu -k "not fake" --durations 0
 
 lint: setup
 	$(BIN)/ruff check .
@@ -17,6 +24,8 @@ lint: setup
 
 setup: .venv/installed
 	@command -v git >/dev/null || { echo "git is missing; DVC needs it" >&2; exit 1; }
+	@for program in chromium strace ip unshare; do \
+		command -v $$program >/dev/null || echo "$$program is missing; the tests that need it are skipped" >&2; done
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit("upturn needs Python 3.11 or later: make PYTHON=..." if sys.version_info < (3, 11) else 0)'

@@ -52,7 +52,7 @@ def test_logs_exit_status_and_cancellation_travel(copy):
     broken = "from upturn.errors import InputError\nprint('a line of the log')\nraise InputError('a bad input')\n"
     script = copy / "stages/update.py"
     original = script.read_text()
-    with started(copy, "upturn", "worker", "gpu"):
+    with started(copy, "upturn", "worker", "gpu") as worker:
         script.write_text(broken)
         result = run(copy, "upturn", "run", "-S", "workers.pools.update=gpu", status=2)
         assert result.stderr.count("a line of the log") == result.stderr.count("Error: a bad input") == 1
@@ -74,7 +74,8 @@ def test_logs_exit_status_and_cancellation_travel(copy):
                     launcher.terminate()
                 assert launcher.wait(120) == 1
             wait_for(lambda stage=stage: not alive(stage), 60)
-            assert [state for _, state, *_ in flow_runs(copy)[-2:]] == ["CANCELLED", "CANCELLED"]
+            assert [row[1] for row in flow_runs(copy)[-2:]] == ["CANCELLED" if in_the_ui else "CRASHED", "CANCELLED"]
+        assert "Traceback" not in worker.output()
     assert processes_in(copy) == []
 
 

@@ -1,5 +1,6 @@
 """What all flows share. Prefect records the work and can cancel it, but an outage of its server stops nothing."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -51,6 +52,16 @@ def blaming_prefect() -> Iterator[None]:
         yield
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise Outage(f"the Prefect server fails: {error}; see {API_URL}") from None
+
+
+def end_without_tracebacks() -> None:
+    """On a worker, Prefect logs a returned state other than Completed as an unexpected exception."""
+    from prefect.exceptions import CancelledRun, CrashedRun, FailedRun
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return not (record.exc_info and isinstance(record.exc_info[1], CancelledRun | CrashedRun | FailedRun))
+
+    logging.getLogger("prefect.flow_runs").addFilter(is_news)
 
 
 def as_flow(kind: str, run_name: str, work: Callable[[], None]) -> None:

@@ -10,7 +10,7 @@ from prefect.states import Crashed, Failed
 
 from upturn.project.code import installation_digest
 from upturn.project.layout import HOME_VARIABLE, PARAMS, with_own_python
-from upturn.project.orchestration.flows import Withdrawn, supervise
+from upturn.project.orchestration.flows import Withdrawn, end_without_tracebacks, supervise
 
 EXIT = "exit status "
 
@@ -18,6 +18,7 @@ EXIT = "exit status "
 @flow(name="upturn-stage", persist_result=False)
 def job(folder: str, home: str, arguments: list[str], code: str) -> Any:
     """One stage of an upturn project. `upturn run` and `dvc repro` submit it."""
+    end_without_tracebacks()
     worker = f"worker {os.environ.get('PREFECT__WORKER_NAME') or 'without a name'} on {os.uname().nodename}"
     if code != (own := installation_digest()):
         return Failed(message=f"{worker} is refused: its upturn is {own}, and the run's is {code}; install the same")

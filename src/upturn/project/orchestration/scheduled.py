@@ -12,7 +12,7 @@ from upturn.errors import InputError, UpturnError
 from upturn.project import checkouts, layout
 from upturn.project.locks import Busy, locked
 from upturn.project.orchestration.deployments import unfinished_runs
-from upturn.project.orchestration.flows import Withdrawn, prefect_client, supervise
+from upturn.project.orchestration.flows import Withdrawn, end_without_tracebacks, prefect_client, supervise
 from upturn.project.quiet import stop_telemetry
 from upturn.project.webhook import notify
 
@@ -37,6 +37,7 @@ def scheduled(
         params: Changes to params.yaml, such as {"rl.learning_rate": 0.0005}.
     """
     stop_telemetry()
+    end_without_tracebacks()
     os.environ[layout.HOME_VARIABLE] = project
     try:
         checkout = checkouts.folder_of(name)
