@@ -4,9 +4,12 @@ import re
 from functools import partial
 from pathlib import Path
 
-from tests.doubles import TASK, episode_of, turn_of
+from tests.doubles import TASK, ScriptedSampler, episode_of, runner_for, turn_of
+from tests.servers import chat_reply, serving
 from upturn import settings
+from upturn.envs import build_environment
 from upturn.recipes import build_recipe
+from upturn.store.yaml import parse_yaml
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -39,3 +42,21 @@ def test_the_loop_in_a_notebook(tmp_path, monkeypatch, model_folder):
     monkeypatch.chdir(tmp_path)
     exec(example("recipes.md", "Loop("), names := {})
     assert names["loop"].step == 10
+
+
+def test_an_environment_with_a_simulated_user(tmp_path, monkeypatch, tokenizer):
+    (tmp_path / "helpdesk.py").write_text(example("endpoints.md", "# helpdesk.py"))
+    monkeypatch.syspath_prepend(tmp_path)
+    heard = []
+    with serving(lambda path, body, headers: heard.append(body["messages"]) or chat_reply("It is 100.")) as url:
+        models = parse_yaml(example("endpoints.md", "key_env"), "")["models"]
+        models["big"] |= {"url": url, "key_env": None}
+        environment = build_environment({"name": "helpdesk:Helpdesk", "user": "big"}, models)
+        replies = ["<ask>Which?</ask>", "<ask>Sure?</ask>", "<cancel>100</cancel>"]
+        runner = runner_for(
+            tokenizer, ScriptedSampler(tokenizer, lambda _, turn: replies[turn]), environment=environment
+        )
+        (episode,) = runner.collect(environment.tasks(tmp_path).tasks[:1], step=1, size=1, temperature=1)[0].episodes
+    assert episode.verdict.success and episode.turns[0].observation[0]["content"] == "It is 100."
+    assert [message["content"] for message in heard[1][1:]] == ["Which?", "It is 100.", "Sure?"]
+    assert "100" in heard[0][0]["content"] and "100" not in str(episode.opening)
