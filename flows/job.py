@@ -18,7 +18,8 @@ def main(name: str, argument: str) -> None:
     if name == "contest":
         play_contest(Path(argument))
     else:
-        Work(name, int(argument)).fill(script(name))
+        # A worker that was taken for dead may only be cut off from Prefect, and still at work.
+        Work(name, int(argument)).fill(script(name), wait=True)
 
 
 if __name__ == "__main__":

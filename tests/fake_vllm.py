@@ -66,6 +66,8 @@ class FakeVllm:
             return 404, {"error": {"message": f"The model `{name}` does not exist."}}, {}
         if self.sleeping or body["temperature"] > 2 or len(body["prompt"]) + body["max_tokens"] > self.max_tokens:
             return 400, {"error": {"message": "It is asleep, or the request is too long or hot."}}, {}
+        if len(body.get("stop_token_ids", ())) > 128:
+            return 400, {"error": {"message": "Too many stop_token_ids"}}, {}
         prompt, temperature, model = body["prompt"], body["temperature"], self.models[name]
         if "prompt_logprobs" not in body:  # The real server does not use its cache for those either.
             self.sampled.append((name, tuple(prompt), body["seed"]))

@@ -1,5 +1,6 @@
 """The errors that a user is meant to read."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -22,6 +23,11 @@ class Diverged(UpturnError):
 
 class Outage(UpturnError):
     """A server gave no usable answer, even when asked again. That says nothing about the policy."""
+
+
+def without_passwords(text: object) -> str:
+    """Libraries quote whole addresses in their errors."""
+    return re.sub(r"//[^/\s]*@", "//", str(text))
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from upturn.envs import Environment
-from upturn.models import ChatModel
+from upturn.models import ChatModel, Withheld
 from upturn.records import Task
 from upturn.tasks import TaskSet, spread, without_leaks
 
@@ -23,7 +23,11 @@ def with_paraphrases(found: TaskSet, environment: Environment, model: ChatModel,
 
     def reworded(entry: tuple[Task, int]) -> str:
         messages = [{"role": "system", "content": INSTRUCTION}, {"role": "user", "content": entry[0].question}]
-        return str(model.chat(messages, seed=entry[1])["content"]).strip().encode("utf-8", "replace").decode()
+        try:
+            text: str = model.chat(messages, seed=entry[1])["content"]
+        except Withheld:  # Asking again would stop the stage again.
+            return ""
+        return text.strip().encode("utf-8", "replace").decode()
 
     added, dropped = [], found.dropped.copy()
     for (task, _), text in zip(wanted, model.side_by_side(reworded, wanted), strict=True):

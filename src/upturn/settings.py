@@ -8,7 +8,7 @@ from upturn.parts import Options, Url
 
 PROJECT_FORMAT = 1
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]*$"
-SCHEDULE_POOL = "upturn-schedules"
+SCHEDULE_POOLS = "upturn-schedules"  # How their names begin.
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
 Action = Literal["warn", "stop", "ignore"]
 
@@ -152,8 +152,8 @@ class PoolSettings(Options):
 
     @model_validator(mode="after")
     def _not_that_of_schedules(self) -> "PoolSettings":
-        if any(pool == SCHEDULE_POOL for _, pool in self):
-            raise ValueError(f"{SCHEDULE_POOL} is for the runs that wait for stages; choose another name")
+        if any(pool and pool.startswith(SCHEDULE_POOLS) for _, pool in self):
+            raise ValueError(f"{SCHEDULE_POOLS} is for the runs that wait for stages; choose another name")
         return self
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import subprocess
 from contextlib import suppress
 from statistics import fmean
@@ -71,24 +72,42 @@ def test_the_contract(make_policy, tmp_path, request, device, kind, tuning):
     half = device == "cuda" and kind == "real"
     config, tolerance = SERVABLE | {"initializer_range": 0.05}, 0.03 if half else 2e-3
     policy = make_policy(config=config, tuning=tuning, lora_rank=8, device=device, precision="bf16" if half else "fp32")
-    sampler = VllmSampler(policy, SamplerSettings(name="vllm", program=command, sleep=True, gpu_share=0.3), 128)
+    sampler = VllmSampler(
+        policy, SamplerSettings(name="vllm", program=command, sleep=True, gpu_share=0.3), 128, tmp_path / "work"
+    )
 
     temperatures = (0.0, 0.5, 1.0, 1.5)
     for sample, t in zip(draw(sampler, *(request_of(temperature=t) for t in temperatures)), temperatures, strict=True):
         assert len(sample.ids) == 12 and gap(policy, sample, t) < tolerance
     assert sampler.server.call("/is_sleeping").json()["is_sleeping"]
 
-    evens = tuple(range(0, 380, 2))
+    stops = tuple(range(0, 380, 3))
     first, other, stopped, longest = draw(
-        sampler, request_of(), request_of(seed=2), request_of(tokens=40, stops=evens), request_of(tokens=128 - 40)
+        sampler, request_of(), request_of(seed=2), request_of(tokens=40, stops=stops), request_of(tokens=128 - 40)
     )
     assert first.ids != other.ids and len(longest.ids) == 88
-    assert stopped.ids[-1] in evens and not set(stopped.ids[:-1]) & set(evens)
+    assert stopped.ids[-1] in stops and not set(stopped.ids[:-1]) & set(stops)
 
     updated(policy)  # The same prompt again, which the server has cached under the old weights.
     (second,) = draw(sampler)
     assert gap(policy, second) < tolerance < gap(policy, first) / 2
     assert (first.policy_version, second.policy_version) == (0, 1) and first.model != second.model
+
+    call, (old,) = sampler.server.call, tmp_path.glob("work/vllm/upturn-*/weights")
+    shutil.copytree(old, stale := tmp_path / "stale")
+
+    def with_stale_weights(route, body=None):
+        swaps = {
+            "/v1/load_lora_adapter": {"lora_path": str(stale)},
+            "/collective_rpc": {"kwargs": {"weights_path": str(stale)}},
+        }
+        return call(route, body | swaps[route] if route in swaps else body)
+
+    sampler.server.call = with_stale_weights
+    updated(policy, 0.02)
+    with pytest.raises(UpturnError, match="earlier weights"):
+        draw(sampler)
+    sampler.server.call = call
 
     server = psutil.Process(sampler.server.process.pid)
     family = [server, *server.children(recursive=True)]

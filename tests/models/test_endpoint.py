@@ -100,6 +100,8 @@ def test_a_slow_server_is_given_up_on():
         ((401, {"error": f"bad key {KEY}"}, {}), InputError, "key_env"),
         ((400, {"error": f"too long for {KEY}"}, {}), Outage, "try 1: status 400"),
         ((429, {}, {"Retry-After": "86400"}), Outage, "wait of 86400 s"),
+        ({"choices": [{"message": {}, "finish_reason": "content_filter"}]}, Outage, "filtered"),
+        ({"choices": [{"message": {"content": None}, "finish_reason": "length"}]}, Outage, "cut before"),
         ((307, {}, {"Location": "/elsewhere"}), InputError, "status 307"),
     ],
 )

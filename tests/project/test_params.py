@@ -68,6 +68,7 @@ def settings_with(*assignments):
         ("sampler={name: vllm, program: ./missing}", "./missing is not a program"),
         ("sampler.url=localhost:8000", "should be an address"),
         ("validation.patience=2", "set validation.every"),
+        ("validation.every=5", "training has only 4 steps"),
         ("health.no_signal=halt", "should be 'warn', 'stop' or 'ignore'"),
         ("promotion.guarded_tags=[jion]", "no reserved task has the tag jion"),
         ("workers.pools.sfy=gpu", "did you mean sft?"),

@@ -84,7 +84,7 @@ def test_only_a_better_policy_becomes_the_champion_and_a_rollback_undoes_it(word
         assert "version 1 again" in run(words, "upturn", "rollback").stdout
         assert loaded_replies("models:/words@champion", "b" * 8) != ["<say>b</say>"]
         assert "rolled back" in promote(settings).reason  # So that the next night does not undo it.
-        for version, message in ((None, "no earlier"), (2, "never been the champion"), (9, "no version 9")):
+        for version, message in ((None, "no earlier"), (2, "never been the champion"), (5, "rolled back"), (9, "no v")):
             with pytest.raises(InputError, match=message):
                 roll_back(settings, version)
         listed = json.loads(run(words, "upturn", "versions", "--json").stdout)

@@ -82,11 +82,14 @@ def test_going_on_from_the_champion_with_overrides_and_a_webhook(tmp_path, model
     with webhook() as (url, told), started(project, "upturn", "worker", UPTURN_WEBHOOK_URL=url) as worker:
         run(project, "upturn", "schedule", "create", "more", "--mode", "continue", "--rounds", "1")
         assert start("-S", "rl.group_sise=2") == "Failed"
+        assert start("-S", "episode.max_tokens=9", "-S", "sft.demonstrations=0") == "Failed"
         assert start() == "Completed"  # There is no champion yet.
         first = (checkout / "data/rounds/1/update/policy/model.safetensors").read_bytes()
         assert [start(), start()] == ["Completed", "NothingToDo"]
         assert "secret-path" not in worker.output()
-    assert [event["event"] for event in told] == ["failed", "promoted"] and "group_size" in told[0]["message"]
+    assert [event["event"] for event in told] == ["failed", "failed", "promoted"]
+    assert "group_size" in told[0]["message"] and "rollout@1: episode.max_tokens is 9" in told[1]["message"]
+    assert json.loads(run(checkout, "upturn", "versions", "--json").stdout)[0]["champion"]
     assert (checkout / "data/sft/policy/model.safetensors").read_bytes() == first
     assert read_yaml(checkout / "params.yaml")["sft"]["demonstrations"] == 0
 

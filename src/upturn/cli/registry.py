@@ -8,6 +8,7 @@ import typer
 from upturn.cli.options import Json
 from upturn.cli.output import plain, print_json
 from upturn.project import layout
+from upturn.project.exits import interrupt_on_signals
 from upturn.project.params import load_settings
 
 
@@ -18,6 +19,7 @@ def promote(as_json: Json = False) -> None:
     from upturn.project.tracking import promotion
 
     layout.enter_project()
+    interrupt_on_signals()
     with sole_use():
         require_current(settings := load_settings())
         decision = promotion.promote(settings, even_if_rolled_back=True)

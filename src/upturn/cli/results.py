@@ -11,7 +11,7 @@ import typer
 
 from upturn.cli.options import Json
 from upturn.cli.output import describe_comparison, plain, print_json
-from upturn.errors import InputError, UpturnError
+from upturn.errors import InputError, UpturnError, without_passwords
 from upturn.project import layout
 from upturn.project.params import load_settings
 from upturn.store.files import write_text
@@ -61,13 +61,13 @@ def ui(
     """Serve the MLflow and Prefect UIs on loopback, until Ctrl-C."""
     from upturn.project.exits import interrupt_on_signals
     from upturn.project.orchestration.server import HOST, free_port, prefect_server
-    from upturn.project.tracking import is_served, shown_uri
+    from upturn.project.tracking import is_served, tracking_uri
     from upturn.project.tracking.ui import mlflow_server
 
     layout.enter_project()
     interrupt_on_signals()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        url, server = shown_uri(), None
+        url, server = without_passwords(tracking_uri()), None
         if not is_served():
             if (free := free_port(port or 5000)) != port and port:
                 raise InputError(f"--port: {port} is in use")

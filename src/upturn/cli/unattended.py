@@ -15,10 +15,11 @@ from upturn.cli.output import plain, print_json
 from upturn.errors import InputError
 from upturn.project import layout
 from upturn.project.orchestration import schedules
+from upturn.project.orchestration.deployments import schedule_pool
 from upturn.project.orchestration.flows import blaming_prefect, prefect_client
 from upturn.project.orchestration.server import API_URL, prefect_server
 from upturn.project.params import changed_text, parse_changes, parse_settings
-from upturn.settings import NAME_PATTERN, SCHEDULE_POOL, Settings
+from upturn.settings import NAME_PATTERN, Settings
 
 schedule = typer.Typer(help="Train on a timetable.", no_args_is_help=True, rich_markup_mode=None)
 ScheduleName = Annotated[str, typer.Argument(metavar="NAME")]
@@ -30,7 +31,7 @@ class Mode(StrEnum):
 
 
 def worker(
-    pool: Annotated[str, typer.Argument(help="A pool of workers.pools. Default: that of schedules.")] = SCHEDULE_POOL,
+    pool: Annotated[str | None, typer.Argument(help="A pool of workers.pools. Default: that of schedules.")] = None,
     gpus: Annotated[int | None, typer.Option(min=0, help="How many GPUs it takes. Default, for stages: 1.")] = None,
     name: Annotated[str | None, typer.Option(help="As Prefect shows it.")] = None,
 ) -> None:
@@ -40,10 +41,10 @@ def worker(
     for what, text in (("the pool", pool), ("--name", name)):
         if text is not None and not re.fullmatch(NAME_PATTERN, text):
             raise InputError(f"{what} is {text!r}, but should be made of letters, digits, - and _")
-    if not os.environ.get(API_URL):  # Otherwise it serves any project that it can see.
+    if pool is None or not os.environ.get(API_URL):  # Otherwise it serves any project that it can see.
         layout.enter_project()
     with suppress(KeyboardInterrupt), blaming_prefect():
-        run_worker(pool, gpus, name)
+        run_worker(pool or schedule_pool(), gpus, name)
 
 
 @contextmanager
@@ -63,6 +64,7 @@ def create(
         Mode, typer.Option(help="retrain runs what is out of date; continue goes on from the champion.")
     ] = Mode.RETRAIN,
     rounds: Annotated[int | None, typer.Option(help="How many rounds of RL a run takes.")] = None,
+    max_hours: Annotated[float, typer.Option(help="A run that takes longer is stopped; the next goes on.")] = 24.0,
     changes: Changes = None,
 ) -> None:
     """Make a schedule, or replace the one of that name. It runs the project's last commit."""
@@ -70,11 +72,15 @@ def create(
 
     layout.enter_project()
     folder_of(name)
+    if not 0 < max_hours < 10**6:
+        raise InputError(f"--max-hours is {max_hours:g}, but should be above 0 and under a million")
     params = parse_changes(changes or [])
     settings = parse_settings(changed_text(committed_params(), params | ({} if rounds is None else {"rounds": rounds})))
     when, own_server = schedules.timetable(cron, every, timezone), bool(os.environ.get(API_URL))
     with _client() as client:
-        schedules.create(client, name, when, {"mode": mode.value, "rounds": rounds, "params": params})
+        schedules.create(
+            client, name, when, {"mode": mode.value, "rounds": rounds, "params": params, "max_hours": max_hours}
+        )
     print(f"Made the schedule {name}. For it to fire, keep these running:\n{_needs(settings, own_server)}")
     if files := uncommitted_files():
         print(plain(f"Warning: it runs the last commit, which lacks: {', '.join(files[:8])}"), file=sys.stderr)
@@ -82,7 +88,9 @@ def create(
 
 def _needs(settings: Settings, own_server: bool) -> str:
     lines = [f"  the Prefect server at {API_URL}"] * own_server
-    lines.append("  upturn worker" + "    (in this project; it keeps the Prefect server up)" * (not own_server))
+    lines.append(
+        "  upturn worker" + "    (in this project" + "; it keeps the Prefect server up" * (not own_server) + ")"
+    )
     return "\n".join([*lines, *sorted({f"  upturn worker {pool}" for _, pool in settings.workers.pools if pool})])
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo
 
-from upturn.errors import InputError, suggestion
+from upturn.errors import InputError, Outage, suggestion
 from upturn.parts import Models, Part, build_part
 from upturn.records import Message
 
@@ -16,6 +16,10 @@ T = TypeVar("T")
 U = TypeVar("U")
 # What this process has asked of each named model: requests, input_tokens, output_tokens and cached_replies.
 usage: dict[str, Counter[str]] = defaultdict(Counter)
+
+
+class Withheld(Outage):
+    """The server works, but gives no reply to this request."""
 
 
 class ChatModel(Part):

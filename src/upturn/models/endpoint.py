@@ -17,7 +17,7 @@ import httpx
 from pydantic import Field, field_validator
 
 from upturn.errors import InputError, Outage
-from upturn.models import ChatModel, usage
+from upturn.models import ChatModel, Withheld, usage
 from upturn.parts import Url
 from upturn.records import Message
 from upturn.store.replies import cached_reply
@@ -26,7 +26,7 @@ FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 1.0, 600.0
 MAX_REPLY_BYTES = 2**24
 SETTINGS_ARE_WRONG = {301, 302, 307, 308, 401, 402, 403, 404, 405}
 WORTH_ANOTHER_TRY = {408, 409, 425, 429, *range(500, 600)}
-_counting = threading.Lock()
+_shared = threading.Lock()
 
 
 class _Line:
@@ -71,7 +71,7 @@ class Endpoint(ChatModel):
         body = {**self.options, "model": self.model, "messages": list(messages)} | ({"tools": tools} if tools else {})
         # The seed is not sent: some servers refuse one, and none promises to repeat itself. The cache does.
         reply, known = cached_reply([self.url, body, seed], lambda: self._ask(json.dumps(body).encode()))
-        with _counting:
+        with _shared:
             usage[self.name].update({"cached_replies": 1} if known else {"requests": 1, **reply["usage"]})
         return reply["message"]
 
@@ -79,7 +79,8 @@ class Endpoint(ChatModel):
         self._key()
 
     def _ask(self, body: bytes) -> dict[str, Any]:
-        line, key = _line(self.url, self.model, self.concurrency), self._key()
+        with _shared:  # Two threads could each make one.
+            line, key = _line(self.url, self.model, self.concurrency), self._key()
         for attempt in range(self.retries + 1):
             wait = min(FIRST_WAIT_SECONDS * 2**attempt, 60) * Random().uniform(0.5, 1)
             try:
@@ -95,6 +96,8 @@ class Endpoint(ChatModel):
                 cause = f"{type(error).__name__}: {_without(key, str(error))}"
             else:
                 if status == httpx.codes.OK and (reply := _parsed(text)):
+                    if reply.pop("withheld"):  # That is no answer of the model's, so it must not count as a wrong one.
+                        raise Withheld(f"models.{self.name}: the reply was filtered, or cut before it began")
                     return reply
                 cause = f"status {status}: {' '.join(text.split()):.300}"
                 if status in SETTINGS_ARE_WRONG:
@@ -149,6 +152,11 @@ def _parsed(text: str) -> dict[str, Any] | None:
             content = "".join(piece["text"] for piece in content if piece["type"] == "text")
         message = {"role": "assistant", "content": content, "tool_calls": list(given.get("tool_calls") or ())}
         names = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
-        return {"message": message, "usage": {ours: int(counts.get(theirs) or 0) for ours, theirs in names.items()}}
+        reason = answer["choices"][0].get("finish_reason")
+        return {
+            "message": message,
+            "usage": {ours: int(counts.get(theirs) or 0) for ours, theirs in names.items()},
+            "withheld": reason == "content_filter" or (reason == "length" and not (content or message["tool_calls"])),
+        }
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None

@@ -17,7 +17,7 @@ from upturn.project.plan import make_plans
 from upturn.recipes import build_recipe
 from upturn.records import Task
 from upturn.settings import ModelSettings, Settings
-from upturn.store.checkpoints import STATE
+from upturn.store.checkpoints import STATE, Checkpoint
 from upturn.store.files import read_report, write_report
 from upturn.tasks import TaskSet, is_reserved
 
@@ -69,6 +69,9 @@ def _check_held_out(settings: Settings, validation: int, tasks: int, tags: list[
     """`tasks` and `tags` are those that are reserved for promotion."""
     if tasks == validation and (settings.validation.every or settings.evaluation.split == "validation"):
         raise InputError(TOO_FEW.format("tuning"))
+    steps = len(settings.rounds) * settings.rl.steps_per_round
+    if (settings.validation.every or 0) > steps:
+        raise InputError(f"validation.every is {settings.validation.every}, but training has only {steps} steps")
     if not tasks and settings.promotion.automatic:
         raise InputError(TOO_FEW.format("promotion"))
     for tag in settings.promotion.guarded_tags:
@@ -131,7 +134,7 @@ def _check_start(model: ModelSettings, start: Path) -> None:
         if any(own.get(key) != named.get(key) for key in ("model_type", "vocab_size")):
             raise InputError(f"model.start is another kind of model than {model.name}, whose tokenizer would be used")
     elif (folder.parent / STATE).is_file():  # Other tools' adapters may name a mirror of the same weights.
-        base = read_config(folder / ADAPTER_CONFIG)["base_model_name_or_path"]
+        base = Checkpoint.open(folder.parent).model["name"]
         if Path(base).resolve() != Path(model.name).resolve():
             raise InputError(f"model.start is an adapter for {base}; name that as model.name, or export the policy")
 

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,12 @@ from upturn.envs import build_environment
 from upturn.errors import InputError, UpturnError
 from upturn.hashing import digest
 from upturn.project import layout
+from upturn.project.cleaning import drop_unused
 from upturn.project.commands import git
+from upturn.project.launcher import sole_use
 from upturn.project.params import changed_text, parse_settings
 from upturn.project.plan import make_plans
+from upturn.project.tracking import blaming_mlflow
 from upturn.project.tracking.promotion import last_decision
 from upturn.project.tracking.registry import Registry
 from upturn.settings import NAME_PATTERN, Settings
@@ -27,7 +31,7 @@ def folder_of(schedule: str) -> Path:
         raise InputError(
             f"a schedule's name is made of up to 64 letters, digits, - and _, but this is {schedule!r:.80}"
         )
-    return layout.home_folder() / "schedules" / schedule
+    return layout.home_folder() / layout.CHECKOUTS / schedule
 
 
 def committed_params() -> str:
@@ -50,11 +54,17 @@ def prepare(checkout: Path, changes: Mapping[str, Any], *, from_champion: bool) 
     checkout.mkdir(parents=True, exist_ok=True)
     os.chdir(checkout)
     sys.path.insert(0, str(checkout))
-    _fetch(home)
+    with sole_use():
+        _fetch(home)
+        return _set_params(home, changes, from_champion)
+
+
+def _set_params(home: Path, changes: Mapping[str, Any], from_champion: bool) -> str:
     text = changed_text(read_text(layout.PARAMS), changes)
     text = changed_text(text, _anchored(parse_settings(text), home))
     if from_champion:
-        text = changed_text(text, _from_champion(parse_settings(text)))
+        with blaming_mlflow():
+            text = changed_text(text, _from_champion(parse_settings(text)))
     settings = parse_settings(text)
     write_text(layout.PARAMS, text)
     return digest(make_plans(settings), settings.promotion.model_dump())
@@ -69,8 +79,10 @@ def is_done(inputs: str) -> bool:
 
 
 def mark_done(inputs: str) -> str:
-    """Returns what came of the run."""
+    """Tidies up, and returns what came of the run."""
     write_report(_marker(), {"inputs": inputs})
+    with suppress(UpturnError), sole_use():  # Or every night's outputs would stay in the checkout's cache.
+        drop_unused(history=True)
     return last_decision()
 
 

@@ -1,14 +1,19 @@
 """`upturn gc`. DVC retrains a round whose output has changed, so the smaller output is committed to it."""
 
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from upturn.errors import UpturnError
 from upturn.project import layout
 from upturn.project.commands import dvc, stale_stages
 from upturn.project.stage import discard_work, is_finished
 from upturn.store.checkpoints import FREED
 from upturn.store.files import remove
+
+DISPOSABLE = ("policies/*", "contests/*", "tmp*")
+ROOM_TO_COMMIT_BYTES = 2**24
 
 
 @dataclass(frozen=True)
@@ -23,26 +28,48 @@ def clean(rounds: int, *, keep: int = 1, history: bool = False, dry_run: bool = 
 
     The cache keeps what commits and experiments refer to, unless `history` is set.
     """
-    before, cache = _bytes_used(), Path(dvc("cache", "dir")).resolve()
-    shared = not cache.is_relative_to(Path(".dvc").resolve())  # DVC would delete the other projects' files.
-    stale, recorded = stale_stages(), []
+    before, stale = _bytes_used(), stale_stages()
     old = [number for number in range(1, rounds - keep + 1) if _tensors(number) and not stale & {*_readers(number)}]
     if dry_run:
-        return Cleaning(old, sum(_sizes([file for number in old for file in _tensors(number)]).values()), shared)
-    for number in old:
+        sizes = _sizes([file for number in old for file in _tensors(number)])
+        return Cleaning(old, sum(sizes.values()), _cache_is_shared())
+    discard_work(lambda folder: not stale or (is_finished(folder) and folder.name.rpartition("-")[0] not in stale))
+    drop_unused(history=history)
+    if old:
+        _free(old, stale)
+        drop_unused(history=history)
+    return Cleaning(old, max(0, before - _bytes_used()), _cache_is_shared())
+
+
+def drop_unused(*, history: bool) -> None:
+    """Cached outputs that nothing refers to, copies of what the registry holds, and finished contests."""
+    params = layout.PARAMS.read_text(encoding="utf-8", errors="replace")
+    for pattern in DISPOSABLE:
+        for folder in layout.private_folder().glob(pattern):
+            if folder.name not in params:  # It may be model.start.
+                remove(folder)
+    if not _cache_is_shared():
+        dvc("gc", "--force", "--workspace", *([] if history else ["--all-commits", "--all-experiments"]))
+
+
+def _free(rounds: list[int], stale: set[str]) -> None:
+    # The tensors are links into the cache, so deleting them makes no room, and DVC's commit fails without a word.
+    if shutil.disk_usage(".").free < ROOM_TO_COMMIT_BYTES:
+        raise UpturnError(f"DVC needs {ROOM_TO_COMMIT_BYTES >> 20} MB of free space to record the smaller checkpoints")
+    for number in rounds:
         for file in _tensors(number):
             file.unlink()
         (layout.policy_after(number) / FREED).touch()
-        recorded += _readers(number)
-    if recorded:  # Killed before this, DVC restores the files from its cache.
-        dvc("commit", "--force", *dict.fromkeys(recorded), *({"evaluate"} - stale))
-    if not shared:
-        dvc("gc", "--force", "--workspace", *([] if history else ["--all-commits", "--all-experiments"]))
-    discard_work(lambda folder: not stale or (is_finished(folder) and folder.name.rpartition("-")[0] not in stale))
-    for folder in (layout.private_folder() / "policies").glob("*"):  # Copies of what the registry holds.
-        if str(folder) not in layout.PARAMS.read_text(encoding="utf-8", errors="replace"):
-            remove(folder)
-    return Cleaning(old, max(0, before - _bytes_used()), shared)
+    changed = [*dict.fromkeys(stage for number in rounds for stage in _readers(number)), *({"evaluate"} - stale)]
+    # The first round goes last. Until it is recorded, a rerun restores it from the cache, and the others after it.
+    dvc("commit", "--force", *reversed(changed))
+    if unrecorded := stale_stages() - stale:
+        raise UpturnError(f"DVC has not recorded {min(unrecorded)}; its cache still has everything")
+
+
+def _cache_is_shared() -> bool:
+    """Then DVC would delete the other projects' files."""
+    return not Path(dvc("cache", "dir")).resolve().is_relative_to(Path(".dvc").resolve())
 
 
 def _tensors(number: int) -> list[Path]:
@@ -55,7 +82,11 @@ def _readers(number: int) -> list[str]:
 
 
 def _bytes_used() -> int:
-    folders = (layout.DATA, Path(".dvc"), *(layout.private_folder() / name for name in ("work", "policies")))
+    folders = (
+        layout.DATA,
+        Path(".dvc"),
+        *(layout.private_folder() / name for name in ("work", "policies", "contests")),
+    )
     return sum(_sizes([file for folder in folders for file in folder.rglob("*")]).values())
 
 

@@ -20,7 +20,7 @@ def play_contest(folder: Path) -> None:
     terms = read_report(folder / TERMS)
     settings = Settings.read(terms["settings"])
     tasks = promotion_tasks(read_tasks(layout.tasks_file("validation")), settings.promotion.tasks)
-    with locked(folder / "lock", "this contest is being played already"):
+    with locked(folder / "lock", None):
         for name, place in terms["players"].items():
             if (folder / name).exists():
                 continue

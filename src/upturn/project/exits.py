@@ -15,6 +15,7 @@ from upturn.store.files import write_report
 STATUS_FILE = "UPTURN_STATUS_FILE"  # Set by the launcher.
 NEARLY_FULL_BYTES = 2**20
 DISK_FULL = "the disk is full; free some space, for example with `upturn gc`, and run again"
+GPU_FULL = "the GPU's memory is full; lower model.pass_tokens, episode.max_tokens or sampler.gpu_share"
 
 
 class Reported(UpturnError):
@@ -44,20 +45,34 @@ def is_disk_full(error: BaseException) -> bool:
     return named or shutil.disk_usage(".").free < NEARLY_FULL_BYTES
 
 
+def _shortage(error: Exception) -> UpturnError | None:
+    if type(error).__name__ == "OutOfMemoryError":  # PyTorch's, which is not imported for this.
+        return UpturnError(GPU_FULL)
+    return UpturnError(DISK_FULL) if is_disk_full(error) else None
+
+
 def exit_with(main: Callable[[], None], stage: str | None = None) -> None:
+    status = os.environ.get(STATUS_FILE) if stage else None
+
+    def write_status(message: str, code: int = 1) -> None:
+        if status:
+            with suppress(OSError):
+                write_report(Path(status), {"stage": stage, "exit_code": code, "message": message})
+
+    write_status("it was killed, and may have run out of memory")  # In that case there is no later chance to say so.
     try:
         main()
     except KeyboardInterrupt:
+        write_status("it was interrupted")
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
-        expected = isinstance(error, UpturnError)
-        full = not expected and is_disk_full(error)
-        message, code = DISK_FULL if full else str(error), getattr(error, "exit_code", 1) if expected else 1
-        if stage and (status := os.environ.get(STATUS_FILE)):
-            with suppress(OSError):
-                write_report(Path(status), {"stage": stage, "exit_code": code, "message": message})
-        if not (expected or full):
+        known = error if isinstance(error, UpturnError) else _shortage(error)
+        if known is None:
+            write_status(f"{type(error).__name__}: {error}")
             raise
-        if not isinstance(error, Reported):
-            print(f"Error: {message}", file=sys.stderr)
-        sys.exit(code)
+        write_status(str(known), known.exit_code)
+        if not isinstance(known, Reported):
+            print(f"Error: {known}", file=sys.stderr)
+        sys.exit(known.exit_code)
+    if status:
+        Path(status).unlink(missing_ok=True)

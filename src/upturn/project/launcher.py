@@ -1,5 +1,6 @@
 """`upturn run`: checks the inputs, runs `dvc repro` as a Prefect flow, and publishes and promotes the result."""
 
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -28,7 +29,6 @@ from upturn.store.readers import read_text
 @contextmanager
 def sole_use() -> Iterator[None]:
     """Surrounds every command that changes the project's outputs or needs them to hold still."""
-    interrupt_on_signals()
     with locked(layout.private_folder() / "run.lock", "another `upturn run` is going on in this project"):
         end_orphans()
         yield
@@ -36,12 +36,24 @@ def sole_use() -> Iterator[None]:
 
 def launch(stage: str | None, changes: Mapping[str, Any], *, promoting: bool = False, quiet: bool = False) -> str:
     """Run up to `stage`, or to the end. Returns the name of the last stage. `quiet` keeps standard output clear."""
+    interrupt_on_signals()
     with sole_use():
+        _status_file().unlink(missing_ok=True)
         try:
             return _launch(stage, changes, promoting, quiet)
         except Exception as error:
-            notify("failed", "; ".join([*getattr(error, "__notes__", ()), str(error)]))
+            if layout.HOME_VARIABLE not in os.environ:  # A schedule's flow reports every kind of end by itself.
+                notify("failed", failed_stage() or str(error))
             raise
+
+
+def failed_stage() -> str | None:
+    """The stage at which the last run stopped, and why."""
+    return "{stage}: {message}".format_map(read_report(_status_file())) if _status_file().exists() else None
+
+
+def _status_file() -> Path:
+    return layout.private_folder() / "status.json"
 
 
 def _launch(stage: str | None, changes: Mapping[str, Any], promoting: bool, quiet: bool) -> str:
@@ -53,8 +65,7 @@ def _launch(stage: str | None, changes: Mapping[str, Any], promoting: bool, quie
     check(settings)
     if changes:
         write_text(layout.PARAMS, text)
-    status = layout.private_folder() / "status.json"
-    status.unlink(missing_ok=True)
+    status = _status_file()
     with prefect_server():
         environment, log = layout.with_own_python() | {STATUS_FILE: str(status)}, sys.stderr.buffer if quiet else None
         with child([sys.executable, "-m", "flows.pipeline", target], environment, log) as pipeline:
@@ -82,14 +93,15 @@ def finish(settings: Settings, *, promoting: bool = False) -> None:
 
 def _failure(settings: Settings, status: Path) -> UpturnError:
     error = UpturnError("the run stopped for the reason above; finished stages are kept, and `upturn run` goes on")
+    if is_disk_full(error):
+        status.unlink(missing_ok=True)  # The stage may have had no room to correct it.
+        return UpturnError(DISK_FULL)
     if not status.exists():
-        return UpturnError(DISK_FULL) if is_disk_full(error) else error
+        return error
     report, order = read_report(status), layout.stage_order(len(settings.rounds))
-    if report["stage"] in order[1:] and report["message"] != DISK_FULL:
-        publish(settings, order[order.index(report["stage"]) - 1], failure=f"{report['stage']}: {report['message']}")
-    error = InputError(*error.args) if report["exit_code"] == InputError.exit_code else error
-    error.add_note(f"{report['stage']}: {report['message']}")
-    return error
+    if report["stage"] in order[1:]:
+        publish(settings, order[order.index(report["stage"]) - 1], failure=failed_stage())
+    return InputError(*error.args) if report["exit_code"] == InputError.exit_code else error
 
 
 def _target(stage: str | None, rounds: int) -> str:

@@ -22,7 +22,8 @@ EVALUATION = DATA / "evaluation"
 OUTPUTS = (PLAN, TASKS, SFT, ROUNDS, EVALUATION, METRICS)
 ROUND_STAGES = ("rollout", "score", "update")
 STAGES = ("synthesize", "sft", *ROUND_STAGES, "evaluate")
-HOME_VARIABLE = "UPTURN_PROJECT"
+PRIVATE, CHECKOUTS = ".upturn", "schedules"
+HOME_VARIABLE = "UPTURN_PROJECT"  # Set for what a worker runs.
 
 
 def tasks_file(split: Split, folder: Path = TASKS) -> Path:
@@ -62,7 +63,7 @@ def stage_order(rounds: int) -> list[str]:
 
 def private_folder(root: Path = Path()) -> Path:
     """What is not versioned, such as work in progress and locks."""
-    folder = root.absolute() / ".upturn"
+    folder = root.absolute() / PRIVATE
     if not (folder / ".gitignore").exists():
         folder.mkdir(exist_ok=True)
         (folder / ".gitignore").write_text("*\n")
@@ -72,9 +73,10 @@ def private_folder(root: Path = Path()) -> Path:
 def home_folder() -> Path:
     """The private folder of the original project, with the tools' databases.
 
-    Schedules and `dvc exp run --temp` work in copies, and name the original in the environment.
+    `dvc exp run --temp` works in a copy, and names the original in DVC_ROOT. A schedule's checkout lies inside it.
     """
-    return private_folder(Path(os.environ.get(HOME_VARIABLE) or os.environ.get("DVC_ROOT", ".")))
+    root = Path(os.environ.get(HOME_VARIABLE) or os.environ.get("DVC_ROOT", ".")).absolute()
+    return private_folder(root.parents[2] if root.parts[-3:-1] == (PRIVATE, CHECKOUTS) else root)
 
 
 def project_name() -> str:

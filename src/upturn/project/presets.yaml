@@ -40,8 +40,7 @@ gpu:
   rl.group_size: 8
   rl.optimizer: adamw
   rl.learning_rate: 2.0e-5
-  rl.checkpoint_every: 5
-  validation.every: 10
+  validation.every: 5
   evaluation.tasks: null
   promotion.automatic: true
   rounds: 4

@@ -68,8 +68,9 @@ class Work:
     def finished(self) -> bool:
         return (self.folder / FINISHED).exists()
 
-    def fill(self, script: Callable[[Stage], None]) -> None:
-        with locked(_lock(self.folder), f"{self.label} is already running in this project"):
+    def fill(self, script: Callable[[Stage], None], *, wait: bool = False) -> None:
+        """With `wait`, another process that is doing the same work is waited for."""
+        with locked(_lock(self.folder), None if wait else f"{self.label} is already running in this project"):
             if self.finished:
                 return
             discard_work(lambda other: other != self.folder and (self._is_alike(other) or is_finished(other)))

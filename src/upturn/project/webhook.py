@@ -5,6 +5,7 @@ import sys
 import time
 from typing import Any, Literal
 
+from upturn.errors import without_passwords
 from upturn.project import layout
 
 URL_VARIABLE = "UPTURN_WEBHOOK_URL"
@@ -17,7 +18,7 @@ def notify(event: Literal["failed", "stopped", "promoted", "rolled_back"], messa
         return
     import httpx
 
-    project = layout.project_name()
+    project, message = layout.project_name(), without_passwords(message)
     # Chat services show `text`, and read angle brackets in it as links and mentions.
     text = f"upturn, {project}: {message}".replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     body = {"format": WEBHOOK_FORMAT, "event": event, "project": project, "message": message, "text": text, **details}

@@ -37,7 +37,12 @@ class Judge(Reward):
             return None
         # Only at the very end: earlier in its reply, the judge may be quoting the policy.
         grade = re.search(r"SCORE\W{0,3}:[\s*]*(\d{1,2}(?:\.\d+)?)(?:\s*/\s*10)?[\s*.]*\Z", text, re.IGNORECASE)
-        return float(grade[1]) / 10 if grade and float(grade[1]) <= 10 else None
+        if not grade or float(grade[1]) > 10:
+            logger.warning(
+                "Episode %s is not scored: the judge's reply, now cached, ends in %r", episode.id, text[-60:]
+            )
+            return None
+        return float(grade[1]) / 10
 
     def of_all(self, episodes: Sequence[tuple[Task, Episode]]) -> list[float | None]:
         return self.model.side_by_side(lambda pair: self(*pair), episodes)

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import astuple
 from functools import cached_property
 from pathlib import Path
@@ -75,10 +75,11 @@ class VllmSampler(ServerBatching):
         try:
             yield
         finally:
-            with suppress(Lost):  # The next sync will find out.
-                if self._lora:  # Or a server that outlives the run would collect them.
+            if self._lora:  # Or a server that outlives the run would collect them.
+                with suppress(UpturnError):
                     self.server.call("/v1/unload_lora_adapter", {"lora_name": self.name})
-                if self.settings.sleep:
+            if self.settings.sleep:
+                with suppress(Lost):  # The next sync will find out.
                     self.server.call("/sleep?level=1", {})
 
     async def sample(self, request: Request) -> Sample:
@@ -111,8 +112,9 @@ class VllmSampler(ServerBatching):
     def _sync(self) -> None:
         server, first = self.server, self.probe is None
         server.ready()
-        if self.settings.sleep and server.call("/is_sleeping").json()["is_sleeping"]:
-            server.call("/wake_up", {})
+        with nullcontext() if self.settings.sleep else suppress(InputError):  # An earlier run may have left it asleep.
+            if server.call("/is_sleeping").json()["is_sleeping"]:
+                server.call("/wake_up", {})
         base = next(entry for entry in server.call("/v1/models").json()["data"] if not entry.get("parent"))
         self._base = base["id"]
         if (room := base.get("max_model_len") or self.max_tokens) < self.max_tokens:

@@ -48,8 +48,10 @@ class Serving:
     gpu: bool
 
     def command(self, settings: SamplerSettings) -> list[str]:
+        # On a GPU, its kernels for adapters take only 16 bits.
+        dtype = "bfloat16" if self.half else "auto" if self.gpu and self.rank else "float32"
         options = {
-            "--dtype": "bfloat16" if self.half else "float32",
+            "--dtype": dtype,
             "--max-model-len": str(self.max_tokens),
             "--logprobs-mode": "processed_logprobs",  # At the sampling temperature.
             "--generation-config": "vllm",  # And not the model's own sampling settings.

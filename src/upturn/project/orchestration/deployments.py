@@ -7,6 +7,7 @@ from typing import Any
 from upturn.errors import InputError
 from upturn.hashing import digest
 from upturn.project.layout import home_folder
+from upturn.settings import SCHEDULE_POOLS
 
 MISSED_HEARTBEATS = 3
 
@@ -14,6 +15,11 @@ MISSED_HEARTBEATS = 3
 def project_id() -> str:
     """It tells apart the projects that share a server."""
     return digest(str(home_folder().parent.resolve()))[:8]
+
+
+def schedule_pool() -> str:
+    """Each project has its own, since a run gets its worker's keys, MLflow server and webhook."""
+    return f"{SCHEDULE_POOLS}-{project_id()}"
 
 
 def ensure_pool(client: Any, pool: str) -> None:

@@ -5,16 +5,18 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import count
+from math import inf
 from pathlib import Path
 from typing import Any
 
-from upturn.errors import Outage, UpturnError
+from upturn.errors import Outage, UpturnError, without_passwords
 from upturn.processes import child
 from upturn.project.layout import project_name
 from upturn.project.orchestration.server import API_URL
@@ -51,7 +53,7 @@ def blaming_prefect() -> Iterator[None]:
     try:
         yield
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise Outage(f"the Prefect server fails: {error}; see {API_URL}") from None
+        raise Outage(f"the Prefect server fails: {without_passwords(error)}; see {API_URL}") from None
 
 
 def end_without_tracebacks() -> None:
@@ -90,7 +92,7 @@ def as_flow(kind: str, run_name: str, work: Callable[[], None]) -> None:
             flow(recorded, name=f"upturn-{kind}", flow_run_name=run_name, persist_result=False)()
     except Exception as error:
         if not any(outcome):
-            print(f"Warning: Prefect did not record {run_name}: {error}", file=sys.stderr)
+            print(f"Warning: Prefect did not record {run_name}: {without_passwords(error)}", file=sys.stderr)
     if not outcome:
         work()
     elif outcome[0]:
@@ -104,14 +106,19 @@ class Ending:
 
 
 def supervise(
-    command: Sequence[str], environment: Mapping[str, str], *, folder: Path | None = None, relay: bool = False
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    *,
+    folder: Path | None = None,
+    relay: bool = False,
+    hours: float = inf,
 ) -> Ending:
     """Run a child for the current flow run: give signs of life, and end it if the run is withdrawn.
 
     With `relay`, its output goes to the flow run's log as well.
     """
     run_id = _current_run()
-    output = _Relay(run_id)
+    output, deadline = _Relay(run_id), time.monotonic() + hours * 3600
     # The child's own flow runs are not this one.
     variables = {name: value for name, value in environment.items() if not name.startswith("PREFECT__")}
     with child(command, variables, subprocess.PIPE if relay else None, folder=folder) as process:
@@ -122,6 +129,8 @@ def supervise(
                 for beat in count():
                     output.send(client)
                     _beat(client, run_id, beat)
+                    if time.monotonic() > deadline:
+                        raise UpturnError(f"it was stopped at its limit of {hours:g} hours, after: {output.last_line}")
                     with suppress(subprocess.TimeoutExpired):
                         process.wait(BEAT_SECONDS)
                         reader.join(BEAT_SECONDS)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
-from upturn.errors import Outage, UpturnError
+from upturn.errors import Outage, UpturnError, without_passwords
 from upturn.hashing import digest
 from upturn.project import layout
 from upturn.project.code import installation_digest
@@ -125,7 +125,8 @@ def _patiently(call: Callable[[], T]) -> T:
         except (httpx.TransportError, httpx.HTTPStatusError) as error:
             refused = isinstance(error, httpx.HTTPStatusError) and error.response.is_client_error
             if refused or time.monotonic() > deadline:
-                raise Outage(f"the Prefect server fails: {error}; a rerun attaches to what is still running") from None
+                cause = without_passwords(error)
+                raise Outage(f"the Prefect server fails: {cause}; a rerun attaches to what is still running") from None
             time.sleep(POLL_SECONDS)
 
 

@@ -8,8 +8,9 @@ from typing import Any, Literal
 from prefect import flow, runtime
 from prefect.states import Cancelled, Completed, Crashed, Failed
 
-from upturn.errors import InputError, UpturnError
+from upturn.errors import UpturnError
 from upturn.project import checkouts, layout
+from upturn.project.launcher import failed_stage
 from upturn.project.locks import Busy, locked
 from upturn.project.orchestration.deployments import unfinished_runs
 from upturn.project.orchestration.flows import Withdrawn, end_without_tracebacks, prefect_client, supervise
@@ -26,6 +27,7 @@ def scheduled(
     mode: Literal["retrain", "continue"] = "retrain",
     rounds: int | None = None,
     params: dict[str, Any] | None = None,
+    max_hours: float = 24.0,
 ) -> Any:
     """Trains the project's last commit in a checkout of its own, and promotes the policy if it is better.
 
@@ -35,6 +37,7 @@ def scheduled(
         mode: retrain runs what is out of date. continue goes on from the champion.
         rounds: How many rounds of RL.
         params: Changes to params.yaml, such as {"rl.learning_rate": 0.0005}.
+        max_hours: A run that takes longer is taken to hang, and is stopped.
     """
     stop_telemetry()
     end_without_tracebacks()
@@ -43,8 +46,9 @@ def scheduled(
         checkout = checkouts.folder_of(name)
         with locked(checkout.with_name(f"{name}.lock"), "An earlier run is still going."):
             _close_dead_runs(name)
-            changes = (params or {}) | ({} if rounds is None else {"rounds": rounds})
-            return _train(checkout, changes, from_champion=mode == "continue")
+            changes = ({} if rounds is None else {"rounds": rounds}) | (params or {})
+            with locked(layout.home_folder() / "schedules.lock", None):  # Its other schedules may use the same GPU.
+                return _train(checkout, changes, mode == "continue", max_hours)
     except Busy as busy:  # Prefect's own limit would do, but its leases do not survive a restart of the server.
         return Cancelled(name="Skipped", message=str(busy))
     except Withdrawn as withdrawn:
@@ -56,14 +60,14 @@ def scheduled(
         raise
 
 
-def _train(checkout: Path, changes: dict[str, Any], *, from_champion: bool) -> Any:
+def _train(checkout: Path, changes: dict[str, Any], from_champion: bool, hours: float) -> Any:
     inputs = checkouts.prepare(checkout, changes, from_champion=from_champion)
     if checkouts.is_done(inputs):
         return Completed(name="NothingToDo", message="Nothing has changed since the last run.")
     command = [sys.executable, "-m", "upturn", "run", "--promote"]
-    ending = supervise(command, layout.with_own_python(), folder=checkout, relay=True)
-    if ending.status in (UpturnError.exit_code, InputError.exit_code):  # It has told the webhook.
-        return Failed(message=ending.last_line)
+    ending = supervise(command, layout.with_own_python(), folder=checkout, relay=True, hours=hours)
+    if ending.status > 0:
+        raise UpturnError(failed_stage() or ending.last_line.removeprefix("Error: "))
     if ending.status:
         raise UpturnError(f"the run was killed (status {ending.status}); the next one goes on from its checkpoint")
     return Completed(message=checkouts.mark_done(inputs))

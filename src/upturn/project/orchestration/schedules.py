@@ -6,8 +6,7 @@ from typing import Any
 
 from upturn.errors import InputError, suggestion
 from upturn.project.layout import home_folder, project_name
-from upturn.project.orchestration.deployments import deploy, live_workers, project_id, unfinished_runs
-from upturn.settings import SCHEDULE_POOL
+from upturn.project.orchestration.deployments import deploy, live_workers, project_id, schedule_pool, unfinished_runs
 
 UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 SHORTEST, LONGEST = timedelta(seconds=10), timedelta(days=366)
@@ -48,7 +47,7 @@ def create(client: Any, name: str, when: Any, parameters: dict[str, Any]) -> Non
         client,
         scheduled,
         re.sub(r"[/%&><]", "_", f"{name} ({project_name()}, {project_id()})"),
-        SCHEDULE_POOL,
+        schedule_pool(),
         schedules=[DeploymentScheduleCreate(schedule=when, active=True)] if when else [],
         parameters={"project": str(home_folder().parent), "name": name, **parameters},
         tags=[project_name(), _tag()],
@@ -80,9 +79,9 @@ def _describe(client: Any, name: str, deployment: Any) -> dict[str, Any]:
         "cron": getattr(when, "cron", None),
         "timezone": when.timezone if hasattr(when, "cron") else None,  # type: ignore[union-attr]
         "every_seconds": when.interval.total_seconds() if hasattr(when, "interval") else None,  # type: ignore[union-attr]
-        **{key: deployment.parameters.get(key) for key in ("mode", "rounds", "params")},
+        **{key: deployment.parameters.get(key) for key in ("mode", "rounds", "params", "max_hours")},
         "next": min(coming).isoformat(timespec="seconds") if coming else None,
-        "workers": live_workers(client, SCHEDULE_POOL),
+        "workers": live_workers(client, schedule_pool()),
         "runs": [
             {
                 "start": run.start_time.isoformat(timespec="seconds"),

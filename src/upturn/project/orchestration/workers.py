@@ -20,10 +20,11 @@ from upturn.project.layout import with_own_python
 from upturn.project.orchestration.deployments import ensure_pool
 from upturn.project.orchestration.flows import prefect_client
 from upturn.project.orchestration.server import prefect_server
-from upturn.settings import SCHEDULE_POOL
+from upturn.settings import SCHEDULE_POOLS
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 RESTART_SECONDS = 5
+SCHEDULED_AT_ONCE = 6  # One trains. The others wait for it, or find that they are to be skipped.
 DEFAULTS = {"PREFECT_WORKER_QUERY_SECONDS": "2", "PREFECT_WORKER_PREFETCH_SECONDS": "1"}
 
 
@@ -31,15 +32,16 @@ def run_worker(pool: str, gpus: int | None, name: str | None) -> None:
     """Never returns. A worker for stages takes one at a time, and by default one GPU if the machine has any."""
     interrupt_on_signals()
     name = name or f"{os.uname().nodename}-{secrets.token_hex(2)}"
-    for_stages = pool != SCHEDULE_POOL
-    if gpus is None and for_stages:
-        gpus = min(1, len(visible_gpus()))
+    for_stages = not pool.startswith(SCHEDULE_POOLS)
+    if gpus is None and for_stages and visible_gpus():
+        gpus = 1
     with claimed_gpus(gpus or 0) as claimed, prefect_server():
         environment = DEFAULTS | with_own_python() | ({} if gpus is None else {VISIBLE: ",".join(claimed)})
         with prefect_client() as client:
             ensure_pool(client, pool)
+        limit = 1 if for_stages else SCHEDULED_AT_ONCE
         options = ["--pool", pool, "--name", name, "--type", "process", "--install-policy", "never"]
-        command = [sys.executable, "-m", "prefect", "worker", "start", *options, *(["--limit", "1"] * for_stages)]
+        command = [sys.executable, "-m", "prefect", "worker", "start", *options, "--limit", str(limit)]
         print(f"Worker {name} serves the pool {pool}" + f" with GPU {','.join(claimed)}" * bool(claimed), flush=True)
         while True:
             # Given time, Prefect would report its runs as cancelled. Killed, they are retried on another worker.
@@ -57,7 +59,9 @@ def visible_gpus() -> list[str]:
     listing = subprocess.run(
         ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"], capture_output=True, text=True, check=False
     )
-    return [] if listing.returncode else listing.stdout.split()
+    if listing.returncode:  # Or it would train on the CPU all night.
+        raise UpturnError(f"nvidia-smi fails: {(listing.stdout + listing.stderr).strip()}; --gpus 0 uses no GPU")
+    return listing.stdout.split()
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
 
-from upturn.errors import Outage
+from upturn.errors import Outage, without_passwords
 from upturn.project import layout
 from upturn.project.quiet import stop_telemetry
 
@@ -16,12 +16,9 @@ URI_VARIABLE = "MLFLOW_TRACKING_URI"
 
 
 def tracking_uri() -> str:
-    return os.environ.get(URI_VARIABLE) or f"sqlite:///{quote(str(layout.home_folder() / 'mlflow.db'))}"
-
-
-def shown_uri() -> str:
-    """Without a user or password."""
-    return re.sub(r"//[^/]*@", "//", tracking_uri())
+    """A relative file is the original project's, or each checkout would have a registry, and a champion, of its own."""
+    uri = os.environ.get(URI_VARIABLE) or "sqlite:///.upturn/mlflow.db"
+    return re.sub(r"^sqlite:///(?!/)", lambda found: f"{found[0]}{quote(str(layout.home_folder().parent))}/", uri)
 
 
 def is_served() -> bool:
@@ -49,5 +46,5 @@ def blaming_mlflow() -> Iterator[None]:
         yield
     except Exception as error:
         if type(error).__module__.startswith(("mlflow", "sqlalchemy", "requests")):
-            raise Outage(f"MLflow fails: {error}") from None
+            raise Outage(f"MLflow fails: {without_passwords(error)}") from None
         raise

@@ -82,6 +82,8 @@ def roll_back(settings: Settings, to: int | None) -> tuple[str, int, int]:
             raise InputError(f"version {to} is the champion already")
         if PREVIOUS not in earlier.tags:
             raise InputError(f"version {earlier.version} has never been the champion; only a contest can make it so")
+        if earlier.tags.get(STATUS) == ROLLED_BACK:
+            raise InputError(f"version {earlier.version} was rolled back; only `upturn promote` brings it back")
         registry.tag(champion, {STATUS: ROLLED_BACK})
         registry.tag(earlier, {STATUS: PROMOTED})
         registry.crown(earlier)
@@ -102,7 +104,7 @@ def _record(registry: Registry, candidate: Any, decision: Decision, previous: in
         notify(
             "promoted", decision.describe(), model=decision.model, version=decision.version, **decision.difference or {}
         )
-    else:
+    elif PREVIOUS not in candidate.tags:  # A former champion keeps its record.
         registry.tag(candidate, {STATUS: REJECTED, REASON: decision.reason})
 
 

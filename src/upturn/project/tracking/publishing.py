@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from upturn.errors import without_passwords
 from upturn.evaluation.results import Outcomes, outcomes_of
 from upturn.hashing import digest, file_digest
 from upturn.project import layout
@@ -38,7 +39,8 @@ def publish(settings: Settings, last_stage: str = "evaluate", failure: str | Non
     try:
         publish_or_fail(settings, last_stage, failure)
     except Exception as error:
-        print(f"Warning: not published to MLflow; the next `upturn run` tries again: {error}", file=sys.stderr)
+        cause = without_passwords(error)
+        print(f"Warning: not published to MLflow; the next `upturn run` tries again: {cause}", file=sys.stderr)
 
 
 def publish_or_fail(settings: Settings, last_stage: str = "evaluate", failure: str | None = None) -> Published:

@@ -3,6 +3,7 @@
 import re
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import version as installed_version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,7 +18,7 @@ from upturn.project.commands import git
 from upturn.project.layout import LOCK
 from upturn.project.tracking import mlflow_client
 from upturn.settings import Settings
-from upturn.store.checkpoints import POLICY, STATE, Checkpoint
+from upturn.store.checkpoints import POLICY, Checkpoint
 from upturn.store.files import link_tree, replacing
 from upturn.store.tables import read_groups
 from upturn.store.yaml import read_yaml
@@ -63,7 +64,7 @@ class Registry:
         """The project's final policy. Weights that are registered already keep their version."""
         checkpoint = layout.final_policy(len(self.settings.rounds))
         base, adapter = policy_layers(self.settings.model.start, checkpoint)
-        model = Checkpoint.open(checkpoint).model | {"start": None}
+        model = _model_of(checkpoint)
         key = digest(model, [folder_digest(layer) for layer in (base, adapter) if layer])
         if not self._exists():
             self.client.create_registered_model(self.name)
@@ -96,8 +97,9 @@ class Registry:
         link_tree(checkpoint / POLICY, content / POLICY)
         if base:
             link_tree(base, content / BASE)
-        for file in filter(Path.exists, (checkpoint / STATE, layout.PARAMS, layout.METRICS, LOCK)):
+        for file in filter(Path.exists, (layout.PARAMS, layout.METRICS, LOCK)):
             shutil.copyfile(file, content / file.name)
+        replace(Checkpoint.open(checkpoint), folder=content, model=_model_of(checkpoint)).write()
         episodes = (episode for group in read_groups(layout.EVALUATION / "rl") for episode in group.episodes)
         write_agent_file(content, self.settings, next(episode.opening for episode in episodes if episode.opening))
         needed = [f"{name}=={installed_version(name).partition('+')[0]}" for name in ("torch", "transformers", "peft")]
@@ -114,3 +116,10 @@ class Registry:
         for stage in ("synthesize", "sft", f"update@{len(self.settings.rounds)}"):
             lineage |= {f"dvc.{out['path']}": out["md5"] for out in stages.get(stage, {}).get("outs", ())}
         return lineage
+
+
+def _model_of(checkpoint: Path) -> dict[str, Any]:
+    """A registered policy is loaded from other folders, and holds all that it needs of its start."""
+    model = Checkpoint.open(checkpoint).model
+    folder = Path(model["name"])
+    return model | {"name": str(folder.resolve()) if folder.is_dir() else model["name"], "start": None}

@@ -18,9 +18,10 @@ from upturn.project.tracking import tracking_uri
 @contextmanager
 def mlflow_server(port: int) -> Iterator[Popen[bytes]]:
     home = layout.home_folder()
-    stores = ["--backend-store-uri", tracking_uri(), "--default-artifact-root", (home / "artifacts").as_uri()]
+    stores = ["--default-artifact-root", (home / "artifacts").as_uri()]
     options = ["--no-serve-artifacts", "--host", HOST, "--port", str(port), "--workers", "1"]
     environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **os.environ}  # Those jobs take a process each.
+    environment["MLFLOW_BACKEND_STORE_URI"] = tracking_uri()  # It may hold a password, which arguments would show.
     command = [sys.executable, "-m", "mlflow", "server", *stores, *options]
     with (home / "mlflow.log").open("wb") as log, child(command, environment, log) as server:
         deadline = time.monotonic() + START_SECONDS
