@@ -114,12 +114,13 @@ class Drills:
         return self.verdict(project, 1)
 
     def launcher_on_a_pool(self):
-        """The same while a worker has the stage. The stage goes on, and bare `dvc repro` attaches to it."""
+        """The same while a worker has the stage. The stage goes on, and the next run attaches to it."""
         with started(project := self.project("attached"), "upturn", "worker", "gpu"):
             with self.in_mid_update(project, *ON_A_POOL) as launcher:
                 stage = psutil.Process(int((project / "held").read_text()))
                 launcher.kill()
-                with started(project, "dvc", "repro") as again:
+                launcher.wait()
+                with started(project, "upturn", "run") as again:
                     wait_for(lambda: "attached to its run" in again.output() or again.poll() is not None)
                     assert stage.is_running()
                     (project / "hold").unlink()
@@ -138,7 +139,7 @@ class Drills:
     def vllm(self):
         """SIGKILL to vLLM while it samples. A real one batches by timing, so its weights are not compared."""
         options = ["-S", "sampler.name=vllm", "-S", f"sampler.program={self.vllm_program}"]
-        project = self.project("vllm")
+        project = self.project("served")
         with self.in_mid_update(project, *options) as launcher:
             stage = psutil.Process(int((project / "held").read_text()))
             (server,) = (process for process in stage.children() if "--uds" in process.cmdline())

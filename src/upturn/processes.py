@@ -10,6 +10,7 @@ from typing import IO
 import psutil
 
 GRACE_SECONDS = 5.0
+CLOCK_DRIFT_SECONDS = 1.5  # Start times come from the clock's idea of the boot time, which drifts.
 # Reads until its owner is gone, then kills the process group that it was given.
 GUARD = ("/bin/sh", "-c", 'read line; kill -s KILL -- "-$0"')
 Identity = tuple[int, float]  # Ids are reused, so the start time is part of it.
@@ -29,7 +30,7 @@ def alive(process: psutil.Process) -> bool:
 def find(known: Identity) -> psutil.Process | None:
     with suppress(psutil.Error):
         process = psutil.Process(known[0])
-        if abs(process.create_time() - known[1]) < 1.5 and alive(process):  # The clock's idea of boot time drifts.
+        if abs(process.create_time() - known[1]) < CLOCK_DRIFT_SECONDS and alive(process):
             return process
     return None
 

@@ -182,6 +182,15 @@ def test_the_stage_that_a_dead_dvc_left_is_ended_by_the_next_run(copy):
     assert processes_in(copy) == []
 
 
+def test_after_a_power_cut_nothing_is_trained_again(finished, copy):
+    (copy / "dvc.lock").write_bytes((finished / "dvc.lock").read_bytes()[:4096])
+    (copy / ".dvc/tmp").mkdir()
+    (copy / ".dvc/tmp/rwlock").touch()
+    result = run(copy, "upturn", "run")
+    assert "dvc.lock is cut short" in result.stderr and set(stages_run(result)) <= {"plan", "evaluate"}
+    assert (copy / "dvc.lock").read_text() == (finished / "dvc.lock").read_text()
+
+
 def test_a_terminated_launcher_leaves_no_process(copy):
     launcher = start_until(copy, [BIN / "upturn", "run", "-S", "evaluation.tasks=3"], "evaluate-*/output")
     launcher.terminate()

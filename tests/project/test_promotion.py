@@ -15,7 +15,7 @@ from upturn.errors import InputError
 from upturn.project.layout import PARAMS, tasks_file
 from upturn.project.params import changed_text, load_settings
 from upturn.project.tracking import tracking_uri
-from upturn.project.tracking.promotion import promote, roll_back
+from upturn.project.tracking.promotion import delete_rejected, promote, roll_back
 from upturn.project.tracking.publishing import publish_or_fail
 from upturn.project.tracking.registry import Registry
 from upturn.store.tables import read_groups, read_tasks
@@ -81,6 +81,8 @@ def test_only_a_better_policy_becomes_the_champion_and_a_rollback_undoes_it(word
         assert promote(settings).reason == "it is the champion already"
         assert loaded_replies("models:/words@champion", ["a" * 8, "b" * 8]) == ["<say>a</say>", "<say>b</say>"]
 
+        start = Registry(settings).download(Registry(settings).champion())
+        child = {"model.start": str(start), "sft.epochs": 1, "sft.learning_rate": 1e-5}
         assert "version 1 again" in run(words, "upturn", "rollback").stdout
         assert loaded_replies("models:/words@champion", "b" * 8) != ["<say>b</say>"]
         assert "rolled back" in promote(settings).reason  # So that the next night does not undo it.
@@ -90,13 +92,20 @@ def test_only_a_better_policy_becomes_the_champion_and_a_rollback_undoes_it(word
         listed = json.loads(run(words, "upturn", "versions", "--json").stdout)
         assert [entry["tags"]["promotion.status"] for entry in listed] == ["promoted", *["rejected"] * 3, "rolled_back"]
         assert [entry["champion"] for entry in listed] == [True, False, False, False, False]
-        assert promote(settings, even_if_rolled_back=True).champion == 5
+        assert promote(train(child)).reason.startswith("it was trained from version 5, which was rolled back")
+        assert promote(load_settings(), even_if_rolled_back=True).champion == 6
     events = [(event["event"], event["version"]) for event in told]
-    assert events == [("promoted", 1), ("promoted", 5), ("rolled_back", 1), ("promoted", 5)]
+    assert events == [("promoted", 1), ("promoted", 5), ("rolled_back", 1), ("promoted", 6)]
 
     contested = {g.task.id for folder in words.glob(".upturn/contests/*/candidate") for g in read_groups(folder)}
     assert contested == {task.id for task in read_tasks(tasks_file("validation")) if is_reserved(task)}
     assert not contested & {group.task.id for group in read_groups(words / "data/evaluation/rl")}
+
+    (registry := Registry(settings)).client.set_registered_model_alias("words", "mine", "2")
+    assert delete_rejected(settings, dry_run=True) == [3]
+    assert json.loads(run(words, "upturn", "gc", "--rejected", "--json").stdout)["versions"] == [3]
+    assert [int(version.version) for version in registry.versions()] == [1, 2, 4, 5, 6]
+    assert len([*words.glob(".upturn/artifacts/*/artifacts/policy-*")]) == 5
 
 
 def test_a_registered_adapter_brings_the_whole_model_that_it_was_trained_on(words):

@@ -62,6 +62,8 @@ def test_comparing_folders_runs_and_seeds_and_freeing_space(finished, copy):
     kept = weights(copy, 2)
     planned = json.loads(run(copy, "upturn", "gc", "--dry-run", "--json").stdout)
     assert planned["rounds"] == [1] and weights(copy, 1)
+    next((copy / "data/rounds/1/update").rglob("*.safetensors")).unlink()  # As a gc that is killed leaves it.
+    assert stages_run(run(copy, "dvc", "repro")) == ["plan"] and weights(copy, 1)
     freed = json.loads(run(copy, "upturn", "gc", "--json").stdout)
     assert freed["rounds"] == [1] and freed["freed_bytes"] > planned["freed_bytes"] / 2
     assert not [*(copy / "data/rounds/1").rglob("*.safetensors")] and weights(copy, 2) == kept

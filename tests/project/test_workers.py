@@ -48,7 +48,7 @@ def test_two_workers_on_the_users_server_give_the_weights_of_a_local_run(finishe
 
 @GROUP
 @pytest.mark.pipeline
-def test_logs_exit_status_and_cancellation_travel(copy):
+def test_logs_exit_status_and_cancellation_travel(finished, copy):
     broken = "from upturn.errors import InputError\nprint('a line of the log')\nraise InputError('a bad input')\n"
     script = copy / "stages/update.py"
     original = script.read_text()
@@ -75,6 +75,9 @@ def test_logs_exit_status_and_cancellation_travel(copy):
                 assert launcher.wait(120) == 1
             wait_for(lambda stage=stage: not alive(stage), 60)
             assert [row[1] for row in flow_runs(copy)[-2:]] == ["CANCELLED" if in_the_ui else "CRASHED", "CANCELLED"]
+        (copy / "hold").unlink()
+        assert "update@1: done" in run(copy, "dvc", "repro", "update@1").stderr
+        assert worker.output().count("Flow run 'update@1' submitted") == 4 and weights(copy, 1) == weights(finished, 1)
         assert "Traceback" not in worker.output()
     assert processes_in(copy) == []
 

@@ -89,20 +89,29 @@ def gc(
     history: Annotated[
         bool, typer.Option("--history", help="Also drop the cached outputs of earlier commits and experiments.")
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say which checkpoints would go.")] = False,
+    rejected: Annotated[
+        bool, typer.Option("--rejected", help="Also delete the registered versions that lost their contest.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     as_json: Json = False,
 ) -> None:
     """Free old checkpoints and unused cached outputs, without making DVC retrain."""
     from upturn.project.cleaning import clean
     from upturn.project.launcher import sole_use
+    from upturn.project.tracking.promotion import delete_rejected
 
     layout.enter_project()
     with sole_use():
-        result = clean(len(load_settings().rounds), keep=keep, history=history, dry_run=dry_run)
+        settings = load_settings()
+        versions = delete_rejected(settings, dry_run=dry_run) if rejected else []
+        result = clean(len(settings.rounds), keep=keep, history=history, dry_run=dry_run)
     if as_json:
-        print_json(vars(result))
+        print_json(vars(result) | {"versions": versions})
         return
     rounds = f"the checkpoints of round {', '.join(map(str, result.rounds))}" if result.rounds else "no checkpoint"
     print(f"{'Would free' if dry_run else 'Freed'} {result.freed_bytes / 1e6:.1f} MB, with {rounds}.")
+    if rejected:
+        listed = f"version {', '.join(map(str, versions))}" if versions else "nothing"
+        print(f"{'Would delete' if dry_run else 'Deleted'} {listed} from the registry.")
     if result.cache_is_shared:
         print("DVC's cache is outside the project and may be shared, so it is left to `dvc gc --projects`.")

@@ -13,6 +13,7 @@ from upturn.project import layout
 from upturn.project.check import check
 from upturn.project.exits import DISK_FULL, STATUS_FILE, interrupt_on_signals, is_disk_full
 from upturn.project.locks import locked
+from upturn.project.mending import mend_dvc
 from upturn.project.orchestration.server import prefect_server
 from upturn.project.orphans import end_orphans
 from upturn.project.params import changed_text, parse_settings
@@ -31,6 +32,7 @@ def sole_use() -> Iterator[None]:
     """Surrounds every command that changes the project's outputs or needs them to hold still."""
     with locked(layout.private_folder() / "run.lock", "another `upturn run` is going on in this project"):
         end_orphans()
+        mend_dvc()
         yield
 
 

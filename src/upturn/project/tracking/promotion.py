@@ -17,7 +17,7 @@ from upturn.project.orchestration.pools import run_on_pool
 from upturn.project.plan import plan_file
 from upturn.project.tracking import blaming_mlflow
 from upturn.project.tracking.publishing import publish_or_fail
-from upturn.project.tracking.registry import POLICY_TAG, Registry
+from upturn.project.tracking.registry import PARENT_TAG, POLICY_TAG, Registry
 from upturn.project.webhook import notify
 from upturn.settings import Settings
 from upturn.store.files import read_report, write_report
@@ -49,8 +49,8 @@ def promote(settings: Settings, *, even_if_rolled_back: bool = False) -> Decisio
         number, reigning = int(candidate.version), _number(champion)
         if number == reigning:
             decision = Decision(registry.name, number, reigning, False, "it is the champion already")
-        elif candidate.tags.get(STATUS) == ROLLED_BACK and not even_if_rolled_back:
-            decision = Decision(registry.name, number, reigning, False, "it was rolled back; see `upturn promote`")
+        elif not even_if_rolled_back and (cause := _rolled_back(registry, candidate)):
+            decision = Decision(registry.name, number, reigning, False, f"{cause}; see `upturn promote`")
         else:
             ruling = _contest(settings, registry, candidate, champion)
             if _number(registry.champion()) != reigning:
@@ -90,6 +90,27 @@ def roll_back(settings: Settings, to: int | None) -> tuple[str, int, int]:
     message = f"the champion of {registry.name} is back at version {earlier.version}, from {champion.version}"
     notify("rolled_back", message, model=registry.name, version=int(earlier.version))
     return registry.name, int(champion.version), int(earlier.version)
+
+
+def delete_rejected(settings: Settings, *, dry_run: bool = False) -> list[int]:
+    """Versions that lost their contest. The newest stays: it may be looked at, and a run would register it again."""
+    with blaming_mlflow(), locked(layout.home_folder() / "promotion.lock", None):
+        registry = Registry(settings)
+        named = registry.aliases().values()  # Whoever has set an alias by hand wants that version.
+        losers = [version for version in registry.versions() if version.tags.get(STATUS) == REJECTED][:-1]
+        doomed = [version for version in losers if int(version.version) not in named]
+        for version in () if dry_run else doomed:
+            registry.delete(version)
+    return [int(version.version) for version in doomed]
+
+
+def _rolled_back(registry: Registry, candidate: Any) -> str | None:
+    """A run that goes on from the champion may have begun before that one was found wanting."""
+    if candidate.tags.get(STATUS) == ROLLED_BACK:
+        return "it was rolled back"
+    withdrawn = {str(version.version) for version in registry.versions() if version.tags.get(STATUS) == ROLLED_BACK}
+    parent = candidate.tags.get(PARENT_TAG)
+    return f"it was trained from version {parent}, which was rolled back" if parent in withdrawn else None
 
 
 def _number(version: Any) -> int | None:

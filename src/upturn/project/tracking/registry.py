@@ -24,6 +24,8 @@ from upturn.store.tables import read_groups
 from upturn.store.yaml import read_yaml
 
 CHAMPION, POLICY_TAG = "champion", "upturn.policy"
+PARENT_TAG = "parent.version"
+KEY_PATTERN = "[0-9a-f]{16}"
 LOADER = Path(__file__).with_name("upturn_policy.py")
 CONTENT = "data/checkpoint"  # Where MLflow puts what it is given.
 
@@ -46,12 +48,14 @@ class Registry:
             raise InputError(f"{self.name} has no version {number}; `upturn versions` lists them")
         return found[0]
 
+    def aliases(self) -> dict[str, int]:
+        named = self.client.get_registered_model(self.name).aliases if self._exists() else {}
+        return {alias: int(number) for alias, number in named.items()}
+
     def champion(self) -> Any:
         """None if there is none. An outage is an error, and never taken for that."""
-        if not self._exists():
-            return None
-        number = self.client.get_registered_model(self.name).aliases.get(CHAMPION)
-        return number and self.client.get_model_version(self.name, number)
+        number = self.aliases().get(CHAMPION)
+        return number and self.client.get_model_version(self.name, str(number))
 
     def crown(self, version: Any) -> None:
         self.client.set_registered_model_alias(self.name, CHAMPION, version.version)
@@ -68,8 +72,8 @@ class Registry:
         key = digest(model, [folder_digest(layer) for layer in (base, adapter) if layer])
         if not self._exists():
             self.client.create_registered_model(self.name)
-        if known := self.client.search_model_versions(f"name = '{self.name}' AND tags.`{POLICY_TAG}` = '{key}'"):
-            return known[0]
+        if known := self._holding(key):
+            return known
         with TemporaryDirectory(dir=layout.private_folder()) as folder:
             self._save(checkpoint, base if adapter else None, Path(folder))
             self.client.log_artifacts(run.run_id, str(Path(folder, "model")), f"policy-{key}")
@@ -79,13 +83,28 @@ class Registry:
 
     def download(self, version: Any) -> Path:
         """A version's checkpoint, which `model.start` can name."""
-        key = version.tags.get(POLICY_TAG, "")
-        if not re.fullmatch("[0-9a-f]{16}", key):
-            raise UpturnError(f"version {version.version} of {self.name} was not registered by upturn")
+        key = self._key_of(version)
         if not (folder := layout.private_folder() / "policies" / key).exists():
             with replacing(folder) as draft, TemporaryDirectory(dir=layout.private_folder()) as temporary:
                 Path(self.client.download_artifacts(version.run_id, f"policy-{key}/{CONTENT}", temporary)).rename(draft)
         return folder
+
+    def delete(self, version: Any) -> None:
+        """Its files go first, or a kill would leave them with nothing that names them. Its run stays."""
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        root = self.client.get_run(version.run_id).info.artifact_uri
+        get_artifact_repository(root, self.client.tracking_uri).delete_artifacts(f"policy-{self._key_of(version)}")
+        self.client.delete_model_version(self.name, version.version)
+
+    def _key_of(self, version: Any) -> str:
+        if not re.fullmatch(KEY_PATTERN, key := str(version.tags.get(POLICY_TAG))):
+            raise UpturnError(f"version {version.version} of {self.name} was not registered by upturn")
+        return key
+
+    def _holding(self, key: str) -> Any:
+        query = f"name = '{self.name}' AND tags.`{POLICY_TAG}` = '{key}'"
+        return next(iter(self.client.search_model_versions(query)), None) if re.fullmatch(KEY_PATTERN, key) else None
 
     def _exists(self) -> bool:
         return bool(self.client.search_registered_models(f"name = '{self.name}'"))
@@ -108,6 +127,8 @@ class Registry:
 
     def _lineage(self) -> dict[str, Any]:
         lineage: dict[str, Any] = {"params": digest(self.settings.model_dump(exclude={"workers", "promotion"}))}
+        if parent := self._holding(Path(self.settings.model.start or "").name):  # As `download` names it.
+            lineage[PARENT_TAG] = parent.version
         with suppress(UpturnError):  # A project may have no commit.
             lineage["git.commit"] = git("rev-parse", "HEAD")
             changed = git("diff", "--name-only", "HEAD", "--", ".", f":!{LOCK}", f":!{layout.METRICS}")

@@ -20,8 +20,8 @@ def log_traces(client: Any, run: Any, rounds: int) -> None:
 
     given = os.environ.get(URI_VARIABLE)
     mlflow.set_tracking_uri(tracking_uri())  # Spans have no client of their own.
-    if given is None:  # That has set the variable, which would then be taken for the user's.
-        del os.environ[URI_VARIABLE]
+    if given is None:  # That may have set the variable, which would then be taken for the user's.
+        os.environ.pop(URI_VARIABLE, None)
     known = client.search_traces(locations=[run.experiment_id], run_id=run.run_id, include_spans=False)
     logged = {trace.info.tags.get(EPISODE_TAG) for trace in known}
     for task, episode in _sample(rounds):
