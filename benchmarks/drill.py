@@ -37,7 +37,7 @@ from tests.project.helpers import (
     weights,
 )
 from tests.servers import forget_outside_servers
-from tests.tiny import SERVABLE, save_model
+from tests.tiny import SERVABLE, put_in_hub_cache, save_model
 from upturn.project.orchestration.server import free_port
 from upturn.project.quiet import NO_CONTACT, stop_telemetry
 
@@ -216,30 +216,21 @@ class Drills:
         return self.verdict(project, 0)
 
     def offline(self):
-        """A whole run and its promotion, with only loopback. Every address that it tries is written down."""
-        project = make_project(self.folder / "offline", self.prepared.with_name("model"))
-        tried = addresses_tried(project, [str(BIN / "upturn"), "run", "--promote"])
+        """A whole run and its promotion, with only loopback and a hub's model in the cache. It tries nothing else."""
+        name = put_in_hub_cache(self.prepared.with_name("model"), cache := self.folder / "hub")
+        project = make_project(self.folder / "offline", name)
+        tried = addresses_tried(project, [str(BIN / "upturn"), "run", "--promote"], HF_HUB_CACHE=str(cache))
         assert tried and all(ipaddress.ip_address(host).is_loopback and port != 53 for host, port in tried), tried
         return self.verdict(project, 0) | {"hosts_tried": sorted({host for host, _ in tried})}
 
 
-def addresses_tried(folder: Path, command: list[str]) -> set[tuple[str, int]]:
+def addresses_tried(folder: Path, command: list[str], **own: str) -> set[tuple[str, int]]:
     """Runs it in a network namespace of its own, and without the variables that tests set to keep tools quiet."""
     variables = {name: value for name, value in environment().items() if name not in {*NO_CONTACT, "HF_HUB_OFFLINE"}}
     log = folder.with_name(f"{folder.name}.strace")
-    trace = [
-        "strace",
-        "-f",
-        "--seccomp-bpf",
-        "-qq",
-        "-e",
-        "trace=connect,sendto,sendmsg,sendmmsg",
-        "-s0",
-        "-o",
-        str(log),
-    ]
+    trace = ["strace", "-fqq", "--seccomp-bpf", "--trace=connect,sendto,sendmsg,sendmmsg", "-s0", "-o", str(log)]
     alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    subprocess.run([*alone, *trace, *command], cwd=folder, env=variables, stdout=sys.stderr, check=True)
+    subprocess.run([*alone, *trace, *command], cwd=folder, env=variables | own, stdout=sys.stderr, check=True)
     found = re.findall(r'sin6?_port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"', log.read_text())
     return {(host.removeprefix("::ffff:"), int(port)) for port, host in found}
 

@@ -1,6 +1,7 @@
 """Tiny random-weight models, and tokenizers for real chat templates. Nothing is downloaded."""
 
 import re
+import shutil
 from pathlib import Path
 
 import torch
@@ -66,3 +67,12 @@ def save_model(folder, architecture="llama", template="smollm2", stored="float32
     transformers.AutoModelForCausalLM.from_config(config).to(getattr(torch, stored)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def put_in_hub_cache(folder, cache):
+    """As if it had been downloaded. Returns its name."""
+    model, commit = cache / "models--tests--tiny", "0123456789" * 4
+    shutil.copytree(folder, model / "snapshots" / commit)
+    (model / "refs").mkdir()
+    (model / "refs/main").write_text(commit)
+    return "tests/tiny"

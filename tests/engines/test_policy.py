@@ -4,8 +4,10 @@ from peft import PeftModel
 from transformers import AutoModelForCausalLM
 
 from tests.doubles import plain_logprobs, turn_of
-from upturn.engines.policy import Policy
+from tests.tiny import put_in_hub_cache
+from upturn.engines.policy import Policy, load_tokenizer
 from upturn.errors import InputError
+from upturn.settings import ModelSettings
 from upturn.training.checkpoints import save_checkpoint
 
 TURN = turn_of("t", [5, 6, 7], [8, 9, 10])
@@ -50,3 +52,13 @@ def test_a_new_adapter_depends_on_the_seed_and_not_on_the_global_generator(make_
 def test_asking_for_a_gpu_that_is_not_there(make_policy):
     with pytest.raises(InputError, match="no GPU"):
         make_policy(device="cuda")
+
+
+def test_a_tokenizer_that_is_half_downloaded_is_not_taken_for_whole(model_folder, tokenizer, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    settings = ModelSettings(name=put_in_hub_cache(model_folder("llama"), tmp_path))
+    assert load_tokenizer(settings).get_vocab() == tokenizer.get_vocab()
+    for name in ("tokenizer.json", "chat_template.jinja"):
+        next(tmp_path.rglob(name)).unlink()
+    with pytest.raises(InputError, match="cannot be downloaded"):
+        load_tokenizer(settings)

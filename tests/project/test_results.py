@@ -64,8 +64,10 @@ def test_comparing_folders_runs_and_seeds_and_freeing_space(finished, copy):
     assert planned["rounds"] == [1] and weights(copy, 1)
     next((copy / "data/rounds/1/update").rglob("*.safetensors")).unlink()  # As a gc that is killed leaves it.
     assert stages_run(run(copy, "dvc", "repro")) == ["plan"] and weights(copy, 1)
+    old = weights(copy, 1)
     freed = json.loads(run(copy, "upturn", "gc", "--json").stdout)
-    assert freed["rounds"] == [1] and freed["freed_bytes"] > planned["freed_bytes"] / 2
+    assert freed["rounds"] == [1] and planned["freed_bytes"] > len(old)
+    assert not any(file.read_bytes() == old for file in copy.glob(".dvc/cache/files/md5/*/*"))
     assert not [*(copy / "data/rounds/1").rglob("*.safetensors")] and weights(copy, 2) == kept
     assert stages_run(run(copy, "dvc", "repro")) == ["plan"]
     assert "`upturn gc` has freed" in run(copy, "upturn", "run", "--rounds", "1", status=2).stderr

@@ -1,7 +1,9 @@
 """Finding a model's files and revision without loading it."""
 
+from contextlib import suppress
+from http import HTTPStatus
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from upturn.errors import InputError
 from upturn.hashing import digest, file_digest
@@ -12,6 +14,17 @@ from upturn.store.readers import read_json, read_text
 ADAPTER_CONFIG = "adapter_config.json"
 MODEL_CONFIG = "config.json"
 BASE = "base"  # Beside a registered adapter: the whole model that it was trained on, if that is not the named one.
+
+
+class Files(NamedTuple):
+    """What transformers loads a model or a tokenizer from."""
+
+    main: tuple[str, ...]  # Patterns, of which one is enough.
+    optional: str  # Its absence is no error, so a download that was cut short must not leave it out.
+
+
+WEIGHTS = Files(("*.safetensors", "pytorch_model*.bin"), "generation_config.json")
+TOKENIZER = Files(("tokenizer.json",), "chat_template.jinja")
 
 
 def policy_folder(path: Path) -> Path:
@@ -56,6 +69,9 @@ def model_file(settings: ModelSettings, name: str) -> Path | None:
     except errors.RemoteEntryNotFoundError:
         return None
     except Exception as error:  # The hub's client raises many kinds, for one cause: the model is not to be had.
+        answer = getattr(error.__cause__, "response", None)
+        if name != MODEL_CONFIG and getattr(answer, "status_code", None) == HTTPStatus.NOT_FOUND:
+            return None  # A mirror may not say what it is that it lacks.
         cause = str(error).strip().splitlines()[0]
         raise InputError(f"model.name: {settings.name} is no folder and cannot be downloaded: {cause}") from error
 
@@ -75,6 +91,16 @@ def weights_folder(settings: ModelSettings) -> Path:
 def hub_commit(settings: ModelSettings) -> str | None:
     """The commit that the name stands for on this machine. None for a folder."""
     return None if Path(settings.name).is_dir() else weights_folder(settings).name
+
+
+def load_named(loader: Any, settings: ModelSettings, files: Files, **options: Any) -> Any:
+    """From the cache alone if it can be. Even at a fixed commit, transformers would ask the hub for a list of files."""
+    if commit := hub_commit(settings):
+        if any(any(weights_folder(settings).glob(pattern)) for pattern in files.main):
+            with suppress(OSError):  # Some shards are missing.
+                return loader.from_pretrained(settings.name, revision=commit, local_files_only=True, **options)
+        model_file(settings.model_copy(update={"revision": commit}), files.optional)
+    return loader.from_pretrained(settings.name, revision=commit, **options)
 
 
 def revision_of(settings: ModelSettings) -> str:

@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from upturn.engines.cpu_sampling import CpuSampling
 from upturn.engines.linear import fuse_adapters, keep_freed_memory
-from upturn.engines.locating import ADAPTER_CONFIG, hub_commit, policy_layers
+from upturn.engines.locating import ADAPTER_CONFIG, TOKENIZER, WEIGHTS, load_named, policy_layers
 from upturn.engines.network import Network
 from upturn.errors import InputError
 from upturn.hashing import seed_of
@@ -37,7 +37,7 @@ class Policy:
         if whole:
             model = AutoModelForCausalLM.from_pretrained(whole, dtype=stored)
         else:
-            model = _from_hub(AutoModelForCausalLM, settings, dtype=stored)
+            model = load_named(AutoModelForCausalLM, settings, WEIGHTS, dtype=stored)
         self.tokenizer = load_tokenizer(settings)
         self.module: Any = _trainable(model.to(device), settings, adapter, seed).eval()  # No dropout in RL.
         fuse_adapters(self.module)
@@ -102,12 +102,7 @@ def choose_device(settings: ModelSettings) -> tuple[torch.device, torch.dtype]:
 
 
 def load_tokenizer(settings: ModelSettings) -> Any:
-    return _from_hub(AutoTokenizer, settings)
-
-
-def _from_hub(loader: Any, settings: ModelSettings, **options: Any) -> Any:
-    """Load at a fixed commit, which the hub's client serves from its cache without asking the network."""
-    return loader.from_pretrained(settings.name, revision=hub_commit(settings), **options)
+    return load_named(AutoTokenizer, settings, TOKENIZER)
 
 
 def _trainable(model: Any, settings: ModelSettings, adapter: Path | None, seed: int) -> Any:

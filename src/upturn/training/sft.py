@@ -101,6 +101,10 @@ class _TreeSftTrainer(SFTTrainer):
             optimizers=(optimizer, None),
         )
 
+    def save_model(self, output_dir: str, *_: Any, **__: Any) -> None:
+        """Trainer's own lets PEFT ask the hub about the base model, at every checkpoint."""
+        self.policy.save(Path(output_dir))
+
     def training_step(self, model: Any, inputs: dict[str, Any], *_: Any, **__: Any) -> torch.Tensor:
         network = self.policy.network
         turns = [self.episodes[index].turns for index in inputs["episodes"]]
