@@ -1,6 +1,6 @@
 import pytest
 import torch
-from peft import PeftModel
+from peft import PeftConfig, PeftModel
 from transformers import AutoModelForCausalLM
 
 from tests.doubles import plain_logprobs, turn_of
@@ -54,10 +54,12 @@ def test_asking_for_a_gpu_that_is_not_there(make_policy):
         make_policy(device="cuda")
 
 
-def test_a_tokenizer_that_is_half_downloaded_is_not_taken_for_whole(model_folder, tokenizer, tmp_path, monkeypatch):
+def test_a_cached_model_keeps_its_name_and_half_of_one_is_not_taken(model_folder, tokenizer, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     settings = ModelSettings(name=put_in_hub_cache(model_folder("llama"), tmp_path))
-    assert load_tokenizer(settings).get_vocab() == tokenizer.get_vocab()
+    (policy := Policy(settings)).save(tmp_path / "adapter")
+    assert policy.tokenizer.get_vocab() == tokenizer.get_vocab()
+    assert PeftConfig.from_pretrained(tmp_path / "adapter").base_model_name_or_path == settings.name
     for name in ("tokenizer.json", "chat_template.jinja"):
         next(tmp_path.rglob(name)).unlink()
     with pytest.raises(InputError, match="cannot be downloaded"):

@@ -94,11 +94,14 @@ def hub_commit(settings: ModelSettings) -> str | None:
 
 
 def load_named(loader: Any, settings: ModelSettings, files: Files, **options: Any) -> Any:
-    """From the cache alone if it can be. Even at a fixed commit, transformers would ask the hub for a list of files."""
+    """From the cache's folder if it can be. Given a name, transformers asks the hub, even with `local_files_only`."""
     if commit := hub_commit(settings):
-        if any(any(weights_folder(settings).glob(pattern)) for pattern in files.main):
+        folder = weights_folder(settings)
+        if any(any(folder.glob(pattern)) for pattern in files.main):
             with suppress(OSError):  # Some shards are missing.
-                return loader.from_pretrained(settings.name, revision=commit, local_files_only=True, **options)
+                loaded = loader.from_pretrained(folder, **options)
+                loaded.name_or_path = settings.name  # An adapter records it as its base.
+                return loaded
         model_file(settings.model_copy(update={"revision": commit}), files.optional)
     return loader.from_pretrained(settings.name, revision=commit, **options)
 
