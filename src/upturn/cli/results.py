@@ -62,7 +62,7 @@ def ui(
     from upturn.project.exits import interrupt_on_signals
     from upturn.project.orchestration.server import HOST, free_port, prefect_server
     from upturn.project.tracking import is_served, tracking_uri
-    from upturn.project.tracking.ui import mlflow_server
+    from upturn.project.tracking.ui import mlflow_server, page_of_runs
 
     layout.enter_project()
     interrupt_on_signals()
@@ -72,6 +72,7 @@ def ui(
             if (free := free_port(port or 5000)) != port and port:
                 raise InputError(f"--port: {port} is in use")
             url, server = f"http://{HOST}:{free}", stack.enter_context(mlflow_server(free))
+        url = url.rstrip("/") + page_of_runs()
         print(f"MLflow: {url}", flush=True)
         if browser and sys.stdout.isatty():
             webbrowser.open(url)

@@ -78,9 +78,8 @@ def create(
     settings = parse_settings(changed_text(committed_params(), params | ({} if rounds is None else {"rounds": rounds})))
     when, own_server = schedules.timetable(cron, every, timezone), bool(os.environ.get(API_URL))
     with _client() as client:
-        schedules.create(
-            client, name, when, {"mode": mode.value, "rounds": rounds, "params": params, "max_hours": max_hours}
-        )
+        parameters = {"mode": mode.value, "rounds": rounds, "params": changes or [], "max_hours": max_hours}
+        schedules.create(client, name, when, parameters)
     print(f"Made the schedule {name}. For it to fire, keep these running:\n{_needs(settings, own_server)}")
     if files := uncommitted_files():
         print(plain(f"Warning: it runs the last commit, which lacks: {', '.join(files[:8])}"), file=sys.stderr)
@@ -117,10 +116,10 @@ def list_all(as_json: Json = False) -> None:
 @schedule.command()
 def start(name: ScheduleName, changes: Changes = None) -> None:
     """Queue one run now, and return. -S changes that run alone."""
-    params = parse_changes(changes or [])
+    parse_changes(changes := changes or [])  # So that a slip is refused here, and not on the worker.
     with _client() as client:
         deployment = schedules.find(client, name)
-        parameters = {"params": (deployment.parameters.get("params") or {}) | params}
+        parameters = {"params": [*deployment.parameters.get("params", ()), *changes]}
         run = client.create_flow_run_from_deployment(deployment.id, parameters=parameters)
     print(f"Queued the run {run.name} for `upturn worker`.")
 

@@ -14,6 +14,7 @@ from upturn.project.launcher import failed_stage
 from upturn.project.locks import Busy, locked
 from upturn.project.orchestration.deployments import unfinished_runs
 from upturn.project.orchestration.flows import Withdrawn, end_without_tracebacks, prefect_client, supervise
+from upturn.project.params import parse_changes
 from upturn.project.quiet import stop_telemetry
 from upturn.project.webhook import notify
 
@@ -26,7 +27,7 @@ def scheduled(
     name: str,
     mode: Literal["retrain", "continue"] = "retrain",
     rounds: int | None = None,
-    params: dict[str, Any] | None = None,
+    params: tuple[str, ...] = (),  # The UI's form has no field for a map.
     max_hours: float = 24.0,
 ) -> Any:
     """Trains the project's last commit in a checkout of its own, and promotes the policy if it is better.
@@ -36,7 +37,7 @@ def scheduled(
         name: The schedule's name, which is that of its checkout.
         mode: retrain runs what is out of date. continue goes on from the champion.
         rounds: How many rounds of RL.
-        params: Changes to params.yaml, such as {"rl.learning_rate": 0.0005}.
+        params: Changes to params.yaml, such as rl.learning_rate=0.0005.
         max_hours: A run that takes longer is taken to hang, and is stopped.
     """
     stop_telemetry()
@@ -46,7 +47,7 @@ def scheduled(
         checkout = checkouts.folder_of(name)
         with locked(checkout.with_name(f"{name}.lock"), "An earlier run is still going."):
             _close_dead_runs(name)
-            changes = ({} if rounds is None else {"rounds": rounds}) | (params or {})
+            changes = ({} if rounds is None else {"rounds": rounds}) | parse_changes(params)
             with locked(layout.home_folder() / "schedules.lock", None):  # Its other schedules may use the same GPU.
                 return _train(checkout, changes, mode == "continue", max_hours)
     except Busy as busy:  # Prefect's own limit would do, but its leases do not survive a restart of the server.

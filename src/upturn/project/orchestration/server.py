@@ -53,7 +53,7 @@ class Address:
 
 @contextmanager
 def prefect_server() -> Iterator[Address | None]:
-    """Points this process and its children at the server. Enter it before importing Prefect. None: the user's own."""
+    """Points this process and its children at the server. None: the user's own."""
     if os.environ.get(API_URL):
         yield None
         return
@@ -67,6 +67,11 @@ def prefect_server() -> Iterator[Address | None]:
         stack.callback(os.environ.update, {name: before[name] for name in variables if name in before})
         for name in variables:
             stack.callback(os.environ.pop, name)
+        if "prefect" in sys.modules:  # It has read its settings, and with no address would start another server.
+            from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
+
+            own = {PREFECT_API_URL: variables[API_URL], PREFECT_API_AUTH_STRING: address.password}
+            stack.enter_context(temporary_settings(own))
         stack.enter_context(_kept_running(folder, address))
         yield address
 
@@ -131,6 +136,7 @@ def _start(folder: Path, address: Address) -> subprocess.Popen[bytes]:
     own = {
         "PREFECT_SERVER_API_AUTH_STRING": address.password,
         "PREFECT_UI_API_URL": "/api",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_UI_STATIC_DIRECTORY": str(folder / "ui"),  # By default it is written into the installed package.
         "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
         **{f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in UNUSED_SERVICES},

@@ -68,7 +68,7 @@ class Finder:
 
     def _matching(self, name: str, all_seeds: bool) -> list[Any]:
         runs = self._published
-        found = [r for r in runs if name and (r.info.run_name.endswith(name) or r.info.run_id.startswith(name))]
+        found = [r for r in runs if name and (r.info.run_name.startswith(name) or r.info.run_id.startswith(name))]
         if len(found) != 1:
             names = [run.info.run_name for run in found or runs]
             cause = f"several runs match: {', '.join(names)}" if found else "it is no project or evaluated run; "

@@ -18,6 +18,10 @@ def points(rounds: int, last_stage: str = "evaluate") -> Iterator[Point]:
     done = order[: order.index(last_stage) + 1]
     seconds, usage = _noted(done[1:])
     updates = sum(stage.startswith("update@") for stage in done)
+    if "evaluate" in done:  # MLflow's comparison opens on the first metric.
+        metrics = read_report(layout.METRICS)
+        yield from _numbers("", {"rl": metrics["rl"]} | metrics)
+        yield from _numbers("models", usage)
     if "synthesize" in done:
         yield from _numbers("synthesis", read_report(layout.TASKS / REPORT))
     if "sft" in done:
@@ -33,9 +37,6 @@ def points(rounds: int, last_stage: str = "evaluate") -> Iterator[Point]:
                 yield f"speed/{phase}_tokens_per_second", figures[tokens] / taken, figures["step"]
     for figures in Course.read(layout.policy_after(updates)).validations:
         yield from _numbers("validation", figures)
-    if "evaluate" in done:
-        yield from _numbers("", read_report(layout.METRICS))
-        yield from _numbers("models", usage)
 
 
 def _noted(stages: list[str]) -> tuple[Counter[tuple[int, str]], Counter[str]]:

@@ -93,7 +93,7 @@ def _run(client: Any, settings: Settings, key: str) -> Any:
         kind = {"mlflow.experimentKind": "custom_model_development"}  # So that the UI opens on runs, not on traces.
         experiment = client.create_experiment(experiment_name(), artifacts, kind)
     found = client.search_runs([experiment], f"tags.`{KEY_TAG}` = '{key}'", max_results=1)
-    name = f"{settings.env['name']}-{settings.rl.recipe}-seed{settings.seed}-{key[:6]}"
+    name = f"{key[:6]}-{settings.env['name']}-{settings.rl.recipe}-seed{settings.seed}"  # The UI cuts the end off.
     return found[0] if found else client.create_run(experiment, tags={KEY_TAG: key}, run_name=name)
 
 

@@ -51,7 +51,7 @@ def _log(mlflow: Any, run: Any, task: Task, episode: Episode) -> None:
     root = mlflow.start_span_no_context(
         f"{source}: {outcome}",
         "AGENT",
-        inputs={"question": task.question},
+        inputs={"question": [task.question]},
         attributes={"reference": task.reference, "tags": list(task.tags), "error": episode.error},
         tags={EPISODE_TAG: episode.id, "policy": source, "outcome": outcome, "stop": episode.stop.value},
         metadata={"mlflow.sourceRun": run.run_id},
@@ -70,9 +70,9 @@ def _log(mlflow: Any, run: Any, task: Task, episode: Episode) -> None:
             span(f"tools {number}", "TOOL", {"call": _as_text([turn.message])}, {"result": _as_text(turn.observation)})
         messages += [turn.message, *turn.observation]
     last = _as_text([episode.turns[-1].message]) if episode.turns else []
-    root.end(outputs={"last_reply": last, "outcome": outcome}, end_time_ns=next(clock))
+    root.end(outputs={"outcome": outcome, "last_reply": last}, end_time_ns=next(clock))
 
 
 def _as_text(messages: Any) -> list[str]:
-    """Not as chat messages: MLflow draws those as Markdown, which hides action tags and loads images."""
+    """MLflow draws chat messages and lone strings as Markdown, which hides action tags and loads images."""
     return [f"{message['role']}: {text_of(message)}" for message in messages]

@@ -12,7 +12,15 @@ from upturn.errors import UpturnError
 from upturn.processes import child
 from upturn.project import layout
 from upturn.project.orchestration.server import HOST, START_SECONDS
-from upturn.project.tracking import tracking_uri
+from upturn.project.tracking import experiment_name, mlflow_client, tracking_uri
+
+
+def page_of_runs() -> str:
+    """The end of the address that lists the project's runs. MLflow's first page leads to its views of traces."""
+    with suppress(Exception):
+        if experiment := mlflow_client().get_experiment_by_name(experiment_name()):
+            return f"/#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning"
+    return ""
 
 
 @contextmanager
