@@ -135,3 +135,12 @@ def test_a_key_in_the_params_is_refused_and_not_repeated(options):
     with pytest.raises(InputError, match=r"models\.big\.") as raised:
         named_model("big", {"big": {"use": "endpoint", "url": "http://host/v1", "model": "m"} | options})
     assert KEY not in str(raised.value)
+
+
+def test_a_reply_that_was_cut_before_it_began_is_paid_for_once():
+    cut = {"choices": [{"message": {}, "finish_reason": "length"}], "usage": {"completion_tokens": 4096}}
+    with answering(cut) as url:
+        for _ in range(2):
+            with pytest.raises(models.Withheld):
+                model_at(url).chat(HELLO)
+    assert +models.usage["big"] == {"requests": 1, "output_tokens": 4096, "cached_replies": 1}

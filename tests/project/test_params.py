@@ -92,6 +92,10 @@ def test_a_start_must_belong_to_the_named_model(project, model_folder, make_poli
         check(settings_with("model.start=other"))
     save_checkpoint(project / "same", make_policy("llama"))
     assert check(settings_with("model.start=same"))[0]["sft"]["model"]["start"]
+    make_policy("llama", tuning="full").save(project / "whole")
+    save_checkpoint(project / "on top", make_policy("llama", start="whole"))
+    with pytest.raises(InputError, match="is an adapter for whole"):
+        check(settings_with("model.start=on top"))
 
 
 def test_numbers_are_read_as_dvc_reads_them_and_comments_survive_a_change(project):

@@ -186,8 +186,10 @@ def test_after_a_power_cut_nothing_is_trained_again(finished, copy):
     (copy / "dvc.lock").write_bytes((finished / "dvc.lock").read_bytes()[:4096])
     (copy / ".dvc/tmp").mkdir()
     (copy / ".dvc/tmp/rwlock").touch()
-    result = run(copy, "upturn", "run")
-    assert "dvc.lock is cut short" in result.stderr and set(stages_run(result)) <= {"plan", "evaluate"}
+    result = run(copy, "upturn", "gc")
+    assert "dvc.lock is cut short" in result.stderr and "cache is left as it is" in result.stdout
+    assert set(stages_run(run(copy, "upturn", "run"))) <= {"plan", "evaluate"}
+    assert not (copy / ".upturn/dvc.lock").exists()
     assert (copy / "dvc.lock").read_text() == (finished / "dvc.lock").read_text()
 
 

@@ -117,3 +117,22 @@ def test_a_registered_adapter_brings_the_whole_model_that_it_was_trained_on(word
     assert loaded_replies("models:/words/1", [[{"role": "user", "content": "b" * 8}]]) == ["<say>b</say>"]
     start = str(Registry(settings).download(version))
     assert Policy(settings.model.model_copy(update={"start": start})).base_folder == Path(start, "base")
+
+
+def test_going_back_several_champions_withdraws_them_all_and_shared_files_stay(project):
+    registry = Registry(settings := load_settings())
+    client, key = registry.client, "0" * 16
+    published = client.create_run(client.create_experiment("runs", (project / "artifacts").as_uri())).info
+    client.log_text(published.run_id, "weights", f"policy-{key}/file")
+    source = f"{published.artifact_uri}/policy-{key}"
+    for name in (registry.name, "other"):
+        client.create_registered_model(name)
+    for previous in ("none", "1", "2", "3"):
+        tags = {"promotion.previous": previous, "promotion.status": "promoted"}
+        registry.crown(client.create_model_version(registry.name, "elsewhere", tags=tags))
+    assert roll_back(settings, 2)[1:] == (4, 2)
+    assert [v.tags["promotion.status"] for v in registry.versions()] == ["promoted"] * 2 + ["rolled_back"] * 2
+
+    client.create_model_version("other", source, published.run_id)
+    registry.delete(client.create_model_version(registry.name, source, published.run_id, {"upturn.policy": key}))
+    assert len(registry.versions()) == 4 and [*project.glob("artifacts/**/file")]

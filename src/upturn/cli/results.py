@@ -114,5 +114,5 @@ def gc(
     if rejected:
         listed = f"version {', '.join(map(str, versions))}" if versions else "nothing"
         print(f"{'Would delete' if dry_run else 'Deleted'} {listed} from the registry.")
-    if result.cache_is_shared:
-        print("DVC's cache is outside the project and may be shared, so it is left to `dvc gc --projects`.")
+    if result.cache_kept:
+        print(f"DVC's cache is left as it is: {result.cache_kept}.")

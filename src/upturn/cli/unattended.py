@@ -74,7 +74,8 @@ def create(
     folder_of(name)
     if not 0 < max_hours < 10**6:
         raise InputError(f"--max-hours is {max_hours:g}, but should be above 0 and under a million")
-    params = parse_changes(changes or [])
+    if "rounds" in (params := parse_changes(changes or [])):
+        raise InputError("-S rounds: a schedule takes this as --rounds")
     settings = parse_settings(changed_text(committed_params(), params | ({} if rounds is None else {"rounds": rounds})))
     when, own_server = schedules.timetable(cron, every, timezone), bool(os.environ.get(API_URL))
     with _client() as client:

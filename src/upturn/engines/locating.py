@@ -3,7 +3,7 @@
 from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from upturn.errors import InputError
 from upturn.hashing import digest, file_digest
@@ -14,17 +14,7 @@ from upturn.store.readers import read_json, read_text
 ADAPTER_CONFIG = "adapter_config.json"
 MODEL_CONFIG = "config.json"
 BASE = "base"  # Beside a registered adapter: the whole model that it was trained on, if that is not the named one.
-
-
-class Files(NamedTuple):
-    """What transformers loads a model or a tokenizer from."""
-
-    main: tuple[str, ...]  # Patterns, of which one is enough.
-    optional: str  # Its absence is no error, so a download that was cut short must not leave it out.
-
-
-WEIGHTS = Files(("*.safetensors", "pytorch_model*.bin"), "generation_config.json")
-TOKENIZER = Files(("tokenizer.json",), "chat_template.jinja")
+WEIGHTS, TOKENIZER = ("*.safetensors", "pytorch_model*.bin"), ("tokenizer.json",)  # Any one pattern is enough.
 
 
 def policy_folder(path: Path) -> Path:
@@ -61,11 +51,13 @@ def model_file(settings: ModelSettings, name: str) -> Path | None:
         raise InputError(f"model.name: there is no folder {settings.name}")
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
+    # Asking for a branch would move it in the cache, to a commit whose weights are other ones.
+    revision = settings.revision if name in (MODEL_CONFIG, ADAPTER_CONFIG) else hub_commit(settings)
     try:
-        cached = try_to_load_from_cache(settings.name, name, revision=settings.revision)
+        cached = try_to_load_from_cache(settings.name, name, revision=revision)
         if cached is not None:  # A path, or a note that the model has no such file.
             return Path(cached) if isinstance(cached, str) else None
-        return Path(hf_hub_download(settings.name, name, revision=settings.revision))
+        return Path(hf_hub_download(settings.name, name, revision=revision))
     except errors.RemoteEntryNotFoundError:
         return None
     except Exception as error:  # The hub's client raises many kinds, for one cause: the model is not to be had.
@@ -93,16 +85,27 @@ def hub_commit(settings: ModelSettings) -> str | None:
     return None if Path(settings.name).is_dir() else weights_folder(settings).name
 
 
-def load_named(loader: Any, settings: ModelSettings, files: Files, **options: Any) -> Any:
-    """From the cache's folder if it can be. Given a name, transformers asks the hub, even with `local_files_only`."""
-    if commit := hub_commit(settings):
-        folder = weights_folder(settings)
-        if any(any(folder.glob(pattern)) for pattern in files.main):
-            with suppress(OSError):  # Some shards are missing.
-                loaded = loader.from_pretrained(folder, **options)
-                loaded.name_or_path = settings.name  # An adapter records it as its base.
-                return loaded
-        model_file(settings.model_copy(update={"revision": commit}), files.optional)
+def is_here(settings: ModelSettings, patterns: tuple[str, ...]) -> bool:
+    return any(any(weights_folder(settings).glob(pattern)) for pattern in patterns)
+
+
+def has_chat_template(settings: ModelSettings) -> bool:
+    config = model_file(settings, "tokenizer_config.json")
+    if config is None:
+        raise InputError(f"model.name: {settings.name} has no tokenizer_config.json")
+    return "chat_template" in read_config(config) or bool(model_file(settings, "chat_template.jinja"))
+
+
+def load_named(loader: Any, settings: ModelSettings, patterns: tuple[str, ...], **options: Any) -> Any:
+    """From the cache's folder if it can be. Given a name, transformers asks the hub, even with `local_files_only`.
+
+    It takes a missing optional file for one that the model lacks, so fetch those first.
+    """
+    if (commit := hub_commit(settings)) and is_here(settings, patterns):
+        with suppress(OSError):  # Some shards are missing.
+            loaded = loader.from_pretrained(weights_folder(settings), **options)
+            loaded.name_or_path = settings.name  # An adapter records it as its base.
+            return loaded
     return loader.from_pretrained(settings.name, revision=commit, **options)
 
 

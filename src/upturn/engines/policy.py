@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,15 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from upturn.engines.cpu_sampling import CpuSampling
 from upturn.engines.linear import fuse_adapters, keep_freed_memory
-from upturn.engines.locating import ADAPTER_CONFIG, TOKENIZER, WEIGHTS, load_named, policy_layers
+from upturn.engines.locating import (
+    ADAPTER_CONFIG,
+    TOKENIZER,
+    WEIGHTS,
+    has_chat_template,
+    load_named,
+    model_file,
+    policy_layers,
+)
 from upturn.engines.network import Network
 from upturn.errors import InputError
 from upturn.hashing import seed_of
@@ -37,6 +45,8 @@ class Policy:
         if whole:
             model = AutoModelForCausalLM.from_pretrained(whole, dtype=stored)
         else:
+            with suppress(InputError):
+                model_file(settings, "generation_config.json")
             model = load_named(AutoModelForCausalLM, settings, WEIGHTS, dtype=stored)
         self.tokenizer = load_tokenizer(settings)
         self.module: Any = _trainable(model.to(device), settings, adapter, seed).eval()  # No dropout in RL.
@@ -102,6 +112,7 @@ def choose_device(settings: ModelSettings) -> tuple[torch.device, torch.dtype]:
 
 
 def load_tokenizer(settings: ModelSettings) -> Any:
+    has_chat_template(settings)  # That fetches it.
     return load_named(AutoTokenizer, settings, TOKENIZER)
 
 

@@ -73,6 +73,8 @@ class Endpoint(ChatModel):
         reply, known = cached_reply([self.url, body, seed], lambda: self._ask(json.dumps(body).encode()))
         with _shared:
             usage[self.name].update({"cached_replies": 1} if known else {"requests": 1, **reply["usage"]})
+        if reply["withheld"]:  # That is no answer of the model's, so it must not count as a wrong one.
+            raise Withheld(f"models.{self.name}: the reply was filtered, or cut before it began")
         return reply["message"]
 
     def check(self) -> None:
@@ -96,8 +98,6 @@ class Endpoint(ChatModel):
                 cause = f"{type(error).__name__}: {_without(key, str(error))}"
             else:
                 if status == httpx.codes.OK and (reply := _parsed(text)):
-                    if reply.pop("withheld"):  # That is no answer of the model's, so it must not count as a wrong one.
-                        raise Withheld(f"models.{self.name}: the reply was filtered, or cut before it began")
                     return reply
                 cause = f"status {status}: {' '.join(text.split()):.300}"
                 if status in SETTINGS_ARE_WRONG:

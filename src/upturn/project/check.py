@@ -4,7 +4,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from upturn.engines.locating import ADAPTER_CONFIG, MODEL_CONFIG, config_file, model_file, policy_folder, read_config
+from upturn.engines.locating import (
+    ADAPTER_CONFIG,
+    MODEL_CONFIG,
+    config_file,
+    has_chat_template,
+    policy_folder,
+    read_config,
+)
 from upturn.engines.vllm.installation import program
 from upturn.envs import Environment, build_environment
 from upturn.errors import InputError, suggestion
@@ -119,7 +126,7 @@ def _check_model(settings: Settings, environment: Environment) -> None:
         raise InputError(f"episode.max_tokens is {limit}, but {model.name} takes at most {length}")
     if model.start:
         _check_start(model, Path(model.start))
-    if model.actions == "native" or not _has_chat_template(settings):
+    if model.actions == "native" or not has_chat_template(model):
         # These checks take seconds, for importing transformers.
         from upturn.engines.policy import load_tokenizer
         from upturn.engines.rendering import Renderer
@@ -134,13 +141,7 @@ def _check_start(model: ModelSettings, start: Path) -> None:
         if any(own.get(key) != named.get(key) for key in ("model_type", "vocab_size")):
             raise InputError(f"model.start is another kind of model than {model.name}, whose tokenizer would be used")
     elif (folder.parent / STATE).is_file():  # Other tools' adapters may name a mirror of the same weights.
-        base = Checkpoint.open(folder.parent).model["name"]
+        made = Checkpoint.open(folder.parent).model  # Its own start may have taken the named model's place.
+        base = read_config(folder / ADAPTER_CONFIG)["base_model_name_or_path"] if made["start"] else made["name"]
         if Path(base).resolve() != Path(model.name).resolve():
             raise InputError(f"model.start is an adapter for {base}; name that as model.name, or export the policy")
-
-
-def _has_chat_template(settings: Settings) -> bool:
-    config = model_file(settings.model, "tokenizer_config.json")
-    if config is None:
-        raise InputError(f"model.name: {settings.model.name} has no tokenizer_config.json")
-    return "chat_template" in read_config(config) or bool(model_file(settings.model, "chat_template.jinja"))

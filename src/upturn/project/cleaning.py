@@ -8,6 +8,7 @@ from pathlib import Path
 from upturn.errors import UpturnError
 from upturn.project import layout
 from upturn.project.commands import dvc, stale_stages
+from upturn.project.mending import damaged_lock
 from upturn.project.stage import discard_work, is_finished
 from upturn.store.checkpoints import FREED
 from upturn.store.files import remove
@@ -20,7 +21,7 @@ ROOM_TO_COMMIT_BYTES = 2**24
 class Cleaning:
     rounds: list[int]  # Whose checkpoints were freed.
     freed_bytes: int
-    cache_is_shared: bool
+    cache_kept: str | None  # Why DVC's cache was left as it is.
 
 
 def clean(rounds: int, *, keep: int = 1, history: bool = False, dry_run: bool = False) -> Cleaning:
@@ -32,13 +33,13 @@ def clean(rounds: int, *, keep: int = 1, history: bool = False, dry_run: bool = 
     old = [number for number in range(1, rounds - keep + 1) if _tensors(number) and not stale & {*_readers(number)}]
     if dry_run:
         sizes = _sizes([file for number in old for file in _tensors(number)])
-        return Cleaning(old, sum(sizes.values()), _cache_is_shared())
+        return Cleaning(old, sum(sizes.values()), _why_keep_cache())
     discard_work(lambda folder: not stale or (is_finished(folder) and folder.name.rpartition("-")[0] not in stale))
     drop_unused(history=history)
     if old:
         _free(old, stale)
         drop_unused(history=history)
-    return Cleaning(old, max(0, before - _bytes_used()), _cache_is_shared())
+    return Cleaning(old, max(0, before - _bytes_used()), _why_keep_cache())
 
 
 def drop_unused(*, history: bool) -> None:
@@ -48,7 +49,7 @@ def drop_unused(*, history: bool) -> None:
         for folder in layout.private_folder().glob(pattern):
             if folder.name not in params:  # It may be model.start.
                 remove(folder)
-    if not _cache_is_shared():
+    if not _why_keep_cache():
         dvc("gc", "--force", "--workspace", *([] if history else ["--all-commits", "--all-experiments"]))
 
 
@@ -67,9 +68,13 @@ def _free(rounds: list[int], stale: set[str]) -> None:
         raise UpturnError(f"DVC has not recorded {min(unrecorded)}; its cache still has everything")
 
 
-def _cache_is_shared() -> bool:
-    """Then DVC would delete the other projects' files."""
-    return not Path(dvc("cache", "dir")).resolve().is_relative_to(Path(".dvc").resolve())
+def _why_keep_cache() -> str | None:
+    """DVC deletes whatever this project's `dvc.lock` does not name."""
+    if damaged_lock().exists():
+        return f"`upturn run` needs it to rebuild {layout.LOCK}"
+    if not Path(dvc("cache", "dir")).resolve().is_relative_to(Path(".dvc").resolve()):
+        return "it is outside the project and may be shared; see `dvc gc --projects`"
+    return None
 
 
 def _tensors(number: int) -> list[Path]:

@@ -13,7 +13,7 @@ from upturn.project import layout
 from upturn.project.check import check
 from upturn.project.exits import DISK_FULL, STATUS_FILE, interrupt_on_signals, is_disk_full
 from upturn.project.locks import locked
-from upturn.project.mending import mend_dvc
+from upturn.project.mending import damaged_lock, mend_dvc
 from upturn.project.orchestration.server import prefect_server
 from upturn.project.orphans import end_orphans
 from upturn.project.params import changed_text, parse_settings
@@ -84,6 +84,7 @@ def _launch(stage: str | None, changes: Mapping[str, Any], promoting: bool, quie
 
 def finish(settings: Settings, *, promoting: bool = False) -> None:
     """What follows the evaluation, under bare `dvc repro` too."""
+    damaged_lock().unlink(missing_ok=True)
     publish(settings)
     course = Course.read(layout.policy_after(len(settings.rounds)))
     if course.stopped not in (None, "patience"):

@@ -15,6 +15,11 @@ CLAIMS = Path(".dvc/tmp/rwlock")  # Which process is using which output.
 BLOCK_BYTES = 512
 
 
+def damaged_lock() -> Path:
+    """It is there until a whole run has rebuilt `dvc.lock`."""
+    return private_folder() / LOCK.name
+
+
 def mend_dvc() -> None:
     """It does nothing beside a DVC that is at work."""
     if not CLAIMS.parent.is_dir():
@@ -25,7 +30,7 @@ def mend_dvc() -> None:
             return
         CLAIMS.unlink(missing_ok=True)
         if LOCK.exists() and _is_cut_short(LOCK.read_bytes()):
-            kept = LOCK.replace(private_folder() / LOCK.name)
+            kept = LOCK.replace(damaged_lock())
             print(f"Warning: {LOCK} is cut short, and is moved to {kept}. DVC's cache has its stages.", file=sys.stderr)
 
 

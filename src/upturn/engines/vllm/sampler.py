@@ -13,7 +13,7 @@ from uuid import uuid4
 
 import torch
 
-from upturn.engines.locating import folder_digest, weights_folder
+from upturn.engines.locating import WEIGHTS, folder_digest, is_here, weights_folder
 from upturn.engines.policy import Policy
 from upturn.engines.sampler import Request, Sample, ServerBatching
 from upturn.engines.vllm.parity import TEXT, Probe, distance, own_logprobs, require_parity
@@ -35,8 +35,10 @@ UNBIASED = {"top_p": 1.0, "top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0}  
 def serving_of(policy: Policy, max_tokens: int) -> Serving:
     lora = policy.settings.tuning == "lora"
     config = policy.module.active_peft_config if lora else None
+    # Whole weights are replaced at the first sync. The named model's let one server do for every policy.
+    own = lora or not is_here(policy.settings, WEIGHTS)
     return Serving(
-        model=(policy.base_folder if lora else None) or weights_folder(policy.settings),
+        model=(policy.base_folder if own else None) or weights_folder(policy.settings),
         rank=max([config.r, *config.rank_pattern.values()]) if config else None,
         half=policy.network.dtype == torch.bfloat16,
         max_tokens=max_tokens,

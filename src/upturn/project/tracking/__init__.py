@@ -16,8 +16,11 @@ URI_VARIABLE = "MLFLOW_TRACKING_URI"
 
 
 def tracking_uri() -> str:
+    return _anchored(os.environ.get(URI_VARIABLE) or "sqlite:///.upturn/mlflow.db")
+
+
+def _anchored(uri: str) -> str:
     """A relative file is the original project's, or each checkout would have a registry, and a champion, of its own."""
-    uri = os.environ.get(URI_VARIABLE) or "sqlite:///.upturn/mlflow.db"
     return re.sub(r"^sqlite:///(?!/)", lambda found: f"{found[0]}{quote(str(layout.home_folder().parent))}/", uri)
 
 
@@ -33,7 +36,7 @@ def mlflow_client() -> Any:
 
     for name in ("mlflow", "alembic"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    return mlflow.MlflowClient(tracking_uri(), os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri())
+    return mlflow.MlflowClient(tracking_uri(), _anchored(os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri()))
 
 
 def experiment_name() -> str:

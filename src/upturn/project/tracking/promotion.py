@@ -84,7 +84,8 @@ def roll_back(settings: Settings, to: int | None) -> tuple[str, int, int]:
             raise InputError(f"version {earlier.version} has never been the champion; only a contest can make it so")
         if earlier.tags.get(STATUS) == ROLLED_BACK:
             raise InputError(f"version {earlier.version} was rolled back; only `upturn promote` brings it back")
-        registry.tag(champion, {STATUS: ROLLED_BACK})
+        for version in _champions_since(registry, champion, earlier):  # Or the next night would promote one again.
+            registry.tag(version, {STATUS: ROLLED_BACK})
         registry.tag(earlier, {STATUS: PROMOTED})
         registry.crown(earlier)
     message = f"the champion of {registry.name} is back at version {earlier.version}, from {champion.version}"
@@ -102,6 +103,16 @@ def delete_rejected(settings: Settings, *, dry_run: bool = False) -> list[int]:
         for version in () if dry_run else doomed:
             registry.delete(version)
     return [int(version.version) for version in doomed]
+
+
+def _champions_since(registry: Registry, champion: Any, earlier: Any) -> list[Any]:
+    """The champion and its predecessors, back to `earlier`. If that is not among them, the champion alone."""
+    known, line = {str(version.version): version for version in registry.versions()}, [champion]
+    while before := known.pop(line[-1].tags.get(PREVIOUS), None):
+        if _number(before) == _number(earlier):
+            return line
+        line.append(before)
+    return [champion]
 
 
 def _rolled_back(registry: Registry, candidate: Any) -> str | None:

@@ -94,7 +94,9 @@ class Registry:
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
         root = self.client.get_run(version.run_id).info.artifact_uri
-        get_artifact_repository(root, self.client.tracking_uri).delete_artifacts(f"policy-{self._key_of(version)}")
+        of_run = self.client.search_model_versions(f"run_id = '{version.run_id}'")
+        if sum(other.source == version.source for other in of_run) == 1:  # Another promotion.name may share them.
+            get_artifact_repository(root, self.client.tracking_uri).delete_artifacts(f"policy-{self._key_of(version)}")
         self.client.delete_model_version(self.name, version.version)
 
     def _key_of(self, version: Any) -> str:
