@@ -9,13 +9,13 @@ LEFT, RIGHT, TOP, BOTTOM = 44, 312, 8, 132
 CURVES = {
     "Success": {"training": "train_rl/success", "validation": "validation/success"},
     "Reward": {"mean": "train_rl/reward", "spread in groups": "train_rl/reward_std"},
-    "Reward parts, before weighting": {"": "train_rl/reward/*"},
+    "Reward parts, unweighted": {"": "train_rl/reward/*"},
     "Entropy": {"": "train_rl/entropy"},
     "Informative groups": {"": "train_rl/informative_share"},
     "Stop reasons": {"": "train_rl/stop/*"},
     "Gradient norm": {"": "train_rl/grad_norm"},
     "KL from the start": {"": "train_rl/kl"},
-    "Gap between sampler and trainer": {"": "train_rl/sampler_gap"},
+    "Sampler to trainer gap": {"": "train_rl/sampler_gap"},
     "Tokens a second": {"sampled": "speed/sampling_tokens_per_second", "trained": "speed/training_tokens_per_second"},
     "SFT loss": {"": "train_sft/loss"},
 }
