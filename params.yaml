@@ -47,6 +47,8 @@ env:
   query_steps: 100000000    # of SQLite's virtual machine
   query_rows: 200000
   query_megabytes: 512
+  wrappers: []              # such as [{use: retry, attempts: 3}]
+  waive: []                 # rules of the contract that `upturn check` is not to test
 
 synthesis:
   paraphraser: null         # one of models, to reword training tasks

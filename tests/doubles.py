@@ -20,7 +20,7 @@ from upturn.rollout.explorers.independent import Independent
 from upturn.rollout.runner import Runner
 from upturn.settings import EpisodeSettings
 from upturn.tasks import TaskSet
-from upturn.tools import Observation, tool
+from upturn.tools import Observation, tool, tools_of
 from upturn.training.trainer import Credited
 
 TASK = Task("notes", "train", "Write x.", {}, "x", family="x")
@@ -62,8 +62,10 @@ class Notebook(Instance):
         return Observation("", done=True)
 
 
+NOTE_TOOLS = list(tools_of(Notebook).values())
+
+
 class Notes(Environment):
-    instance = Notebook
     jitter: float = 0.0
 
     def tasks(self, assets):
@@ -96,7 +98,7 @@ class ScriptedSampler:
 
 def runner_for(tokenizer, sampler, *, actions="tags", environment=None, seed=0, **limits):
     environment = environment or Notes()
-    renderer = Renderer(tokenizer, environment.tools, actions)
+    renderer = Renderer(tokenizer, actions)
     settings = EpisodeSettings(**{"max_tokens": 4000, "max_reply_tokens": 200, "max_error_share": 1.0} | limits)
     return Runner(environment, Path(), renderer, sampler, ToolLoop(), Independent(), settings, seed)
 

@@ -70,7 +70,6 @@ class Choice(Instance):
 class Words(Environment):
     """Easy enough for a tiny model. It learns the words that the teacher knows, and no others."""
 
-    instance = Choice
     task_options = frozenset({"name"})
     knows: str = "abc"
 

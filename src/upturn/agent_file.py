@@ -1,9 +1,9 @@
 """`agent.json`: what is needed to prompt a policy outside upturn."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from upturn.envs import build_environment
 from upturn.records import Message
 from upturn.settings import Settings
 from upturn.store.files import write_json
@@ -11,14 +11,16 @@ from upturn.store.files import write_json
 AGENT_FILE, AGENT_FORMAT = "agent.json", 1
 
 
-def write_agent_file(folder: Path, settings: Settings, opening: Sequence[Message]) -> None:
-    """`opening` is that of any episode, as the policy sees it."""
+def write_agent_file(
+    folder: Path, settings: Settings, opening: Sequence[Message], tools: Sequence[Mapping[str, Any]]
+) -> None:
+    """`opening` and `tools` are those of any episode, as the policy sees them."""
     agent = {
         "format": AGENT_FORMAT,
         "env": settings.env["name"],
         "actions": settings.model.actions,
         "system_prompt": opening[0]["content"] if opening[0]["role"] == "system" else None,
-        "tools": [tool.schema for tool in build_environment(settings.env, settings.models).tools],
+        "tools": list(tools),
         "max_turns": settings.episode.max_turns,
         "max_reply_tokens": settings.episode.max_reply_tokens,
         "example_opening": list(opening),

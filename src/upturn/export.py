@@ -7,27 +7,26 @@ from transformers import GenerationConfig
 from upturn.agent_file import write_agent_file
 from upturn.engines.policy import Policy
 from upturn.engines.rendering import Renderer
-from upturn.envs import build_environment
+from upturn.envs.attempt import Attempt
+from upturn.recipes import environment_of
 from upturn.records import Message, Task
-from upturn.rollout.runner import run_to_end
 from upturn.settings import Settings
 from upturn.store.files import replacing
+from upturn.tools import Tool, run_to_end
 
 
 def export(settings: Settings, checkpoint: Path | None, example: Task, assets: Path, folder: Path) -> None:
     """Weights are merged and kept in fp32: bf16 would round a small adapter's changes away."""
     policy = Policy(settings.model.model_copy(update={"device": "cpu", "precision": "fp32"}), checkpoint)
-    environment = build_environment(settings.env, settings.models)
-    renderer = Renderer(policy.tokenizer, environment.tools, settings.model.actions, policy.stop_ids)
+    environment = environment_of(settings)
+    renderer = Renderer(policy.tokenizer, settings.model.actions, policy.stop_ids)
 
-    async def opening() -> list[Message]:
-        instance = environment.start(example, assets)
-        try:
-            return renderer.opening(await instance.opening())[0]
-        finally:
-            await instance.close()
+    async def opened() -> tuple[list[Message], list[Tool]]:
+        async with Attempt(environment.world(assets), example) as attempt:
+            tools = attempt.instance.tools
+            return renderer.using(tools).opening(attempt.opening)[0], tools
 
-    messages = run_to_end(opening())
+    messages, tools = run_to_end(opened())
     environment.close()
     model = policy.module.merge_and_unload() if settings.model.tuning == "lora" else policy.module
     model.generation_config = GenerationConfig(
@@ -39,4 +38,4 @@ def export(settings: Settings, checkpoint: Path | None, example: Task, assets: P
     with replacing(folder) as draft:
         model.save_pretrained(draft)
         policy.tokenizer.save_pretrained(draft)
-        write_agent_file(draft, settings, messages)
+        write_agent_file(draft, settings, messages, [tool.schema for tool in tools])

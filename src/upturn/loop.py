@@ -12,9 +12,8 @@ from statistics import fmean, pstdev
 
 from upturn.credit import Advantages
 from upturn.engines.policy import Policy
-from upturn.envs import build_environment
 from upturn.errors import InputError
-from upturn.recipes import build_recipe
+from upturn.recipes import build_recipe, environment_of
 from upturn.records import Group, Stop, Task
 from upturn.rewards import Score, ScoredGroup, score
 from upturn.rollout.policies import policy_runner
@@ -62,7 +61,7 @@ class Loop:
                     raise InputError(f"{checkpoint}: it holds the state of {saved['kind']}, but rl.{place} is {kind}")
                 part.restore(saved["state"])
         self.policy = Policy(settings.model, checkpoint)
-        environment = build_environment(settings.env, settings.models)
+        environment = environment_of(settings)
         agent, explorer = self.recipe.agent, self.recipe.explorer
         self.runner = policy_runner(self.policy, environment, assets, settings, agent, explorer, work)
 

@@ -4,11 +4,13 @@ import importlib
 import inspect
 import pkgutil
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
+from pydantic_core import CoreSchema, core_schema
 
 from upturn.errors import InputError, suggestion
 
@@ -65,6 +67,8 @@ class Options(BaseModel):
         for key in path:
             nested = section.model_fields[key].annotation if hasattr(section, "model_fields") else None
             section = nested or typing.get_args(section)[-1]
+            if type(None) in (choices := typing.get_args(section)):
+                section = choices[0]
         return list(section.model_fields)
 
 
@@ -72,6 +76,7 @@ class Part(Options):
     """Each kind of part has a package. The built-in part named `x` is the one class of that kind in its module `x`."""
 
     package: ClassVar[str]
+    built_ins_are_folders: ClassVar[bool] = False
     needs: ClassVar[frozenset[str]] = frozenset()  # What other parts or the settings must give.
 
     def state(self) -> Any:
@@ -81,12 +86,49 @@ class Part(Options):
     def restore(self, state: Any) -> None:
         """Take up what `state` returned."""
 
+    def members(self) -> Iterator["Part"]:
+        """Itself, and every part that its options hold."""
+        yield self
+        for _, value in self:
+            held = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+            yield from (member for part in held if isinstance(part, Part) for member in part.members())
+
+    def modules(self) -> list[str]:
+        """Those whose code decides what it does, without their imports and without its members'."""
+        return [type(self).__module__]
+
+
+@dataclass(frozen=True)
+class Nested:
+    """`Annotated[Kind, Nested(Kind)]` is an option that holds a part, written as `{use: NAME, ...}` or as `NAME`."""
+
+    kind: Any
+
+    def __get_pydantic_core_schema__(self, *_: object) -> CoreSchema:
+        written = core_schema.plain_serializer_function_ser_schema(self._write)
+        return core_schema.with_info_plain_validator_function(self._build, serialization=written)
+
+    def _build(self, value: object, details: ValidationInfo) -> object:
+        if isinstance(value, self.kind):
+            return value
+        try:
+            return build_part(self.kind, {"use": value} if isinstance(value, str) else value, "", details.context)
+        except InputError as error:
+            raise ValueError(str(error).lstrip(". ")) from None
+
+    def _write(self, part: Part) -> dict[str, Any]:
+        module, package = type(part).__module__, f"{self.kind.package}."
+        built_in = module.startswith(package)
+        name = module.removeprefix(package).partition(".")[0] if built_in else f"{module}:{type(part).__name__}"
+        return {"use": name, **part.model_dump(mode="json")}
+
 
 P = TypeVar("P", bound=Part)
 
 
 def builtin_names(kind: type[Part]) -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(importlib.import_module(kind.package).__path__)]
+    modules = pkgutil.iter_modules(importlib.import_module(kind.package).__path__)
+    return [m.name for m in modules if not m.name.startswith("_") and (m.ispkg or not kind.built_ins_are_folders)]
 
 
 def find_part(kind: type[P], name: object, place: str) -> type[P]:
@@ -105,12 +147,17 @@ def find_part(kind: type[P], name: object, place: str) -> type[P]:
     return found
 
 
-def _import_part(kind: type[P], name: str, place: str) -> type[P]:
+def import_member(name: str, place: str) -> Any:
+    """What `module:name` stands for."""
     module, _, attribute = name.partition(":")
     try:
-        found = getattr(importlib.import_module(module), attribute)
+        return getattr(importlib.import_module(module), attribute)
     except Exception as error:  # The user's module can raise anything.
         raise InputError(f"{place} is {name}, which cannot be imported: {error}") from error
+
+
+def _import_part(kind: type[P], name: str, place: str) -> type[P]:
+    found = import_member(name, place)
     if not (inspect.isclass(found) and issubclass(found, kind)):
         raise InputError(f"{place} is {name}, which is not a subclass of {kind.__module__}.{kind.__name__}")
     if inspect.isabstract(found):

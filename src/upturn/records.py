@@ -74,7 +74,8 @@ class Stop(StrEnum):
 @dataclass(frozen=True)
 class Verdict:
     success: bool
-    signals: Mapping[str, float] = field(default_factory=dict)
+    signals: Mapping[str, float] = field(default_factory=dict)  # `partial` is from 0 to 1, and 1 for a success.
+    answer: str | None = None  # Equal for answers that mean the same, so that they can be counted as votes.
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ class Episode:
     stop: Stop
     verdict: Verdict | None  # None: nobody knows, as after an infrastructure error. That is not a failure.
     error: str | None = None
+    tools: tuple[Mapping[str, Any], ...] = ()  # Their schemas.
 
     @property
     def outcome(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from upturn.errors import InputError
-from upturn.hashing import fraction_of
+from upturn.hashing import digest, fraction_of
 from upturn.records import SPLITS, Split, Task
 
 MIN_TASKS_PER_SPLIT = {"train": 4, "validation": 1, "test": 2}
@@ -19,6 +19,7 @@ class TaskSet:
     # Each file of questions, row by row; None where a row was skipped. Answers given one a line follow these.
     files: dict[str, list[Task | None]] = field(default_factory=dict)
     notes: dict[str, float] = field(default_factory=dict)
+    own_test: bool = False  # The source says which of its rows are for testing.
 
     def split(self, name: Split) -> list[Task]:
         return [task for task in self.tasks if task.split == name]
@@ -57,7 +58,7 @@ def without_leaks(tasks: Iterable[Task], dropped: Counter[str]) -> list[Task]:
     listed = list(tasks)
 
     def keys(task: Task) -> tuple[str, str]:
-        return task.family, f"{task.question.casefold()}\0{sorted(task.input.items())}"
+        return task.family, digest(task.question.casefold(), task.input)
 
     home: dict[str, int] = defaultdict(int)
     for task in listed:

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.doubles import Notes
+from tests.doubles import NOTE_TOOLS
 from tests.tiny import tokenizer_for
 from upturn.engines.rendering import Renderer
 from upturn.errors import InputError
@@ -50,7 +50,7 @@ NATIVE = ["qwen2_5", "qwen3", "qwen3_instruct_2507", "qwen3_5_think", "qwen3_cod
 
 def renderer_for(template, actions="tags"):
     tokenizer = tokenizer_for(template, STOPS[template][0])
-    return Renderer(tokenizer, Notes().tools, actions, tokenizer.convert_tokens_to_ids(STOPS[template]))
+    return Renderer(tokenizer, actions, tokenizer.convert_tokens_to_ids(STOPS[template])).using(NOTE_TOOLS)
 
 
 @pytest.mark.parametrize(("template", "actions"), [*((t, "tags") for t in STOPS), *((t, "native") for t in NATIVE)])

@@ -42,7 +42,7 @@ def player(replies, seen):
     ],
 )
 def test_a_teacher_gives_the_tokens_that_the_policy_would_write(tokenizer, actions, replies):
-    seen, renderer = [], Renderer(tokenizer, Notes().tools, "tags")
+    seen, renderer = [], Renderer(tokenizer, "tags")
     tasks = [replace(TASK, question="Write y.", reference="y", id=""), TASK]
     with player(replies, seen) as url:
         teacher, limits = named_model("big", entry(url, actions=actions)), EpisodeSettings()
@@ -60,7 +60,7 @@ def test_a_teacher_gives_the_tokens_that_the_policy_would_write(tokenizer, actio
 
 
 def test_a_teacher_that_is_down_stops_the_stage_without_trying_every_task(tokenizer):
-    asked, renderer = [], Renderer(tokenizer, Notes().tools, "tags")
+    asked, renderer = [], Renderer(tokenizer, "tags")
     tasks = [replace(TASK, question=str(number), id="") for number in range(50)]
     with serving(lambda *_: asked.append(1)) as url, pytest.raises(UpturnError, match=r"models\.big: no reply"):
         teacher = named_model("big", entry(url))

@@ -28,6 +28,7 @@ CHANGES = {
         "model.pass_tokens": 9,
         "model.revision": "v2",
         "env.match": "bird",
+        "env.wrappers": [{"use": "retry"}],
         "env.show_schema": True,
         "env.shown_rows": 9,
         "env.teacher_tries": 1.0,
@@ -100,6 +101,7 @@ CHANGES = {
     },
     "": {
         "episode.tool_seconds": 9,
+        "env.waive": ["reset"],
         "episode.max_error_share": 0.9,
         "sft.checkpoint_every": 9,
         "rl.checkpoint_every": 9,

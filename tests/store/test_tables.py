@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from tests.doubles import TASK, Notes, episode_of, play, turn_of
+from tests.doubles import NOTE_TOOLS, TASK, episode_of, play, turn_of
 from tests.tiny import tokenizer_for
 from upturn.errors import InputError
 from upturn.records import Group, Stop
@@ -41,7 +41,7 @@ def test_other_tools_read_the_tables_and_a_turn_is_stored_once_as_a_delta(groups
 
 
 def test_unlike_tools_empty_objects_and_nulls_render_the_same_after_a_round_trip(tmp_path):
-    schemas = [tool.schema for tool in Notes().tools]
+    schemas = [tool.schema for tool in NOTE_TOOLS]
     inputs = [{"tools": schemas[:2], "extra": {}}, {"tools": schemas[2:], "extra": None}, {"tools": schemas}]
     tasks = [replace(TASK, input=value, id="") for value in inputs]
     write_tasks(tmp_path / "tasks.parquet", tasks)

@@ -1,6 +1,5 @@
 """Options that several commands have."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +10,6 @@ Changes = Annotated[
 ]
 Env = Annotated[str, typer.Option(help="An environment's name, or module:Class.")]
 Source = Annotated[
-    Path | None, typer.Option(help="A SQLite file, a SQL dump, or a Spider or BIRD folder. Default: embedded data.")
+    str | None, typer.Option(help="Your own data: a file, a folder or an address. Default: embedded data.")
 ]
-Questions = Annotated[Path | None, typer.Option(help="Your own questions and gold queries, as CSV, JSON or JSONL.")]
+Questions = Annotated[str | None, typer.Option(help="A table of your own questions about the source.")]

@@ -9,10 +9,10 @@ import typer
 
 from upturn.cli.options import Json
 from upturn.cli.output import describe_episode, episode_as_json, plain, print_json
-from upturn.envs import build_environment
 from upturn.errors import InputError
 from upturn.project import layout
 from upturn.project.params import load_settings
+from upturn.recipes import environment_of
 from upturn.settings import EvaluationSettings, SamplerSettings, Settings
 from upturn.store.checkpoints import Checkpoint
 
@@ -50,7 +50,7 @@ def ask(
     if not question.strip():
         raise InputError("the question is empty")
     settings, checkpoint = _trained(which)
-    task = build_environment(settings.env, settings.models).ask(question, layout.ASSETS, about)
+    task = environment_of(settings).ask(question, layout.ASSETS, about)
     from upturn.evaluation.policies import evaluate
 
     # For one episode, starting vLLM would take longer than it saves.

@@ -6,19 +6,21 @@ from typing import Annotated
 
 import typer
 
-from upturn.cli.options import Changes, Env, Json, Questions, Source
+from upturn.cli.options import Changes, Json, Questions, Source
 from upturn.cli.output import describe_results, describe_tasks, print_json
 from upturn.errors import InputError, UpturnError
 from upturn.project import layout
 from upturn.project.params import changed_text, parse_changes, parse_settings
+from upturn.recipes import read_recipe
 from upturn.store.files import read_report
 from upturn.store.readers import read_text
+from upturn.store.sources import is_local
 
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     preset: Annotated[str, typer.Option(help="cpu, smoke or gpu.")] = "cpu",
-    env: Env = "sql",
+    env: Annotated[str | None, typer.Option(help="Its name, or module:Class. Default: the recipe's, or sql.")] = None,
     source: Source = None,
     questions: Questions = None,
     model: Annotated[str | None, typer.Option(help="A name on the Hugging Face Hub, or a folder.")] = None,
@@ -30,7 +32,7 @@ def init(
     from upturn.project.scaffold import create_project, upgrade_project
 
     if upgrade:
-        if (preset, env) != ("cpu", "sql") or any((source, questions, model, recipe, changes)):
+        if preset != "cpu" or any((env, source, questions, model, recipe, changes)):
             raise InputError("--upgrade takes no other option; change settings with `upturn run -S`")
         refreshed, edited = upgrade_project(folder)
         print(f"Refreshed: {', '.join(refreshed) or 'nothing'}")
@@ -38,7 +40,7 @@ def init(
             print(f"Left as you edited them: {', '.join(edited)}")
         return
     named = {
-        "env.name": env,
+        "env.name": env or (read_recipe(recipe).env if recipe else "sql"),
         "env.source": source,
         "env.questions": questions,
         "model.name": model,
@@ -54,7 +56,7 @@ def _anchored(key: str, value: object) -> object:
     if not isinstance(value, str):
         return value
     is_path = (
-        key in ("env.source", "env.questions", "model.start")
+        (key in ("env.source", "env.questions", "model.start") and is_local(value))
         or (key == "model.name" and Path(value).is_dir())
         or (key == "rl.recipe" and value.endswith((".yaml", ".yml")))
     )

@@ -12,11 +12,11 @@ import typer
 
 from upturn.cli.options import Changes, Env, Json, Questions, Source
 from upturn.cli.output import describe_tasks, plain, print_json
-from upturn.envs import Environment, build_environment
+from upturn.envs import Environment
 from upturn.errors import InputError
 from upturn.evaluation import grading
 from upturn.project.params import apply_changes, parse_changes
-from upturn.recipes import read_recipe, recipe_names
+from upturn.recipes import environment_of, read_recipe, recipe_names
 from upturn.settings import Settings
 from upturn.store.answers import read_answers
 from upturn.store.readers import read_text
@@ -24,13 +24,13 @@ from upturn.store.readers import read_text
 
 @contextmanager
 def _environment(
-    name: str, source: Path | None, questions: Path | None, changes: list[str] | None
+    name: str, source: str | None, questions: str | None, changes: list[str] | None
 ) -> Iterator[tuple[Environment, Path]]:
     paths = {key: str(path) for key, path in {"source": source, "questions": questions}.items() if path}
     values: dict[str, Any] = {"env": {"name": name, **paths}}
     apply_changes(values, parse_changes(changes or []))
     settings = Settings.read(values)
-    environment = build_environment(settings.env, settings.models)
+    environment = environment_of(settings)
     with TemporaryDirectory() as assets:
         try:
             yield environment, Path(assets)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from typing import Any, Protocol
 
 from upturn.errors import InputError
@@ -18,6 +19,9 @@ class ActionFormat(Protocol):
     schemas: list[dict[str, Any]] | None  # What the chat template gets as `tools`.
     reminder: str  # What a reply without an action is told.
 
+    def using(self, tools: Sequence[Tool]) -> "ActionFormat":
+        """The same format for other tools."""
+
     def introduce(self, opening: Sequence[Message]) -> list[Message]:
         """The opening messages, with whatever the model must be told about the tools."""
 
@@ -25,6 +29,9 @@ class ActionFormat(Protocol):
 
     def read(self, ids: Ids, text: str, prompt: Ids, thinking: bool) -> tuple[Message, list[ToolCall]]:
         """A sampled reply as a message, and its calls. `thinking`: the prompt ended inside the reasoning tags."""
+
+    def is_broken_call(self, text: str) -> bool:
+        """Whether a reply in which no call was found was meant to be one."""
 
     def observe(self, results: Sequence[tuple[ToolCall | None, str]]) -> list[Message]:
         """The messages that answer a reply: each call, or None for the reply as a whole, with its text."""
@@ -41,16 +48,21 @@ class Tags:
     def __init__(self, tools: Sequence[Tool]) -> None:
         self.tools = list(tools)
         self._text_argument = {tool.name: _only_text_argument(tool) for tool in tools}
-        self.reminder = f"reply with an action, such as <{tools[0].name}></{tools[0].name}>"
+        self.reminder = next((f"reply with an action, such as <{t.name}></{t.name}>" for t in tools), "say something")
+
+    def using(self, tools: Sequence[Tool]) -> "Tags":
+        return Tags(tools)
 
     def introduce(self, opening: Sequence[Message]) -> list[Message]:
         lines = []
         for tool in self.tools:
-            properties = tool.schema["function"]["parameters"]["properties"]
+            properties = tool.parameters.get("properties", {})
             spelt = ", ".join(f'"{name}": {spec.get("type", "value")}' for name, spec in properties.items())
             body = self._text_argument[tool.name] or (f"{{{spelt}}}" if properties else "")
             lines.append(f"<{tool.name}>{body}</{tool.name}> {tool.description}")
         first, *rest = opening
+        if not lines:
+            return list(opening)
         if first["role"] == "system":
             return [{**first, "content": "\n".join([first["content"], *lines])}, *rest]
         return [{"role": "system", "content": "\n".join(lines)}, *opening]
@@ -69,8 +81,11 @@ class Tags:
             reasoning, _, content = text.partition(THINK_CLOSE)
             message["reasoning_content"] = reasoning.strip().removeprefix(THINK_OPEN).strip()
             message["content"] = content.lstrip()
-        found = re.findall(r"<(\w+)>(.*?)</\1>", message["content"], re.DOTALL)
+        found = re.findall(r"<(\w[\w.-]*)>(.*?)</\1>", message["content"], re.DOTALL) if self.tools else []
         return message, [ToolCall(name, self._arguments(name, body.strip())) for name, body in found]
+
+    def is_broken_call(self, text: str) -> bool:
+        return any(f"<{tool.name}>" in text or f"</{tool.name}>" in text for tool in self.tools)
 
     def _arguments(self, tool: str, body: str) -> Any:
         if not body:
@@ -86,8 +101,8 @@ class Tags:
 
 
 def _only_text_argument(tool: Tool) -> str | None:
-    fields = tool.parameters.model_fields
-    return next(iter(fields)) if [field.annotation for field in fields.values()] == [str] else None
+    properties = tool.parameters.get("properties", {})
+    return next(iter(properties)) if [spec.get("type") for spec in properties.values()] == ["string"] else None
 
 
 class Native:
@@ -98,7 +113,7 @@ class Native:
     def __init__(self, tools: Sequence[Tool], tokenizer: Any) -> None:
         from trl.chat_template_utils import add_response_schema, supports_tool_calling
 
-        self.schemas: list[dict[str, Any]] | None = [tool.schema for tool in tools]
+        self.schemas: list[dict[str, Any]] | None = [tool.schema for tool in tools] or None
         self.tokenizer = tokenizer
         refusal = "model.actions is native, but {}; use model.actions=tags"
         if not supports_tool_calling(tokenizer):
@@ -108,6 +123,11 @@ class Native:
                 add_response_schema(tokenizer)
             except ValueError:
                 raise InputError(refusal.format("no parser is known for the model's tool calls")) from None
+
+    def using(self, tools: Sequence[Tool]) -> "Native":
+        other = copy(self)
+        other.schemas = [tool.schema for tool in tools] or None
+        return other
 
     def introduce(self, opening: Sequence[Message]) -> list[Message]:
         return list(opening)
@@ -123,9 +143,12 @@ class Native:
         try:
             message = parse_response(self.tokenizer, list(ids), prefix=list(prompt), tools=list(self.schemas or ()))
             functions = [call["function"] for call in message.get("tool_calls") or ()]
-            return message, [ToolCall(function["name"], function["arguments"]) for function in functions]
+            return message, [ToolCall(function["name"] or "?", function["arguments"]) for function in functions]
         except (LookupError, AttributeError, RecursionError):  # The parser lets these through on some bad replies.
             return {"role": "assistant", "content": text}, []
+
+    def is_broken_call(self, text: str) -> bool:
+        return bool(re.search(r'tool.?call|<function=|"arguments"\s*:', text, re.IGNORECASE))
 
     def observe(self, results: Sequence[tuple[ToolCall | None, str]]) -> list[Message]:
         return [

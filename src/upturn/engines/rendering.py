@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from copy import copy
 from datetime import datetime
 from typing import Any, Literal
 
@@ -20,13 +21,13 @@ QUESTION: Message = {"role": "user", "content": "question"}
 
 
 class Renderer:
-    def __init__(
-        self, tokenizer: Any, tools: Sequence[Tool], actions: Literal["tags", "native"], stop_ids: Iterable[int] = ()
-    ) -> None:
+    """It knows no tools. `using` gives one that does."""
+
+    def __init__(self, tokenizer: Any, actions: Literal["tags", "native"], stop_ids: Iterable[int] = ()) -> None:
         if not tokenizer.chat_template:
             raise InputError(f"model.name: {tokenizer.name_or_path} has no chat template; choose an instruct model")
         self.tokenizer = tokenizer
-        self.actions: ActionFormat = Native(tools, tokenizer) if actions == "native" else Tags(tools)
+        self.actions: ActionFormat = Native((), tokenizer) if actions == "native" else Tags(())
         if isinstance(tokenizer.chat_template, str):  # In place, so that an exported tokenizer has the same date.
             tokenizer.chat_template = DATE_CALL.sub(lambda call: repr(TODAY.strftime(call[2])), tokenizer.chat_template)
         self._controls = {t: i for t, i in tokenizer.get_added_vocab().items() if len(t) > 1 and t.strip()}
@@ -35,6 +36,11 @@ class Renderer:
         after_reply = self._encode(self._after({"role": "assistant", "content": MARK}, [QUESTION]))
         ends = [token for token in after_reply if token in self._controls.values()][:1]
         self.stop_ids: Ids = tuple(sorted({*stop_ids, *ends, tokenizer.eos_token_id} - {None}))
+
+    def using(self, tools: Sequence[Tool]) -> "Renderer":
+        other = copy(self)
+        other.actions = self.actions.using(tools)
+        return other
 
     def opening(self, messages: Sequence[Message]) -> tuple[list[Message], Ids]:
         """The first messages as the model is to see them, and the first prompt."""
@@ -56,6 +62,7 @@ class Renderer:
     def write(self, call: ToolCall | str) -> Ids:
         """The ids that a model would sample to make this call, or to say this text."""
         prompt = self._render([QUESTION], prompt=True)
+        call = call.text if isinstance(call, ToolCall) and call.is_speech else call
         if isinstance(call, str):
             reply: Message = {"role": "assistant", "content": self._as_text(call)}
         else:

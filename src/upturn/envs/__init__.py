@@ -1,53 +1,38 @@
-"""Environments. They speak messages and tool calls, never tokens."""
+"""Environments. They speak messages and tool calls, never tokens. Each built-in one is a folder here."""
 
-import inspect
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping
+from abc import abstractmethod
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
-from upturn.parts import Models, Part, build_part
-from upturn.records import Message, Task, Verdict
+from pydantic import Field
+
+from upturn.envs.instance import Budget, Instance, Teacher
+from upturn.envs.world import World, Wrapper
+from upturn.errors import InputError
+from upturn.parts import Models, Nested, Part, build_part
+from upturn.records import Task
+from upturn.store.sources import files_in, is_local
+from upturn.store.yaml import read_yaml
 from upturn.tasks import TaskSet
-from upturn.tools import BadCall, Observation, Tool, ToolCall, run_detached, tools_of
+from upturn.tools import ToolCall
 
-Teacher = Generator[ToolCall, Observation, None]  # Yields each call and is sent what came of it.
-
-
-class Instance(ABC):
-    """The environment of one episode, used once. Its `@tool` methods return text or an `Observation`."""
-
-    @abstractmethod
-    async def opening(self) -> list[Message]:
-        """The messages that the policy starts from."""
-
-    @abstractmethod
-    async def verdict(self) -> Verdict | None:
-        """Whether the task is done, however the episode ended. None if the task has no reference."""
-
-    async def call(self, call: ToolCall) -> Observation:
-        tools = tools_of(type(self))
-        if call.name not in tools:
-            raise BadCall(f"there is no tool {call.name!s:.40}; use {', '.join(tools)}")
-        method = partial(getattr(self, call.name), **tools[call.name].check(call.arguments))
-        result = await (method() if inspect.iscoroutinefunction(method) else run_detached(method))
-        return result if isinstance(result, Observation) else Observation(str(result))
-
-    async def close(self) -> None:  # noqa: B027  Most instances hold nothing.
-        """Free what the episode held."""
+__all__ = ["Budget", "Environment", "Instance", "Teacher", "World", "build_environment"]
+Rule = Literal["reset", "determinism", "isolation", "forking", "idleness"]
 
 
 class Environment(Part):
     """A kind of work, configured by `env` in the params: where its tasks come from and how one is played.
 
-    `assets` is a folder for the files that tasks refer to. It is stored and versioned with them.
+    `assets` is a folder for the files that tasks refer to. It is stored and versioned with them, and an episode
+    reads nothing else of the user's.
     """
 
     package: ClassVar[str] = __name__
-    instance: ClassVar[type[Instance]]
+    built_ins_are_folders: ClassVar[bool] = True
     # Options that change which tasks there are. None: all of them may.
     task_options: ClassVar[frozenset[str] | None] = None
     # Options that name the user's files. Their content is fingerprinted, and not their place.
@@ -55,15 +40,19 @@ class Environment(Part):
     # The signals of its verdicts, so that a reward for a misspelt one is refused. None: any may be there.
     signals: ClassVar[frozenset[str] | None] = None
 
+    wrappers: list[Annotated[Wrapper, Nested(Wrapper)]] = Field([], description="such as [{use: retry, attempts: 3}]")
+    waive: list[Rule] = Field([], description="rules of the contract that `upturn check` is not to test")
+
     @abstractmethod
     def tasks(self, assets: Path) -> TaskSet:
         """Read or synthesise the tasks, and fill `assets`."""
 
     @abstractmethod
-    def start(self, task: Task, assets: Path) -> Instance: ...
+    def start(self, task: Task, assets: Path) -> Instance:
+        """It runs in the event loop, so slow work belongs in the instance's `opening`."""
 
     def teacher(self, task: Task, assets: Path, rng: Random) -> Teacher:
-        """A script that solves the task, for the cold start."""
+        """A script that solves the task, for the cold start. Where it knows no way, it yields nothing."""
         raise NotImplementedError(f"{type(self).__name__} has no teacher; set sft.demonstrations to 0")
 
     def answer(self, task: Task, text: str) -> ToolCall:
@@ -80,11 +69,21 @@ class Environment(Part):
 
     def source_files(self) -> list[Path]:
         """The user's files that the tasks are made from."""
-        named = [Path(value) for key in sorted(self.path_options) if (value := getattr(self, key))]
-        return [file for path in named for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+        return [file for path in self.paths().values() for file in files_in(Path(path))]
+
+    def source_state(self) -> Any:
+        """A JSON value that changes when a source that is not a file does, such as a server's schema."""
+        return None
+
+    def check(self) -> None:
+        """Raise an `InputError` if this machine lacks something that playing needs."""
 
     def close(self) -> None:
         """End any helper processes. The environment can be used again afterwards."""
+
+    @property
+    def has_teacher(self) -> bool:
+        return type(self).teacher is not Environment.teacher
 
     @property
     def calls_at_once(self) -> int | None:
@@ -92,9 +91,44 @@ class Environment(Part):
         return None
 
     @property
-    def tools(self) -> list[Tool]:
-        return list(tools_of(self.instance).values())
+    def shares(self) -> Mapping[str, float]:
+        """Of each step's tasks, by tag. With none, the curriculum chooses among all tasks at once."""
+        return {}
+
+    def known_signals(self) -> frozenset[str] | None:
+        return None if self.signals is None else self.signals.union(*(wrapper.signals for wrapper in self.wrappers))
+
+    def paths(self) -> dict[str, str]:
+        """The options that name files or folders on this machine, by their dotted keys."""
+        return {key: value for key in sorted(self.path_options) if (value := getattr(self, key)) and is_local(value)}
+
+    def fingerprint(self, *, of_tasks: bool) -> dict[str, Any]:
+        """The options that decide the tasks, or else the episodes."""
+        places = {key for key in self.path_options if is_local(getattr(self, key) or "")}
+        options = self.model_dump(mode="json", exclude={"waive", *places, *(["wrappers"] if of_tasks else [])})
+        known = self.task_options if of_tasks else None
+        return {key: value for key, value in options.items() if not known or key in known}
+
+    def presets(self) -> dict[str, dict[str, Any]]:
+        """The params that suit it under each preset, from the `presets.yaml` in a built-in environment's folder."""
+        modules = [kind.__module__ for kind in type(self).__mro__ if kind.__module__.startswith(f"{__name__}.")]
+        files = [Path(__file__).parent / module.split(".")[2] / "presets.yaml" for module in modules]
+        return next((read_yaml(file) for file in files if file.is_file()), {})
+
+    def world(self, assets: Path) -> World:
+        """Play through this: `start` and `teacher` know nothing of the wrappers. The first wrapper is the innermost."""
+        world = World(self, lambda task: self.start(task, assets), lambda task, rng: self.teacher(task, assets, rng))
+        for wrapper in self.wrappers:
+            world = World(self, partial(wrapper.start, world), partial(wrapper.teacher, world))
+        return world
 
 
 def build_environment(options: Mapping[str, Any], models: Models | None = None) -> Environment:
-    return build_part(Environment, options, "env", models, name_key="name")  # type: ignore[type-abstract]
+    if isinstance(name := options.get("name"), str) and ":" in name:
+        from upturn.envs.classes import environment_for_class
+
+        return environment_for_class(name, {key: value for key, value in options.items() if key != "name"}, models)
+    try:
+        return build_part(Environment, options, "env", models, name_key="name")  # type: ignore[type-abstract]
+    except ModuleNotFoundError as error:
+        raise InputError(f"env.name is {name}, which needs {error.name}; install upturn's extra [{name}]") from None

@@ -5,25 +5,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from upturn.envs import Environment
+from upturn.envs.attempt import Attempt
 from upturn.progress import progress
 from upturn.records import Task
-from upturn.tools import BadCall
 
 
 def grade(environment: Environment, assets: Path, answers: Sequence[tuple[Task | None, str]]) -> dict[str, int]:
     """An answer whose task is None is skipped."""
     graded = [(task, answer) for task, answer in answers if task]
+    world = environment.model_copy(update={"wrappers": []}).world(assets)
 
     async def is_correct(task: Task, answer: str) -> bool:
-        instance = environment.start(task, assets)
-        try:
-            await instance.call(environment.answer(task, answer))
-            verdict = await instance.verdict()
-        except BadCall:
-            return False
-        finally:
-            await instance.close()
-        return bool(verdict and verdict.success)
+        async with Attempt(world, task) as attempt:
+            await attempt.call(environment.answer(task, answer))
+            return await attempt.succeeded()
 
     async def count() -> int:
         correct = 0

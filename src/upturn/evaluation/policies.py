@@ -5,10 +5,9 @@ from pathlib import Path
 
 from upturn.engines.policy import Policy, load_tokenizer
 from upturn.engines.rendering import Renderer
-from upturn.envs import build_environment
 from upturn.models import ChatModel
 from upturn.progress import progress
-from upturn.recipes import build_recipe
+from upturn.recipes import build_recipe, environment_of
 from upturn.records import Group, Task
 from upturn.rollout.explorers.independent import Independent
 from upturn.rollout.policies import policy_runner
@@ -27,10 +26,10 @@ def evaluate(
     work: Path | None = None,
 ) -> list[Group]:
     """Episodes of a checkpoint's policy, of a named model, or with None, of the policy that training starts from."""
-    environment = build_environment(settings.env, settings.models)
+    environment = environment_of(settings)
     agent = build_recipe(settings.rl, settings.models).agent
     if isinstance(player, ChatModel):
-        renderer = Renderer(load_tokenizer(settings.model), environment.tools, settings.model.actions)
+        renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
         runner = Runner(environment, assets, renderer, player, agent, Independent(), settings.episode, settings.seed)
     else:
         policy = Policy(settings.model, player, seed=settings.seed)

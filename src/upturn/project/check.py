@@ -13,7 +13,7 @@ from upturn.engines.locating import (
     read_config,
 )
 from upturn.engines.vllm.installation import program
-from upturn.envs import Environment, build_environment
+from upturn.envs import Environment
 from upturn.errors import InputError, suggestion
 from upturn.evaluation.choosing import TOO_FEW
 from upturn.hashing import digest
@@ -21,7 +21,7 @@ from upturn.models import named_model
 from upturn.project.layout import DATA, OUTPUTS, private_folder
 from upturn.project.params import blaming_params
 from upturn.project.plan import make_plans
-from upturn.recipes import build_recipe
+from upturn.recipes import build_recipe, environment_of
 from upturn.records import Task
 from upturn.settings import ModelSettings, Settings
 from upturn.store.checkpoints import STATE, Checkpoint
@@ -31,15 +31,15 @@ from upturn.tasks import TaskSet, is_reserved
 
 def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
     """The stages' plans and a report on the tasks. No weights are loaded."""
-    environment = build_environment(settings.env, settings.models)
+    environment = environment_of(settings)
     sources = environment.source_files()  # A missing source is the likeliest fault, and the quickest to find.
     with blaming_params():
         named = (settings.model.name, settings.model.start, settings.rl.recipe)
         _require_outside_outputs([*sources, *(Path(name) for name in named if name)])
-        _check_model(settings, environment)
-        _check_this_machine(settings)
+        _check_model(settings)
+        _check_this_machine(settings, environment)
         scripted = settings.sft.demonstrations and not settings.sft.teacher  # Another model is never called here.
-        if scripted and type(environment).teacher is Environment.teacher:
+        if scripted and not environment.has_teacher:
             raise InputError(f"{settings.env['name']} has no teacher; set sft.teacher, or sft.demonstrations to 0")
     plans = make_plans(settings)
     teaching = {key: plans["sft"]["settings"][key] for key in ("env", "episode", "model")}
@@ -60,7 +60,7 @@ def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]
 
 
 def splittable_tasks(settings: Settings, assets: Path) -> TaskSet:
-    tasks = build_environment(settings.env, settings.models).tasks(assets)
+    tasks = environment_of(settings).tasks(assets)
     tasks.require_all_splits(settings.env.get("questions") or settings.env.get("source") or "env")
     return tasks
 
@@ -86,10 +86,11 @@ def _check_held_out(settings: Settings, validation: int, tasks: int, tags: list[
             raise InputError(f"promotion.guarded_tags: no reserved task has the tag {tag}; {suggestion(tag, tags)}")
 
 
-def _check_this_machine(settings: Settings) -> None:
+def _check_this_machine(settings: Settings, environment: Environment) -> None:
     """With work pools, the GPU, vLLM and the keys may be on other machines."""
     if any(pool for _, pool in settings.workers.pools):
         return
+    environment.check()
     if settings.sampler.name == "vllm" and not settings.sampler.url:
         program(settings.sampler)
     for name in (name for name, entry in settings.models.items() if entry is not None):
@@ -106,7 +107,7 @@ def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task]
     from upturn.engines.rendering import Renderer
     from upturn.rollout.demonstrations import demonstrate
 
-    renderer = Renderer(load_tokenizer(settings.model), environment.tools, settings.model.actions)
+    renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
     with blaming_params():
         demonstrate(
             environment,
@@ -120,7 +121,7 @@ def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task]
         )
 
 
-def _check_model(settings: Settings, environment: Environment) -> None:
+def _check_model(settings: Settings) -> None:
     model, limit = settings.model, settings.episode.max_tokens
     if (length := read_config(config_file(model)).get("max_position_embeddings")) and limit > length:
         raise InputError(f"episode.max_tokens is {limit}, but {model.name} takes at most {length}")
@@ -131,7 +132,7 @@ def _check_model(settings: Settings, environment: Environment) -> None:
         from upturn.engines.policy import load_tokenizer
         from upturn.engines.rendering import Renderer
 
-        Renderer(load_tokenizer(model), environment.tools, model.actions)
+        Renderer(load_tokenizer(model), model.actions)
 
 
 def _check_start(model: ModelSettings, start: Path) -> None:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from upturn.envs import build_environment
 from upturn.errors import InputError, UpturnError
 from upturn.hashing import digest
 from upturn.project import layout
@@ -20,6 +19,7 @@ from upturn.project.plan import make_plans
 from upturn.project.tracking import blaming_mlflow
 from upturn.project.tracking.promotion import last_decision
 from upturn.project.tracking.registry import Registry
+from upturn.recipes import environment_of
 from upturn.settings import NAME_PATTERN, Settings
 from upturn.store.checkpoints import Checkpoint
 from upturn.store.files import read_report, write_report, write_text
@@ -102,8 +102,7 @@ def _fetch(home: Path) -> None:
 
 def _anchored(settings: Settings, home: Path) -> dict[str, str]:
     """The source is the live one, committed or not. A model's folder is the project's unless git has it."""
-    options = build_environment(settings.env, settings.models).path_options
-    paths = {f"env.{key}": str(home / value) for key in sorted(options) if (value := settings.env.get(key))}
+    paths = {f"env.{key}": str(home / value) for key, value in environment_of(settings).paths().items()}
     others = {"model.name": settings.model.name, "model.start": settings.model.start}
     for key, value in (others | {"sampler.program": settings.sampler.program}).items():
         if value and not Path(value).exists() and (home / value).exists():

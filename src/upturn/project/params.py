@@ -7,11 +7,11 @@ from typing import Any
 
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from upturn.envs import Environment, build_environment
+from upturn.envs import Environment
 from upturn.errors import InputError, require_version, suggestion
 from upturn.models import named_model
 from upturn.project.layout import PARAMS
-from upturn.recipes import Recipe, build_recipe
+from upturn.recipes import Recipe, build_recipe, environment_of
 from upturn.settings import PROJECT_FORMAT, Settings, round_map
 from upturn.store.readers import read_text
 from upturn.store.yaml import dump_yaml, parse_yaml, require_map
@@ -68,7 +68,7 @@ def parse_settings(text: str) -> Settings:
         _check_rounds(values.get("rounds"))
         settings = Settings.read(values)
         _check_models(settings)
-        _check_signals(build_environment(settings.env, settings.models), build_recipe(settings.rl, settings.models))
+        _check_signals(environment_of(settings), build_recipe(settings.rl, settings.models))
     return settings
 
 
@@ -94,7 +94,7 @@ def _check_models(settings: Settings) -> None:
 
 
 def _check_signals(environment: Environment, recipe: Recipe) -> None:
-    if (given := environment.signals) is None:
+    if (given := environment.known_signals()) is None:
         return
     for name, reward in recipe.rewards.items():
         if unknown := sorted(reward.signals - given):

@@ -4,14 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from upturn.engines.locating import folder_digest, policy_layers, revision_of
-from upturn.envs import Environment, build_environment
+from upturn.envs import Environment
+from upturn.envs.world import Wrapper
 from upturn.errors import InputError
 from upturn.hashing import file_digest
-from upturn.models import ChatModel, named_model
+from upturn.models import named_model
 from upturn.parts import Part
 from upturn.project.code import code_digest
 from upturn.project.layout import PLAN, STAGES
-from upturn.recipes import build_recipe
+from upturn.recipes import build_recipe, environment_of
 from upturn.settings import Settings
 from upturn.store.files import write_report
 
@@ -46,16 +47,17 @@ def write_plans(plans: dict[str, dict[str, Any]]) -> None:
 
 def stage_plan(settings: Settings, stage: str) -> dict[str, Any]:
     """All but the model's revision, which is slow to find for a folder."""
-    environment = build_environment(settings.env, settings.models)
+    environment = environment_of(settings)
     slots = RECIPE_SLOTS.get(stage)
     parts: dict[str, Part] = dict(build_recipe(settings.rl, settings.models).parts(*slots)) if slots else {}
     parts |= {f"models.{name}": named_model(name, settings.models) for name in models_of(settings).get(stage, ())}
-    used: list[Part] = [*parts.values(), *([] if stage == "score" else [environment])]
-    used += [value for part in used for _, value in part if isinstance(value, ChatModel)]
+    used = [member for part in parts.values() for member in part.members()]
+    if stage != "score":
+        used += [member for member in environment.members() if stage != "synthesize" or not isinstance(member, Wrapper)]
     plan = {
         "settings": _settings_of(stage, settings, environment),
         "parts": {place: {"use": _name(part), **part.model_dump(mode="json")} for place, part in parts.items()},
-        "code": code_digest([f"stages.{stage}", *(type(part).__module__ for part in used)]),
+        "code": code_digest([f"stages.{stage}", *(module for part in used for module in part.modules())]),
     }
     return plan | {"sources": _sources(environment)} if stage == "synthesize" else plan
 
@@ -67,11 +69,9 @@ def models_of(settings: Settings) -> dict[str, list[str]]:
 
 
 def _settings_of(stage: str, settings: Settings, environment: Environment) -> dict[str, Any]:
-    options = environment.model_dump(mode="json", exclude=set(environment.path_options))
+    env = {"name": settings.env["name"], **environment.fingerprint(of_tasks=stage == "synthesize")}
     if stage == "synthesize":
-        known = environment.task_options
-        chosen = {key: value for key, value in options.items() if not known or key in known}
-        return {"env": {"name": _name(environment), **chosen}, "synthesis": settings.synthesis.model_dump()}
+        return {"env": env, "synthesis": settings.synthesis.model_dump()}
     if stage == "score":
         return {}
     as_parts = {"recipe", *RECIPE_SLOTS["update"]}  # These join the plan once they are resolved.
@@ -92,14 +92,15 @@ def _settings_of(stage: str, settings: Settings, environment: Environment) -> di
         },
     }
     playing = settings.model_dump(include={"seed", "model", "episode"}, exclude={"episode": PATIENCE})
-    return {**playing, "env": {"name": _name(environment), **options}, **own[stage]}
+    return {**playing, "env": env, **own[stage]}
 
 
-def _sources(environment: Environment) -> list[list[str]]:
+def _sources(environment: Environment) -> list[Any]:
     try:
-        return [[file.name, file_digest(file)] for file in environment.source_files() if not file.is_dir()]
+        files = [[file.name, file_digest(file)] for file in environment.source_files() if not file.is_dir()]
     except OSError as error:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
+    return files if (state := environment.source_state()) is None else [*files, state]
 
 
 def _name(part: Part) -> str:

@@ -1,12 +1,10 @@
-# What each preset changes from the defaults in settings.py.
+# What each preset changes from the defaults in settings.py. Each environment lays its own presets.yaml over these.
 cpu:
   rl.recipe: grpo_shaped
   rl.temperature: 1.1
   rl.decay_steps: 42
 smoke:
   rl.recipe: grpo_shaped
-  env.databases: 40
-  env.queries: 240
   episode.max_turns: 3
   episode.max_reply_tokens: 48
   sft.demonstrations: 24
@@ -25,8 +23,6 @@ gpu:
   model.pass_tokens: 4096
   sampler.name: vllm
   sampler.sleep: true
-  env.shown_rows: 10
-  env.teacher_tries: 0.5
   episode.max_turns: 8
   episode.max_reply_tokens: 512
   episode.max_tokens: 4096

@@ -7,8 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from ruamel.yaml.comments import CommentedMap
+
 from upturn import __version__
-from upturn.envs import build_environment
+from upturn.envs import Environment, build_environment
 from upturn.errors import InputError, UpturnError, suggestion
 from upturn.hashing import file_digest
 from upturn.project.check import splittable_tasks
@@ -21,6 +23,7 @@ from upturn.store.yaml import dump_yaml, parse_yaml, read_yaml
 
 MANIFEST = "upturn.json"  # The hash of each file as it was copied, to tell later whether the user has edited it.
 COPIED = ("dvc.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "data/.gitignore", "stages/*.py", "flows/*.py")
+COMMENT_COLUMN = 28
 IGNORED = ".upturn/\n.venv/\n__pycache__/\n/report.html\n"
 
 
@@ -64,16 +67,34 @@ def params_text(preset: str, changes: Mapping[str, Any]) -> str:
     given: dict[str, Any] = {"env": {"name": name}}
     apply_changes(given, changes)
     environment = build_environment(given["env"], Settings.read({"models": given.get("models", {})}).models)
-    defaults = Settings(env={"name": name, **environment.model_dump(mode="json")})
+    # The user's own values are written as they were given, and a model that an option holds goes by its name.
+    options = type(environment).model_construct().model_dump(mode="json")
+    defaults = Settings(env={"name": name})
     # In a checkout the template is a live file, so it gives only the layout and the comments.
     values = flatten(defaults.model_dump(exclude={"rounds"})) | {"rounds": len(defaults.rounds)}
+    values |= {f"env.{key}": options[key] for key in sorted(options, key=_place_of_option)}
     values |= {"models": {}} | {f"rl.{slot}": {} for slot, value in defaults.rl if value == {}}
-    values |= {key: value for key, value in known[preset].items() if key in values}
+    values |= known[preset] | environment.presets().get(preset, {})
     apply_changes(document, values)
     apply_changes(document, changes)
+    if not isinstance(document["env"], CommentedMap):  # It is not the template's environment.
+        document["env"] = _explained(document["env"], environment)
     text = dump_yaml(document)
     parse_settings(text)
     return text
+
+
+def _place_of_option(key: str) -> int:
+    """What the user brings comes first, and what all environments have comes last."""
+    return 0 if key == "source" else 2 if key in Environment.model_fields else 1
+
+
+def _explained(options: Mapping[str, Any], environment: Environment) -> CommentedMap:
+    section = CommentedMap(options)
+    for key, field in type(environment).model_fields.items():
+        if field.description and key in section and not (section[key] and isinstance(section[key], dict | list)):
+            section.yaml_add_eol_comment(field.description, key, COMMENT_COLUMN)
+    return section
 
 
 def upgrade_project(folder: Path) -> tuple[list[str], list[str]]:

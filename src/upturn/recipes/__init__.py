@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from upturn.credit import Credit
+from upturn.envs import Environment, build_environment
 from upturn.errors import InputError, require_version, suggestion
 from upturn.parts import Models, Options, Part, build_part
 from upturn.rewards import Reward
@@ -14,7 +15,7 @@ from upturn.rollout.agents import Agent
 from upturn.rollout.explorers import Explorer
 from upturn.selection.curricula import Curriculum
 from upturn.selection.selectors import Selector
-from upturn.settings import RlSettings
+from upturn.settings import RlSettings, Settings
 from upturn.store.yaml import read_yaml
 from upturn.training.losses import LossTerm
 
@@ -29,6 +30,8 @@ class RecipeFile(Options):
     summary: str = ""
     systems: list[str] = []  # The published systems whose mechanism it runs.
     env: str = "sql"  # An environment on which it runs with no further settings.
+    env_options: dict[str, Any] = {}  # Of that environment, which it then needs.
+    wrappers: list[dict[str, Any]] = []  # For any environment.
     curriculum: dict[str, Any]
     agent: dict[str, Any]
     explorer: dict[str, Any]
@@ -97,6 +100,21 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
         both_maps = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
         merged[key] = overlay(merged[key], value) if both_maps else value
     return merged
+
+
+def environment_of(settings: Settings) -> Environment:
+    """`env`, with what the recipe needs of it. A value in the params wins, unless it is the option's default."""
+    recipe, options = read_recipe(settings.rl.recipe), dict(settings.env)
+    if not (recipe.env_options or recipe.wrappers):
+        return build_environment(options, settings.models)
+    if recipe.env_options and options.get("name") != recipe.env:
+        raise InputError(f"env.name is {options.get('name')}, but {settings.rl.recipe} is a recipe for {recipe.env}")
+    plain = build_environment(options, settings.models)
+    given, defaults = plain.model_dump(mode="json"), plain.model_construct().model_dump(mode="json")
+    options |= {key: value for key, value in recipe.env_options.items() if given.get(key) == defaults.get(key)}
+    own = {wrapper["use"] for wrapper in given["wrappers"]}
+    options["wrappers"] = [*options.get("wrappers", ()), *(w for w in recipe.wrappers if w.get("use") not in own)]
+    return build_environment(options, settings.models)
 
 
 def build_recipe(rl: RlSettings, models: Models | None = None) -> Recipe:

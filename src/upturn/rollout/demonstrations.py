@@ -15,9 +15,10 @@ from upturn.progress import progress
 from upturn.records import Episode, Group, Stop, Task
 from upturn.rollout.agents import Agent
 from upturn.rollout.play import Arena, Play
-from upturn.rollout.runner import require_few_errors, run_to_end
+from upturn.rollout.runner import require_few_errors
 from upturn.rollout.speakers import ChatSpeaker, ScriptedSpeaker
 from upturn.settings import EpisodeSettings
+from upturn.tools import run_to_end
 
 
 def demonstrate(
@@ -40,7 +41,7 @@ def demonstrate(
 
     async def episode(task: Task) -> Episode:
         own = seed_of(seed, "demonstration", task.id)
-        speaker = ChatSpeaker(teacher) if teacher else ScriptedSpeaker(environment.teacher(task, assets, Random(own)))
+        speaker = ChatSpeaker(teacher) if teacher else ScriptedSpeaker(arena.world.teacher(task, Random(own)))
         return await Play(arena, task, f"demonstration/{task.id}/0", own, speaker).run(agent)
 
     async def play_all() -> None:

@@ -5,16 +5,17 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from upturn.engines.rendering import Renderer
 from upturn.engines.sampler import Request, Sample
-from upturn.envs import Environment, Instance
+from upturn.envs import Environment, Instance, World
 from upturn.hashing import digest, seed_of
-from upturn.records import Episode, Ids, Message, Stop, Task, Turn
+from upturn.records import Episode, Ids, Message, Stop, Task, Turn, Verdict
 from upturn.settings import EpisodeSettings
-from upturn.tools import BadCall, Observation, ToolCall
+from upturn.tools import BadCall, NotHeard, Observation, Tool, ToolCall, refusal, speech
 
 T = TypeVar("T")
 Results = list[tuple[ToolCall | None, Observation]]  # None stands for a reply without a call.
@@ -48,6 +49,10 @@ class Arena:
     blank: bool = False  # Hide what the tools say, to measure how much the policy relies on it.
 
     @cached_property
+    def world(self) -> World:
+        return self.environment.world(self.assets)
+
+    @cached_property
     def queue(self) -> AbstractAsyncContextManager[None]:
         limit = self.environment.calls_at_once
         return asyncio.Semaphore(limit) if limit else nullcontext()
@@ -59,6 +64,8 @@ class Play:
         self.renderer, self.limits = arena.renderer, arena.limits
         self.brief: list[Message] = []  # The opening as the environment gave it, before the tools were described.
         self.opening: list[Message] = []
+        self.tools: list[Tool] = []
+        self._tokens_left: float = inf
         self.turns: list[Turn] = []
         self._first_prompt: Ids = ()
         self.results: list[Results] = []  # Of each turn that was acted on.
@@ -66,12 +73,22 @@ class Play:
 
     async def run(self, agent: Callable[["Play"], Awaitable[Stop]]) -> Episode:
         async def started() -> Instance:
-            return self.arena.environment.start(self.task, self.arena.assets)
+            return self.arena.world.start(self.task)
+
+        async def opened() -> None:
+            self.brief, self.tools, budget = await self._instance.opening(), self._instance.tools, self._instance.budget
+            self.limits = self.limits.model_copy(update={"max_turns": min(self.limits.max_turns, budget.turns or inf)})
+            self._tokens_left = budget.tokens or inf
+
+        def record(stop: Stop, verdict: Verdict | None, error: str | None = None) -> Episode:
+            schemas = tuple(tool.schema for tool in self.tools)
+            return Episode(self.name, (*self.opening,), (*self.turns,), stop, verdict, error, schemas)
 
         try:
             self._instance = await self._guarded(started)
             try:
-                self.brief = await self._guarded(self._instance.opening)
+                await self._guarded(opened)
+                self.renderer = self.renderer.using(self.tools)
                 self.opening, self._first_prompt = self.renderer.opening(self.brief)
                 try:
                     stop = await agent(self)
@@ -81,8 +98,8 @@ class Play:
             finally:
                 await self._guarded(self._instance.close)
         except EnvironmentFailure as error:
-            return Episode(self.name, (*self.opening,), (*self.turns,), Stop.INFRASTRUCTURE_ERROR, None, str(error))
-        return Episode(self.name, (*self.opening,), (*self.turns,), stop, verdict)
+            return record(Stop.INFRASTRUCTURE_ERROR, None, str(error))
+        return record(stop, verdict)
 
     def continued_prompt(self) -> Ids:
         """Everything so far, with the replies as they were sampled."""
@@ -93,11 +110,12 @@ class Play:
 
     async def reply(self, prompt: Ids) -> list[ToolCall]:
         """Sample and record one turn, and return the calls in it."""
-        room = min(self.limits.max_reply_tokens, self.limits.max_tokens - len(prompt))
+        room = int(min(self.limits.max_reply_tokens, self.limits.max_tokens - len(prompt), self._tokens_left))
         if room < 1:
             raise OutOfTokens
         seed = seed_of(self.seed, len(self.turns))
         sample = await self.speaker(self, Request(prompt, seed, room, self.speaker.temperature, self.renderer.stop_ids))
+        self._tokens_left -= len(sample.ids)
         message, calls = self.renderer.read(sample.ids, prompt)
         cut = sample.ids[-1] not in self.renderer.stop_ids
         before = self.turns[-1] if self.turns else None
@@ -129,7 +147,10 @@ class Play:
             results.append((call, await self._call(call)))
             if results[-1][1].done:
                 break
-        results = results or [(None, _refusal(self.renderer.actions.reminder))]
+        if not results:
+            said = self.turns[-1].message.get("content") or ""
+            is_speech = said.strip() and not self.renderer.actions.is_broken_call(said)
+            results = [(None, await self._call(speech(said.strip())) if is_speech else self._reminder())]
         signals = dict(self.turns[-1].signals)
         for _, observation in results:
             signals |= {name: signals.get(name, 0.0) + value for name, value in observation.signals.items()}
@@ -142,10 +163,15 @@ class Play:
         async def attempt() -> Observation:
             try:
                 return await self._instance.call(call)
+            except NotHeard:
+                return self._reminder()
             except BadCall as fault:
-                return _refusal(str(fault))
+                return refusal(str(fault))
 
         return await self._guarded(attempt)
+
+    def _reminder(self) -> Observation:
+        return refusal(self.renderer.actions.reminder)
 
     async def _guarded(self, work: Callable[[], Awaitable[T]]) -> T:
         async with self.arena.queue:
@@ -156,7 +182,3 @@ class Play:
             except (Exception, SystemExit) as error:
                 late = f"the environment gave no answer in {self.limits.tool_seconds:g} s"
                 raise EnvironmentFailure(late if deadline.expired() else f"{type(error).__name__}: {error}") from error
-
-
-def _refusal(cause: str) -> Observation:
-    return Observation(f"Error: {cause}", signals={"malformed": 1.0})

@@ -24,7 +24,7 @@ def policy_runner(
     explorer: Explorer | None = None,
     work: Path | None = None,
 ) -> Runner:
-    renderer = Renderer(policy.tokenizer, environment.tools, settings.model.actions, policy.stop_ids)
+    renderer = Renderer(policy.tokenizer, settings.model.actions, policy.stop_ids)
     sampler: Sampler
     if settings.sampler.name == "vllm":
         sampler = VllmSampler(policy, settings.sampler, settings.episode.max_tokens, work)

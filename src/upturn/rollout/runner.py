@@ -1,11 +1,8 @@
 """Plays groups of episodes with a sampler. Training and evaluation both collect through it."""
 
-import asyncio
-from collections.abc import Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
 from upturn.engines.rendering import Renderer
 from upturn.engines.sampler import Batching, Sampler, ServerBatching
@@ -19,8 +16,7 @@ from upturn.rollout.explorers import Exploration, Explorer
 from upturn.rollout.play import Arena, Play, Speaker
 from upturn.rollout.speakers import ChatSpeaker, PolicySpeaker
 from upturn.settings import EpisodeSettings
-
-T = TypeVar("T")
+from upturn.tools import run_to_end
 
 
 @dataclass(frozen=True)
@@ -94,15 +90,3 @@ def require_few_errors(groups: Sequence[Group], share: float) -> None:
             f"{len(broken)} of {len(episodes)} episodes ended in an infrastructure error, which is more than "
             f"episode.max_error_share ({share:g}) allows. The first: {broken[0].error}"
         )
-
-
-def run_to_end(work: Coroutine[Any, Any, T]) -> T:
-    """`asyncio.run`, also in a notebook, whose thread already has a loop."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, work).result()
-    return asyncio.run(work)

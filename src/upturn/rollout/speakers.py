@@ -12,7 +12,7 @@ from upturn.errors import Outage
 from upturn.models import ChatModel
 from upturn.records import Message
 from upturn.rollout.play import EnvironmentFailure, Play
-from upturn.tools import ToolCall, run_detached
+from upturn.tools import NotHeard, ToolCall, run_detached
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class ChatSpeaker:
     temperature: float = 1.0
 
     async def __call__(self, play: Play, request: Request) -> Sample:
-        tools = play.arena.environment.tools
+        tools = play.tools
         tags = Tags(tools) if self.model.actions == "tags" else None
         messages = _in_tags(play, tags) if tags else _in_tool_calls(play)
         schemas = None if tags else [tool.schema for tool in tools]
@@ -62,7 +62,7 @@ class ChatSpeaker:
 
 
 def _can_be_written(call: ToolCall, play: Play) -> bool:
-    return isinstance(call.arguments, dict) and any(tool.name == call.name for tool in play.arena.environment.tools)
+    return isinstance(call.arguments, dict) and any(tool.name == call.name for tool in play.tools)
 
 
 def _calls(reply: Message) -> list[ToolCall]:
@@ -88,7 +88,8 @@ def _in_tool_calls(play: Play) -> list[Message]:
     for turn, results in zip(play.turns, play.results, strict=True):
         for call, seen in results:
             if call is None:
-                messages += [_said(turn.message), {"role": "user", "content": "Error: reply with a tool call"}]
+                text = f"Error: {NotHeard()}" if seen.signals.get("malformed") else seen.text
+                messages += [_said(turn.message), {"role": "user", "content": text}]
                 continue
             name = f"call{len(messages):05}"
             function: dict[str, Any] = {"name": call.name, "arguments": json.dumps(call.arguments)}

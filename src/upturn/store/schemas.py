@@ -49,7 +49,9 @@ EPISODES = Table(
         "stop": TEXT,
         "success": pa.bool_(),
         "signals": JSON,
+        "answer": TEXT,
         "error": TEXT,
+        "tools": JSON,
     },
 )
 TURNS = Table(

@@ -12,9 +12,12 @@ from upturn.store.parquet import read_table, write_table
 from upturn.store.schemas import ADVANTAGES, EPISODES, REWARDS, TASKS, TURNS
 
 
-def _json(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text.encode("utf-8", "backslashreplace").decode()  # A lone surrogate becomes its JSON escape.
+def _json(value: Any) -> str | None:
+    return _text(json.dumps(value, ensure_ascii=False))
+
+
+def _text(text: str | None) -> str | None:
+    return text and text.encode("utf-8", "backslashreplace").decode()  # A lone surrogate becomes its JSON escape.
 
 
 def write_tasks(path: Path, tasks: Iterable[Task]) -> None:
@@ -44,10 +47,10 @@ def read_groups(folder: Path) -> list[Group]:
     tasks = read_tasks(TASKS.file(folder))
     episodes: list[list[Episode]] = [[] for _ in tasks]
     for row in read_table(EPISODES.file(folder), EPISODES):
-        verdict = None if row["success"] is None else Verdict(row["success"], json.loads(row["signals"]))
+        verdict = None if row["success"] is None else Verdict(row["success"], json.loads(row["signals"]), row["answer"])
         own = tuple(turns[name] for name in row["turn_ids"])
-        opening = tuple(json.loads(row["opening"]))
-        episodes[row["group"]].append(Episode(row["id"], opening, own, Stop(row["stop"]), verdict, row["error"]))
+        opening, tools = (tuple(json.loads(row[key])) for key in ("opening", "tools"))
+        episodes[row["group"]].append(Episode(row["id"], opening, own, Stop(row["stop"]), verdict, row["error"], tools))
     return [Group(task, tuple(members)) for task, members in zip(tasks, episodes, strict=True)]
 
 
@@ -61,7 +64,9 @@ def _episode_row(episode: Episode, group: int, task: Task) -> dict[str, Any]:
         "stop": episode.stop.value,
         "success": bool(episode.verdict.success) if episode.verdict else None,
         "signals": _json(episode.verdict.signals) if episode.verdict else None,
-        "error": episode.error,
+        "answer": _text(episode.verdict.answer) if episode.verdict else None,
+        "error": _text(episode.error),
+        "tools": _json(episode.tools),
     }
 
 

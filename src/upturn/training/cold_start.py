@@ -7,9 +7,8 @@ from typing import Any
 
 from upturn.engines.policy import Policy
 from upturn.engines.rendering import Renderer
-from upturn.envs import build_environment
 from upturn.models import named_model
-from upturn.recipes import build_recipe
+from upturn.recipes import build_recipe, environment_of
 from upturn.records import Group, Task
 from upturn.rollout.demonstrations import demonstrate
 from upturn.settings import Settings
@@ -28,11 +27,8 @@ def cold_start(settings: Settings, tasks: Sequence[Task], assets: Path, work: Pa
     policy = Policy(settings.model, seed=settings.seed)
     if not settings.sft.demonstrations:
         return ColdStart(policy, [], {"demonstrations": 0, "dropped": {}, "steps": []})
-    environment, agent = (
-        build_environment(settings.env, settings.models),
-        build_recipe(settings.rl, settings.models).agent,
-    )
-    renderer = Renderer(policy.tokenizer, environment.tools, settings.model.actions, policy.stop_ids)
+    environment, agent = environment_of(settings), build_recipe(settings.rl, settings.models).agent
+    renderer = Renderer(policy.tokenizer, settings.model.actions, policy.stop_ids)
     count, seed = settings.sft.demonstrations, settings.seed
     tasks = spread(tasks, None, seed, "demonstrations")
     tasks = balanced(tasks) if settings.sft.balance_tags else tasks

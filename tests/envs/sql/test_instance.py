@@ -63,7 +63,7 @@ def test_only_the_submitted_query_is_judged(shop):
 def test_overlap_gives_partial_credit_and_a_right_answer_all_of_it(shop, sql, overlap):
     instance = start(shop)
     call(instance, "submit", sql=sql)
-    assert asyncio.run(instance.verdict()).signals["overlap"] == pytest.approx(overlap)
+    assert asyncio.run(instance.verdict()).signals["partial"] == pytest.approx(overlap)
 
 
 def test_overlap_ignores_case_except_in_strings():

@@ -31,12 +31,11 @@ BIRD_SEPARATOR = "\t----- bird -----\t"
 class SqlEnvironment(TaskOptions, Environment):
     """Hidden-schema text-to-SQL, after TRUST-SQL, MARS-SQL and SQL-Trail. The verdict compares executed results."""
 
-    instance: ClassVar[type[Instance]] = SqlInstance
     path_options: ClassVar[frozenset[str]] = frozenset({"source", "questions"})
     task_options: ClassVar[frozenset[str] | None] = frozenset(
         {*TaskOptions.model_fields, "query_seconds", "query_steps", "query_rows", "query_megabytes"}
     )
-    signals: ClassVar[frozenset[str] | None] = frozenset({"submitted", "runs", "overlap"})
+    signals: ClassVar[frozenset[str] | None] = frozenset({"submitted", "runs", "partial"})
 
     match: Match = "strict"
     show_schema: bool = False

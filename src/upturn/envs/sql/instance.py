@@ -64,7 +64,7 @@ class SqlInstance(Instance):
         if answer is not None:
             runs, right = await run_detached(lambda: compare(self.run, answer, reference, self.match))
         near = 1.0 if right else overlap(answer or "", reference)  # A right answer is right however it is written.
-        return Verdict(right, {"submitted": float(answer is not None), "runs": float(runs), "overlap": near})
+        return Verdict(right, {"submitted": float(answer is not None), "runs": float(runs), "partial": near})
 
     def _show(self, result: Result, *, done: bool) -> Observation:
         if result.error:

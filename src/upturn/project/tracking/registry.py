@@ -122,7 +122,8 @@ class Registry:
             shutil.copyfile(file, content / file.name)
         replace(Checkpoint.open(checkpoint), folder=content, model=_model_of(checkpoint)).write()
         episodes = (episode for group in read_groups(layout.EVALUATION / "rl") for episode in group.episodes)
-        write_agent_file(content, self.settings, next(episode.opening for episode in episodes if episode.opening))
+        example = next(episode for episode in episodes if episode.opening)
+        write_agent_file(content, self.settings, example.opening, example.tools)
         needed = [f"{name}=={installed_version(name).partition('+')[0]}" for name in ("torch", "transformers", "peft")]
         options = {"loader_module": LOADER.stem, "code_paths": [str(LOADER)], "pip_requirements": needed}
         mlflow.pyfunc.save_model(str(folder / "model"), data_path=str(content), **options)
