@@ -160,10 +160,13 @@ def _import_part(kind: type[P], name: str, place: str) -> type[P]:
     found = import_member(name, place)
     if not (inspect.isclass(found) and issubclass(found, kind)):
         raise InputError(f"{place} is {name}, which is not a subclass of {kind.__module__}.{kind.__name__}")
-    if inspect.isabstract(found):
-        missing = ", ".join(sorted(found.__abstractmethods__))
-        raise InputError(f"{place} is {name}, which does not define {missing}")
+    require_concrete(found, name, place)
     return found
+
+
+def require_concrete(kind: Any, name: str, place: str) -> None:
+    if inspect.isabstract(kind):
+        raise InputError(f"{place} is {name}, which does not define {', '.join(sorted(kind.__abstractmethods__))}")
 
 
 def build_part(kind: type[P], spec: object, place: str, models: Models | None = None, *, name_key: str = "use") -> P:

@@ -56,7 +56,8 @@ def _anchored(key: str, value: object) -> object:
     if not isinstance(value, str):
         return value
     is_path = (
-        (key in ("env.source", "env.questions", "model.start") and is_local(value))
+        (key.rpartition(".")[2] in ("source", "questions") and is_local(value) and Path(value).exists())
+        or key == "model.start"
         or (key == "model.name" and Path(value).is_dir())
         or (key == "rl.recipe" and value.endswith((".yaml", ".yml")))
     )

@@ -16,6 +16,17 @@ WITHOUT_EFFECT = ("upturn.project", "upturn.cli", "upturn.progress")  # They dec
 
 
 def code_digest(modules: Iterable[str]) -> str:
+    return digest(_sources(modules))
+
+
+def own_files(modules: Iterable[str]) -> list[Path]:
+    """Those of the working folder that the modules need."""
+    own = [name for name in _sources(modules) if _is_in_project(name.partition(".")[0])]
+    parents = {name.rsplit(".", depth)[0] for name in own for depth in range(name.count(".") + 1)}
+    return sorted(path.relative_to(Path.cwd()) for name in parents if (path := _source_of(name)))
+
+
+def _sources(modules: Iterable[str]) -> dict[str, str]:
     waiting = list(modules)
     packages = {"upturn", *(name.partition(".")[0] for name in waiting)}
     seen: dict[str, str | None] = {}
@@ -28,7 +39,7 @@ def code_digest(modules: Iterable[str]) -> str:
         if path := _source_of(name):
             text = seen[name] = path.read_bytes().decode("utf-8-sig", "replace").replace("\r\n", "\n")
             waiting += _imports(text, name if path.name == "__init__.py" else name.rpartition(".")[0])
-    return digest({name: text for name, text in seen.items() if text is not None})
+    return {name: text for name, text in seen.items() if text is not None}
 
 
 @cache

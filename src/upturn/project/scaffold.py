@@ -14,8 +14,10 @@ from upturn.envs import Environment, build_environment
 from upturn.errors import InputError, UpturnError, suggestion
 from upturn.hashing import file_digest
 from upturn.project.check import splittable_tasks
+from upturn.project.code import own_files
 from upturn.project.layout import OUTPUTS, PARAMS
 from upturn.project.params import apply_changes, flatten, parse_settings
+from upturn.recipes import build_recipe, environment_of
 from upturn.settings import PROJECT_FORMAT, Settings
 from upturn.store.files import read_versioned, write_json, write_text
 from upturn.store.readers import read_text
@@ -53,7 +55,7 @@ def create_project(folder: Path, preset: str, changes: Mapping[str, Any]) -> Non
     write_text(folder / PARAMS, text)
     if not (folder / ".gitignore").exists():
         write_text(folder / ".gitignore", IGNORED)
-    copied = _copy_files(folder, {})[0]
+    copied = [*_copy_files(folder, {})[0], *_copy_own_code(folder, parse_settings(text))]
     if not (folder / ".git").exists():  # In a repository of their own, the commit is the user's to make.
         _first_commit(folder, [str(PARAMS), MANIFEST, ".gitignore", *copied])
 
@@ -126,6 +128,17 @@ def _copy_files(folder: Path, earlier: dict[str, str]) -> tuple[list[str], list[
         hashes[name] = new
     write_json(folder / MANIFEST, {"format": PROJECT_FORMAT, "release": __version__, "files": hashes})
     return copied, edited
+
+
+def _copy_own_code(folder: Path, settings: Settings) -> list[str]:
+    """Parts named as module:Class are imported from the project, so those in the working folder move in with it."""
+    parts = [environment_of(settings), *(part for _, part in build_recipe(settings.rl, settings.models).parts())]
+    modules = [module for part in parts for member in part.members() for module in member.modules()]
+    files = [file for file in own_files(modules) if not (folder / file).exists()]
+    for file in files:
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, folder / file)
+    return [file.as_posix() for file in files]
 
 
 def _first_commit(folder: Path, files: list[str]) -> None:
