@@ -4,7 +4,6 @@ It is sent as text to the sandbox's Python, which may be as old as 3.9 and has n
 call, so it imports only what loads at once. It ends when its input closes, and all else in the sandbox with it.
 """
 
-# ruff: noqa: PTH
 import _signal  # type: ignore[import-not-found]  # `signal` takes longer to import than all the rest.
 import marshal
 import os
