@@ -1,7 +1,7 @@
 import pytest
 
 from upturn.errors import InputError
-from upturn.store import readers
+from upturn.store.formats import limits
 from upturn.store.readers import read_rows
 
 ROW = {"question": "Café, or not?", "query": "SELECT 1"}
@@ -52,7 +52,7 @@ def test_bad_files_are_refused_with_the_place(tmp_path, content, message):
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(readers, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(limits, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="larger than the limit"):
         rows_of(tmp_path, CLEAN)
 
@@ -61,9 +61,3 @@ def test_a_guess_at_the_encoding_is_announced(tmp_path, caplog):
     (tmp_path / "q.csv").write_bytes("question,query\nСколько?,SELECT 1".encode("cp1251"))
     read_rows(tmp_path / "q.csv", ("question",))
     assert "read as Windows-1252" in caplog.text
-
-
-def test_rows_wrapped_in_an_object_are_refused_as_such(tmp_path):
-    (tmp_path / "q.json").write_text('{\n  "data": []\n}')
-    with pytest.raises(InputError, match="expected a JSON list"):
-        read_rows(tmp_path / "q.json", ("question",))

@@ -32,7 +32,7 @@ def _by_id(path: Path, rows: Rows, tasks: TaskSet) -> list[tuple[Task | None, st
             raise InputError(f"{where}: no task has the id {name!r:.40}; `upturn tasks` lists the ids")
         if name in answers:
             raise InputError(f"{where}: task {name} has been answered already")
-        answers[name] = pick(row, where, "answer", required=True)
+        answers[name] = pick(row, where, "answer", required=True, indented=True)
     return [(known[name], answer) for name, answer in answers.items()]
 
 

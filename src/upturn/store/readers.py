@@ -1,130 +1,108 @@
 """Readers of users' text files and tables, as editors and spreadsheets really save them."""
 
-import codecs
-import csv
-import io
-import json
-import logging
 import re
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError
+from upturn.store.formats.cells import as_text
+from upturn.store.formats.delimited import read_delimited
+from upturn.store.formats.json_rows import read_json_rows
+from upturn.store.formats.sheets import NoTable, Sheet, bare_name, column_name
+from upturn.store.formats.text import PACKED_ENDINGS, decode, read_bytes, read_json, read_text
 
-logger = logging.getLogger(__name__)
-MAX_FILE_BYTES = 2**30
-HEADER_WITHIN_ROWS = 20
+__all__ = ["NoTable", "Rows", "Sheet", "is_table", "pick", "read_json", "read_rows", "read_sheets", "read_text"]
+LINE_ENDINGS = (".jsonl", ".ndjson", ".jsonlines")
+DELIMITED_ENDINGS = (".csv", ".tsv", ".tab")
+BINARY_ENDINGS = (".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".arrow", ".feather")
 Rows = list[tuple[str, dict[str, Any]]]  # Where each row is, such as "line 3", and its cells.
 
 
-def read_text(path: Path, *, keep_endings: bool = False) -> str:
-    """UTF-8, UTF-16 or Windows-1252, with any line ending. A file with no line feed never keeps its endings."""
+def unpacked_name(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in PACKED_ENDINGS else path
+
+
+def is_table(path: Path) -> bool:
+    """By its name."""
+    return unpacked_name(path).suffix.lower() in (".json", *LINE_ENDINGS, *DELIMITED_ENDINGS, *BINARY_ENDINGS)
+
+
+def read_sheets(path: Path, expect: Collection[str] = ()) -> list[Sheet]:
+    """The tables in a file. Its content says its format, since a name is often wrong.
+
+    `expect` has names of columns, by which a header is told from a title and rows from what wraps them.
+    """
+    wanted = {bare_name(part) for name in expect for part in (name, name.partition(".")[0])}
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: the file is larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
-        raw = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    try:
-        text = raw.decode(encoding := _encoding(raw)).removesuffix("\x1a")
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not valid text; save the file as UTF-8") from None
-    if encoding == "cp1252":
-        _warn_of_guess(path)
-    return text if keep_endings and "\n" in text else text.replace("\r\n", "\n").replace("\r", "\n")
+        return _read(path, wanted)
+    except NoTable as error:
+        if not expect or not str(error).endswith("no header row"):
+            raise
+        raise NoTable(f"{error} with a column named {' or '.join(list(dict.fromkeys(expect))[:6])}") from None
 
 
-@cache
-def _warn_of_guess(path: Path) -> None:
-    logger.warning("%s is not UTF-8, and is read as Windows-1252. If its letters look wrong, save it as UTF-8.", path)
+def _read(path: Path, expect: set[str]) -> list[Sheet]:
+    raw, name, ending = read_bytes(path), unpacked_name(path).stem, unpacked_name(path).suffix.lower()
+    if raw.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
+        from upturn.store.formats.arrow import read_arrow
+
+        return [read_arrow(path, name, raw)]
+    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from upturn.store.formats.excel import read_excel
+
+        return read_excel(path, raw, expect)
+    if raw.startswith(b"version https://git-lfs"):
+        raise InputError(f"{path}: this is Git LFS's pointer to the file; fetch the file with `git lfs pull`")
+    if raw.startswith((b"%PDF", b"SQLite format", b"\x28\xb5\x2f\xfd", b"\x80\x04", b"\x80\x05", b"7z\xbc")):
+        raise NoTable(f"{path}: this kind of file is not read as a table; use CSV, Excel, JSON, JSONL or Parquet")
+    text = decode(path, raw)
+    del raw
+    if not (start := text[:4096].lstrip() or text.lstrip()):
+        return []
+    # SQL Server and Power BI put the names of a header in square brackets.
+    if ending in (".json", *LINE_ENDINGS) or (start[0] in "[{" and not re.match(r"\[[^\W\d]|\[[\w ]+\].", start)):
+        return read_json_rows(path, name, text, expect, by_line=ending in LINE_ENDINGS)
+    return [read_delimited(path, name, text, expect)]
 
 
-def _encoding(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if len(raw) > 1 and (raw[0] == 0) != (raw[1] == 0):
-        return "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    # A file with any well-formed UTF-8 sequence is UTF-8, perhaps damaged. Windows-1252 would misread it silently.
-    return "utf-8-sig" if raw.isascii() or not raw.decode("utf-8", "ignore").isascii() else "cp1252"
-
-
-def read_json(path: Path, text: str, first_line: int = 1) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {first_line + error.lineno - 1}: this is not JSON: {error.msg}") from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{path}, line {first_line}: the JSON is nested too deeply or has a huge number") from None
-
-
-def read_rows(path: Path, expect: tuple[str, ...]) -> Rows:
-    """A JSON list, JSON lines or CSV. In CSV, the header is the first row that has one of the `expect` columns."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz", ".zip"):
-        raise InputError(f"{path}: this kind of file is not read; save it as CSV, JSON or JSONL")
-    text = read_text(path)
-    is_json = path.suffix.lower() in (".json", ".jsonl") or text.lstrip()[:1] in ("[", "{")
-    rows = _json_rows(path, text) if is_json else list(_csv_rows(path, text, expect))
+def read_rows(path: Path, expect: Collection[str] = ()) -> Rows:
+    """The rows of all its tables, with the names of columns in lower case and with `_` for spaces."""
+    rows = [row for sheet in read_sheets(path, expect) for row in rows_of(path, sheet, expect)]
     if not rows:
-        raise InputError(f"{path}: the file has no rows")
-    for place, row in rows:
-        if not isinstance(row, dict):
-            raise InputError(f"{path}, {place}: expected an object with named fields, but found {row!r:.40}")
-    return [(place, {_column(key): value for key, value in row.items()}) for place, row in rows]
+        raise NoTable(f"{path}: the file has no rows")
+    return rows
 
 
-def _json_rows(path: Path, text: str) -> list[tuple[str, Any]]:
-    if text.lstrip().startswith("["):
-        return [(f"item {number}", row) for number, row in enumerate(read_json(path, text), 1)]
-    if text.lstrip().partition("\n")[0].strip() == "{":
-        raise InputError(f"{path}: expected a JSON list of rows, or one row a line, but found one object")
-    lines = enumerate(text.split("\n"), 1)
-    return [(f"line {number}", read_json(path, line, number)) for number, line in lines if line.strip()]
+def rows_of(path: Path, sheet: Sheet, expect: Collection[str]) -> Rows:
+    """An expected column gets the expected spelling, so that `groundTruth` is `ground_truth`."""
+    spellings = {bare_name(name): column_name(name) for name in reversed(list(expect))}
+    names = {column: column_name(column) for column in sheet.header}
+    taken = set(names.values())
+    for column in sheet.header:
+        if (spelling := spellings.get(bare_name(column))) and spelling not in taken:
+            names[column] = spelling
+            taken.add(spelling)
+    if all(column == name for column, name in names.items()):
+        return sheet.records
+    rows = [(place, {names[column]: cell for column, cell in cells.items()}) for place, cells in sheet.records]
+    for (place, row), (_, cells) in zip(rows, sheet.records, strict=True):
+        if len(row) < len(cells) and (lost := [column for column in cells if row[names[column]] != cells[column]]):
+            raise InputError(f"{path}, {place}: there are two columns named {names[lost[0]]}")
+    return rows
 
 
-def _csv_rows(path: Path, text: str, expect: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
-    lines = io.StringIO(text).readlines()
-    for skipped, line in enumerate(lines[:HEADER_WITHIN_ROWS]):
-        for delimiter in ",;\t|":
-            header = [_column(cell) for cell in next(csv.reader([line[:10_000]], delimiter=delimiter), [])]
-            if len(header) > 1 and set(header) & set(expect):
-                yield from _csv_body(path, lines, skipped + 1, header, delimiter)
-                return
-    if text.strip():
-        raise InputError(f"{path}: found no header row with a column named {' or '.join(expect)}")
+def pick(row: Mapping[str, Any], where: str, *names: str, required: bool = False, indented: bool = False) -> str:
+    """The text in the first of these columns that the row has; empty if the cell is.
 
-
-def _csv_body(path: Path, lines: list[str], first: int, header: list[str], delimiter: str) -> Iterator[tuple[str, Any]]:
-    if twice := [name for name in header if name and header.count(name) > 1]:
-        raise InputError(f"{path}, line {first}: there are two columns named {twice[0]}")
-    reader = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = first + 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise InputError(f"{path}, line {line}: more cells than columns; quote text that holds {delimiter!r}")
-            if any(cell.strip() for cell in cells) and [_column(cell) for cell in cells] != header:
-                yield f"line {line}", dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
-            line = first + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: this is not CSV: {error}") from None
-
-
-def _column(name: str) -> str:
-    return re.sub(r"[\s\-]+", "_", name.strip().strip('"').lower())
-
-
-def pick(row: Mapping[str, Any], where: str, *names: str, required: bool = False) -> str:
-    """The text in the first of these columns that the row has; empty if the cell is."""
-    present = [name for name in names if name in row]
-    if not present:
+    With `indented`, the first line keeps its indentation, as a program's must.
+    """
+    name = next((name for name in names if name in row), None)
+    if name is None:
         if required:
             raise InputError(f"{where}: there is no {' or '.join(names[:2])}; the row has {', '.join(row):.200}")
         return ""
-    value = row[present[0]]
-    if isinstance(value, dict | list | bool):
-        raise InputError(f"{where}: {present[0]} should be text, but is {value!r:.40}")
-    # JSON can spell half of a surrogate pair, which no file or tokenizer takes.
-    return "" if value is None else str(value).strip().encode("utf-8", "replace").decode()
+    text = as_text(row[name], where, name)
+    if not indented:
+        return text.strip()
+    return text[text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1 :].rstrip()

@@ -1,65 +1,97 @@
-"""Sources of rows: a file, or a folder of files whose names say their splits."""
+"""Sources of rows: a file, a folder of files whose names say their splits, or a Hugging Face data set."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError
 from upturn.records import Split
-from upturn.store.readers import pick, read_rows
+from upturn.store.columns import Columns, Fields
+from upturn.store.folders import SPLIT_NAMES, files_in, split_named, tables_in
+from upturn.store.formats import limits
+from upturn.store.formats.cells import as_value
+from upturn.store.formats.sheets import NoTable, matches
+from upturn.store.formats.text import warn_once
+from upturn.store.readers import Sheet, is_table, pick, read_sheets, rows_of
 
-Fields = Mapping[str, tuple[str, ...]]  # What an environment needs of a row, and the columns that usually hold it.
-SPLIT_NAMES: dict[str, Split] = {"train": "train", "validation": "validation", "dev": "validation", "test": "test"}
+__all__ = ["SPLIT_NAMES", "Fields", "Row", "files_in", "is_local", "read_source"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     where: str  # The file and the place in it, for messages.
     cells: Mapping[str, Any]  # By column, in lower case. Each field that was found is there under its own name too.
     split: Split | None
 
-    def text(self, field: str, *, required: bool = False) -> str:
-        return pick(self.cells, self.where, field, required=required)
+    def text(self, field: str, *, required: bool = False, indented: bool = False) -> str:
+        """With `indented`, the first line keeps its indentation, as a program's must."""
+        if required and field not in self.cells:
+            raise InputError(
+                f"{self.where}: there is no {field}; the row has {', '.join(self.cells):.200}. "
+                f"If one of those is it, set env.columns.{field}"
+            )
+        return pick(self.cells, self.where, field, indented=indented)
 
     def value(self, field: str) -> Any:
-        """A list or an object, also where a spreadsheet's cell holds it as JSON text. None if there is none."""
-        return self.cells.get(field)
+        """A list or an object, also where a cell holds it as text. Other values are as they are; None if empty."""
+        return as_value(self.cells.get(field), self.where, field)
 
 
 def is_local(source: str) -> bool:
     return "://" not in source
 
 
-def files_in(path: Path) -> list[Path]:
-    """The file itself, or all in a folder but the hidden ones."""
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder")
-    if not path.is_dir():
-        return [path]
-    found = (file for file in sorted(path.rglob("*")) if file.is_file())
-    return [file for file in found if not any(p.startswith((".", "__MACOSX")) for p in file.relative_to(path).parts)]
-
-
 def read_source(source: str, fields: Fields, columns: Mapping[str, str] | None = None) -> dict[str, list[Row]]:
-    """The rows of each file. `columns` maps a field to the user's own column for it."""
-    names = {
-        field: ((columns or {})[field],) if field in (columns or {}) else (field, *fields[field]) for field in fields
-    }
-    expect = tuple(name for usual in names.values() for name in usual)
-    found = {}
-    for file in files_in(Path(source)):
-        if Path(source).is_dir() and file.suffix not in (".json", ".jsonl", ".csv"):
-            continue
-        named = [SPLIT_NAMES[word] for word in re.split(r"[\W_]+", file.stem) if word in SPLIT_NAMES]
-        split = named[0] if named and Path(source).is_dir() else None
-        found[file.name] = [
-            Row(
-                f"{file}, {place}",
-                row | {field: row[name] for field, usual in names.items() for name in usual[::-1] if name in row},
-                split,
-            )
-            for place, row in read_rows(file, expect)
-        ]
+    """The rows of each file, by its path in the source. `columns` maps a field to the user's own column for it."""
+    finder = Columns(fields, columns or {})
+    found: dict[str, list[Row]] = {}
+    for name, file, split, sheets in _files(source, finder):
+        rows = found.setdefault(name, [])
+        for sheet in sheets:
+            of_sheet = (split_named(sheet.name) if len(sheets) > 1 else None) or split
+            for place, cells in rows_of(file, sheet, finder.expect):
+                finder.fill(cells, where := f"{file}, {place}")
+                rows.append(Row(where, cells, finder.split_of(cells, where, of_sheet)))
+        limits.require_rows(source, sum(map(len, found.values())))
+    if not any(found.values()):
+        raise InputError(f"{source}: the {'folder' if Path(source).is_dir() else 'file'} has no rows")
+    finder.require_mapped(source, next(rows[0].cells for rows in found.values() if rows))
     return found
+
+
+def _files(source: str, finder: Columns) -> Iterator[tuple[str, Path, Split | None, list[Sheet]]]:
+    if not is_local(source):
+        raise InputError(f"{source}: an address is not read; download the file, or name a data set as hf://owner/name")
+    root = Path(source)
+    if not root.is_dir():
+        yield root.name, root, None, read_sheets(files_in(root)[0], finder.expect)
+        return
+    files = {file: split_named(*reversed(file.relative_to(root).parts)) for file in tables_in(root)}
+    faults, any_read = [], False
+    for file, split in files.items():
+        try:
+            sheets = _with_columns(file, finder)
+        except InputError as error:
+            if not is_table(file):
+                continue
+            if split or not isinstance(error, NoTable):  # A whole split must not go missing.
+                raise
+            faults.append(str(error))
+        else:
+            any_read = True
+            yield file.relative_to(root).as_posix(), file, split, sheets
+    if not any_read:
+        raise InputError(faults[0] if faults else f"{source}: the folder has no CSV, Excel, JSON or Parquet file")
+    for fault in faults:
+        warn_once(f"{fault}; the file is passed over")
+
+
+def _with_columns(file: Path, finder: Columns) -> list[Sheet]:
+    sheets = read_sheets(file, finder.expect)
+    if not is_table(file) and not any(len(sheet.header) > 1 for sheet in sheets):
+        raise NoTable(f"{file}: this is prose")
+    if sheets and not any(matches(sheet.header, finder.bare_names) or not sheet.records for sheet in sheets):
+        has = ", ".join(sheets[0].header)
+        raise NoTable(f"{file}: there is no column named {' or '.join(finder.expect[:6])}; it has {has:.200}")
+    return sheets

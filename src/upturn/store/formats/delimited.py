@@ -1,0 +1,77 @@
+"""CSV and TSV, with whichever delimiter the user's spreadsheet chose."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from upturn.errors import InputError
+from upturn.store.formats import limits
+from upturn.store.formats.sheets import SAMPLE_ROWS, NoTable, Sheet, find_header, matches, sheet_of
+
+DELIMITERS = "\t;,|"  # Of two that fit equally well, the one that is rarer in text comes first.
+
+
+def read_delimited(path: Path, name: str, text: str, expect: Collection[str]) -> Sheet:
+    csv.field_size_limit(limits.MAX_BYTES)
+    stated = re.match(r'"?sep=(.)"?[,;\t]*\n', text)
+    if stated:
+        text = text[stated.end() - 1 :]  # The line stays, empty, so that the others keep their numbers.
+    samples = {delimiter: _sample(text, delimiter) for delimiter in (stated[1] if stated else DELIMITERS)}
+    headers = {mark: start for mark, rows in samples.items() if (start := find_header(rows, expect)) is not None}
+    if not headers:
+        raise NoTable(f"{path}: found no header row")
+    delimiter = max(headers, key=lambda mark: _fit(samples[mark][headers[mark] :], expect))
+    start = headers[delimiter]
+    if (width := len(samples[delimiter][start])) == 1:
+        delimiter = "\t" if path.suffix.lower() in (".tsv", ".tab", ".txt") else ","
+    # Spaces after a delimiter are padding if the header has them. Otherwise they may be a program's indentation.
+    padded = any(cell.startswith(" ") for cell in samples.get(delimiter, [[]] * (start + 1))[start][1:])
+    try:
+        return sheet_of(path, name, _rows(path, text, delimiter, start, padded, csv.QUOTE_MINIMAL), start, "")
+    except InputError:
+        # Programs write TSV with no quoting, so that a quote is just a letter. Then every line is a whole row.
+        body = (line for line in islice(_lines(text), start, None) if line.strip())
+        if delimiter != "\t" or width == 1 or any(line.count("\t") != width - 1 for line in body):
+            raise
+        return sheet_of(path, name, _rows(path, text, delimiter, start, False, csv.QUOTE_NONE), start, "")
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in re.finditer(r"[^\n]*\n|[^\n]+", text))
+
+
+def _sample(text: str, delimiter: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows.extend(islice(csv.reader(_lines(text[: 2**20]), delimiter=delimiter), SAMPLE_ROWS))
+    return rows
+
+
+def _fit(rows: list[list[str]], expect: Collection[str]) -> tuple[int, bool, float]:
+    widths = Counter(len(row) for row in rows if row)
+    share = widths[len(rows[0])] / widths.total()
+    return matches(rows[0], expect), len(rows[0]) > 1, share
+
+
+def _rows(
+    path: Path, text: str, delimiter: str, start: int, padded: bool, quoting: int
+) -> Iterator[tuple[str, list[str]]]:
+    lines = _lines(text)
+    above = csv.reader(lines, delimiter=delimiter)  # A title need not be good CSV.
+    for cells in islice(above, start):
+        yield f"line {above.line_num}", cells
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, strict=True, quoting=quoting)  # type: ignore[arg-type]
+    line, width = above.line_num + 1, 0
+    try:
+        for cells in reader:
+            width = width or len(cells)
+            if any(cell.strip() for cell in cells[width:]):
+                raise InputError(f"{path}, line {line}: more cells than columns; quote text that holds {delimiter!r}")
+            yield f"line {line}", cells
+            line = above.line_num + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: this is not CSV: {error}") from None
