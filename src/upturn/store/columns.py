@@ -16,10 +16,11 @@ _ABSENT = object()
 
 
 class Columns:
-    def __init__(self, fields: Fields, mapped: Mapping[str, str]) -> None:
+    def __init__(self, fields: Fields, mapped: Mapping[str, str], setting: str) -> None:
+        self.setting = setting
         known = {**fields, "split": fields.get("split", ())}
         for field in mapped.keys() - known.keys():
-            raise InputError(f"env.columns: there is no field {field}; {suggestion(field, known)}")
+            raise InputError(f"{setting}: there is no field {field}; {suggestion(field, known)}")
         self.paths = {field: _usual(field, usual) for field, usual in known.items()}
         self.paths |= {field: (column_name(own),) if own else () for field, own in mapped.items()}
         self.mapped = dict(mapped)
@@ -52,7 +53,7 @@ class Columns:
                 return split
             raise InputError(
                 f"{where}: split is {own!r:.40}, but should be train, validation or test. "
-                "If the column means something else, set env.columns.split to ''"
+                f"If the column means something else, set {self.setting}.split to ''"
             )
         if named or "extra_info" not in cells or "split" in self.mapped:
             return named
@@ -63,7 +64,7 @@ class Columns:
         for field in sorted(self.missing):
             own = self.mapped[field]
             raise InputError(
-                f"{source}: env.columns.{field} is {own}, but no row has it; {suggestion(column_name(own), example)}"
+                f"{source}: {self.setting}.{field} is {own}, but no row has it; {suggestion(column_name(own), example)}"
             )
 
 

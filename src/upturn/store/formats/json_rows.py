@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ def read_json_rows(path: Path, name: str, text: str, expect: Collection[str], *,
     if text.count("\n") > limits.MAX_ROWS:
         limits.require_rows(path, text.count("\n{"))
     values = list(_values(path, text))
+    if "messages" in expect:  # A conversation may stand by itself, as a bare list.
+        values = [(place, _chats_as_rows(value)) for place, value in values]
     if len(values) != 1:
         return [_sheet(path, name, values)]
     whole = values[0][1]
@@ -27,6 +30,14 @@ def read_json_rows(path: Path, name: str, text: str, expect: Collection[str], *,
     if not isinstance(whole, dict) or (by_line and matches(whole, expect)):
         return [_sheet(path, name, values)]
     return _unwrapped(path, name, whole, expect) or [_sheet(path, name, values)]
+
+
+def _chats_as_rows(value: Any) -> Any:
+    def as_row(item: Any) -> Any:
+        is_chat = isinstance(item, list) and item and isinstance(item[0], dict) and item[0].keys() & {"role", "from"}
+        return {"messages": item} if is_chat else item
+
+    return list(map(as_row, value)) if isinstance(value := as_row(value), list) else value
 
 
 def _values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
@@ -77,7 +88,9 @@ def _unwrapped(path: Path, name: str, whole: dict[str, Any], expect: Collection[
         # Not pandas' `schema.fields`, which may happen to have one of the names.
         tables = {key: items for key, items in lists.items() if scores[key] or not expect}
         tables = {key: items for key, items in tables.items() if key != "schema.fields"}
-        return [_listed(path, key if len(tables) > 1 else name, items, f"{key}, ") for key, items in tables.items()]
+        sheets = [_listed(path, key if len(tables) > 1 else name, items, f"{key}, ") for key, items in tables.items()]
+        around = {key: value for key, value in whole.items() if key not in tables}
+        return [replace(sheet, around=around) for sheet in sheets]
     values = list(whole.values())
     if values and all(isinstance(value, dict) for value in values):
         if _score(values, expect) > own:

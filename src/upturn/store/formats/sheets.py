@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ class Sheet:
     name: str  # The sheet's, or the key that JSON has the rows under, or else the file's without its endings.
     header: list[str]  # As spelt. A column that has values and no name is `column_3`.
     records: list[tuple[str, dict[str, Any]]]  # Where each row is, such as "line 3", and its cells by header.
+    around: dict[str, Any] = field(default_factory=dict)  # What else is in the JSON object that wraps the rows.
 
     @property
     def rows(self) -> list[list[Any]]:
