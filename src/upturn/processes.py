@@ -1,5 +1,6 @@
 """Child processes that never outlive their owner, however it ends."""
 
+import socket
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import IO
 
 import psutil
 
+HOST = "127.0.0.1"
 GRACE_SECONDS = 5.0
 CLOCK_DRIFT_SECONDS = 1.5  # Start times come from the clock's idea of the boot time, which drifts.
 # Reads until its owner is gone, then kills the process group that it was given.
@@ -47,6 +49,13 @@ def end(process: psutil.Process, grace: float = GRACE_SECONDS) -> None:
         deadline = time.monotonic() + seconds
         while any(map(alive, family)) and time.monotonic() < deadline:
             time.sleep(0.02)
+
+
+def free_port(wanted: int = 0) -> int:
+    with suppress(OSError), socket.create_server((HOST, wanted)) as probe:
+        return int(probe.getsockname()[1])
+    with socket.create_server((HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 @contextmanager

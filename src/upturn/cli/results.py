@@ -59,8 +59,9 @@ def ui(
     browser: Annotated[bool, typer.Option(help="Open a browser, if this is a terminal.")] = True,
 ) -> None:
     """Serve the MLflow and Prefect UIs on loopback, until Ctrl-C."""
+    from upturn.processes import HOST, free_port
     from upturn.project.exits import interrupt_on_signals
-    from upturn.project.orchestration.server import HOST, free_port, prefect_server
+    from upturn.project.orchestration.server import prefect_server
     from upturn.project.tracking import is_served, tracking_uri
     from upturn.project.tracking.ui import mlflow_server, page_of_runs
 

@@ -8,7 +8,6 @@ import base64
 import json
 import os
 import secrets
-import socket
 import subprocess
 import sys
 import threading
@@ -20,13 +19,12 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from upturn.errors import UpturnError
-from upturn.processes import GRACE_SECONDS
+from upturn.processes import GRACE_SECONDS, HOST, free_port
 from upturn.project.layout import home_folder
 from upturn.project.locks import Busy, locked
 from upturn.store.files import REPORT_FORMAT, read_report, replacing
 
 API_URL, AUTHORISATION = "PREFECT_API_URL", "PREFECT_API_AUTH_STRING"
-HOST = "127.0.0.1"
 START_SECONDS = 240
 # They would poll on the cores that training needs.
 UNUSED_SERVICES = ("TRIGGERS", "TASK_RUN_RECORDER", "PAUSE_EXPIRATIONS", "REPOSSESSOR", "CLEANUP_RECONCILER")
@@ -94,13 +92,6 @@ def _address(folder: Path) -> Address:
     if known.machine != machine:
         raise UpturnError(f"this project's Prefect server runs on {known.machine}; several machines need {API_URL}")
     return known
-
-
-def free_port(wanted: int = 0) -> int:
-    with suppress(OSError), socket.create_server((HOST, wanted)) as probe:
-        return int(probe.getsockname()[1])
-    with socket.create_server((HOST, 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 @contextmanager
