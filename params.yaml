@@ -51,8 +51,7 @@ env:
   waive: []                 # rules of the contract that `upturn check` is not to test
 
 synthesis:
-  paraphraser: null         # one of models, to reword training tasks
-  paraphrases: 1            # for each family of tasks
+  steps: []                 # such as [{use: propose, model: big}, {use: difficulty}, {use: paraphrase, model: big}]
 
 episode:
   max_turns: 4
@@ -115,6 +114,7 @@ evaluation:
   temperature: 0.0
   blank_observations: false  # true also plays the final policy with the tools' replies hidden
   baselines: []             # models to play the same tasks
+  sets: {}                  # more test sets, as changes to env, such as {hard: {source: hard.jsonl}}
 
 promotion:
   automatic: false          # true tries the policy against the champion after every run, as schedules always do

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean, pstdev
 
@@ -19,6 +19,7 @@ from upturn.rewards import Score, ScoredGroup, score
 from upturn.rollout.policies import policy_runner
 from upturn.settings import Settings
 from upturn.store.checkpoints import Checkpoint
+from upturn.tasks import apportion
 from upturn.training.checkpoints import load_optimizer, save_checkpoint
 from upturn.training.trainer import Trainer, credited_episodes
 
@@ -82,9 +83,13 @@ class Loop:
 
     def collect(self, draw: int = 0) -> list[Group]:
         rl = self.settings.rl
-        chosen = self.recipe.curriculum.choose(
-            self.tasks, rl.tasks_per_step, seed=self.settings.seed, step=self.step, draw=draw
-        )
+        choose = partial(self.recipe.curriculum.choose, seed=self.settings.seed, step=self.step, draw=draw)
+        if shares := self.runner.environment.shares:
+            counts = apportion(shares, rl.tasks_per_step, self.settings.seed, self.step, draw)
+            pools = [([task for task in self.tasks if tag in task.tags], count) for tag, count in counts.items()]
+        else:
+            pools = [(list(self.tasks), rl.tasks_per_step)]
+        chosen = [task for tasks, count in pools if tasks and count for task in choose(tasks, count)]
         name = f"{self.step + 1}+{draw}" if draw else self.step + 1
         with self._timed("sampling"):
             return self.runner.collect(chosen, step=name, size=rl.group_size, temperature=rl.temperature)

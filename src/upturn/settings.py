@@ -40,8 +40,7 @@ class SamplerSettings(Options):
 
 
 class SynthesisSettings(Options):
-    paraphraser: str | None = None
-    paraphrases: int = Field(default=1, ge=1, le=10)
+    steps: list[Any] = []  # Each is a part, which checks its own options.
 
 
 class EpisodeSettings(Options):
@@ -124,6 +123,7 @@ class EvaluationSettings(Options):
     temperature: NonNegativeFloat = 0.0
     blank_observations: bool = False
     baselines: list[str] = []
+    sets: dict[Name, dict[str, Any] | None] = {}
 
     @model_validator(mode="after")
     def _samples_must_differ(self) -> "EvaluationSettings":

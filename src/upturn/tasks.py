@@ -1,8 +1,9 @@
 """Sets of tasks: how they are split, cleaned and chosen from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from upturn.errors import InputError
 from upturn.hashing import digest, fraction_of
@@ -10,6 +11,7 @@ from upturn.records import SPLITS, Split, Task
 
 MIN_TASKS_PER_SPLIT = {"train": 4, "validation": 1, "test": 2}
 FULL_KIND_SHARE = 0.02
+PROPOSED = "model-made"  # The origin and tag of a task that a model made up.
 
 
 @dataclass
@@ -83,6 +85,13 @@ def spread(tasks: Sequence[Task], limit: int | None, *salt: object) -> list[Task
         ranked.append((taken[task.family], fraction_of(*salt, task.family), task))
         taken[task.family] += 1
     return [task for *_, task in sorted(ranked, key=lambda entry: entry[:2])][:limit]
+
+
+def apportion(shares: Mapping[str, float], count: int, *salt: object) -> dict[str, int]:
+    """Whole numbers that add up to `count`. Each is its share of that on average, and never a whole one off."""
+    offset, total = fraction_of("shares", *salt), sum(shares.values())
+    ends = [min(count, int(count * part / total + offset)) for part in accumulate(shares.values())][:-1]
+    return {name: end - start for name, start, end in zip(shares, [0, *ends], [*ends, count], strict=True)}
 
 
 def kind_weights(tasks: Sequence[Task]) -> dict[tuple[str, ...], float]:

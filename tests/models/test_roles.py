@@ -12,13 +12,13 @@ from upturn.engines.rendering import Renderer
 from upturn.envs import build_environment
 from upturn.errors import InputError, UpturnError
 from upturn.models import named_model
-from upturn.paraphrasing import with_paraphrases
 from upturn.recipes import build_recipe
 from upturn.records import Group, Stop, Task
 from upturn.rewards import score
 from upturn.rollout.agents.tool_loop import ToolLoop
 from upturn.rollout.demonstrations import demonstrate
 from upturn.settings import EpisodeSettings, RlSettings
+from upturn.synthesis.paraphrase import with_paraphrases
 from upturn.tasks import TaskSet
 
 

@@ -52,7 +52,7 @@ CHANGES = {
         "env.split_by": "query",
         "env.query_megabytes": 99,
     },
-    "synthesize": {"synthesis.paraphraser": "big", "synthesis.paraphrases": 9},
+    "synthesize": {"synthesis.steps": [{"use": "paraphrase", "model": "big"}]},
     "rollout update evaluate": {"sampler.name": "vllm"},
     "sft": {
         "sft.teacher": "big",
@@ -97,6 +97,7 @@ CHANGES = {
         "evaluation.temperature": 0.9,
         "evaluation": {"samples": 2, "temperature": 1.0},
         "evaluation.baselines": ["big"],
+        "evaluation.sets": {"other": {"seed": 1}},
         "rounds": 9,
     },
     "": {
@@ -122,6 +123,9 @@ TESTED_APART = {"format", "model.tuning", "env.source", "env.questions", "model.
 BIG = {"models.big": {"use": "endpoint", "url": "http://localhost/v1", "model": "m"}}
 # Params that count only beside others.
 BESIDE = [
+    ({"synthesis.steps": [{"use": "difficulty"}]}, {"episode.max_turns": 9}, f"synthesize {PLAYING}"),
+    ({"env": {"name": "mixture", "mix": {"a": {"name": "sql"}}}}, {"env.mix.a.weight": 9}, "rollout update"),
+    ({"env": {"name": "mixture", "mix": {"a": {"name": "sql"}}}}, {"env.mix.a.match": "bird"}, PLAYING),
     ({"validation.every": 9}, {"validation.patience": 9}, "update"),
     ({"sampler.name": "vllm"}, {"sampler.arguments": ["--quantization=fp8"]}, "rollout update evaluate"),
     ({"sampler.name": "vllm"}, {"sampler.importance_cap": 9}, "update"),

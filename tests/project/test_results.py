@@ -118,7 +118,7 @@ def test_endpoints_in_every_stage_leave_no_key_and_a_rerun_is_free(copy):
         url = stack.enter_context(serving(answer))
         changes = [
             f"models.big={{use: endpoint, url: '{url}/v1', model: m, key_env: BIG_KEY}}",
-            "synthesis.paraphraser=big",
+            "synthesis.steps=[{use: paraphrase, model: big}]",
             "sft.teacher=big",
             "rl.rewards.judge={use: judge, model: big}",
             "evaluation.baselines=[big]",

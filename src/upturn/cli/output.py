@@ -26,16 +26,27 @@ def describe_tasks(report: Mapping[str, Any]) -> str:
         lines.append("Dropped: " + ", ".join(f"{count} ({reason})" for reason, count in report["dropped"].items()))
     if share := report.get("share_passed_by_an_empty_result"):
         lines.append(f"Passed by an empty result: {share:.1%}")
+    if idle := report.get("idle"):
+        lines.append(f"Passed by doing nothing: {idle['passed']} of {idle['tried']} tried")
     return "\n".join(lines)
 
 
+def describe_players(metrics: Mapping[str, Any], name: str) -> str:
+    players = {key: entry for key, entry in metrics.items() if isinstance(entry, dict) and "success" in entry}
+    lines = [f"Success on {max(entry['tasks'] for entry in players.values())} {name} tasks, with 95% intervals:"]
+    for key, entry in players.items():
+        most = max((int(own.removeprefix("pass_at_")) for own in entry if own.startswith("pass_at_")), default=0)
+        more = {f"pass@{most}": f"pass_at_{most}", f"pass^{most}": f"pass_all_{most}", "majority": "majority"}
+        tail = "".join(f"  {label} {entry[own]:.1%}" for label, own in more.items() if own in entry)
+        tail += f"  {entry['unscored_tasks']} unscored" if entry["unscored_tasks"] else ""
+        lines.append(f"  {key:<17}{entry['success']:7.1%}  ({entry['low']:.1%} to {entry['high']:.1%}){tail}")
+    if "rl_vs_sft" in metrics:
+        lines.append(f"  {'rl minus sft':<17}{describe_difference(metrics['rl_vs_sft'])}")
+    return "\n".join([*lines, *(describe_players(own, key) for key, own in metrics.get("sets", {}).items())])
+
+
 def describe_results(metrics: Mapping[str, Any]) -> str:
-    lines = [f"Success on {metrics['rl']['tasks']} {metrics['split']} tasks, with 95% intervals:"]
-    for name, entry in metrics.items():
-        if isinstance(entry, dict) and "success" in entry:
-            lines.append(f"  {name:<17}{entry['success']:7.1%}  ({entry['low']:.1%} to {entry['high']:.1%})")
-        elif name == "rl_vs_sft":
-            lines.append(f"  {'rl minus sft':<17}{describe_difference(entry)}")
+    lines = [describe_players(metrics, metrics["split"])]
     training = metrics["training"]
     if training["policy_step"] != training["steps"]:
         lines.append(f"rl is the policy of step {training['policy_step']} of {training['steps']}.")

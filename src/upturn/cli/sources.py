@@ -20,12 +20,13 @@ from upturn.recipes import environment_of, read_recipe, recipe_names
 from upturn.settings import Settings
 from upturn.store.answers import read_answers
 from upturn.store.readers import read_text
+from upturn.synthesis import make_tasks
 
 
 @contextmanager
 def _environment(
     name: str, source: str | None, questions: str | None, changes: list[str] | None
-) -> Iterator[tuple[Environment, Path]]:
+) -> Iterator[tuple[Settings, Environment, Path]]:
     paths = {key: str(path) for key, path in {"source": source, "questions": questions}.items() if path}
     values: dict[str, Any] = {"env": {"name": name, **paths}}
     apply_changes(values, parse_changes(changes or []))
@@ -33,7 +34,7 @@ def _environment(
     environment = environment_of(settings)
     with TemporaryDirectory() as assets:
         try:
-            yield environment, Path(assets)
+            yield settings, environment, Path(assets)
         finally:
             environment.close()
 
@@ -47,8 +48,8 @@ def tasks(
     as_json: Json = False,
 ) -> None:
     """Print the tasks of all splits, as they are read or synthesised."""
-    with _environment(env, source, questions, changes) as (environment, assets):
-        found = environment.tasks(assets)
+    with _environment(env, source, questions, changes) as (settings, environment, assets):
+        found = make_tasks(settings, environment, assets)
     if as_json:
         print_json([asdict(task) for task in found.tasks[:limit]])
     else:
@@ -69,7 +70,7 @@ def grade(
 ) -> None:
     """Grade written answers with the verdict that training uses."""
     read_text(answers)  # Fail now, and not after reading the source.
-    with _environment(env, source, questions, changes) as (environment, assets):
+    with _environment(env, source, questions, changes) as (_, environment, assets):
         if type(environment).answer is Environment.answer:
             raise InputError(f"{env} does not define `answer`, so it cannot grade written answers")
         found = environment.tasks(assets)
@@ -93,5 +94,6 @@ def recipes(as_json: Json = False) -> None:
     if as_json:
         print_json(listed)
     else:
+        width = max(len(recipe["name"]) for recipe in listed) + 2
         for recipe in listed:
-            print(f"{recipe['name']:<12}{recipe['summary']}")
+            print(f"{recipe['name']:<{width}}{recipe['env']:<9}{recipe['summary']}")

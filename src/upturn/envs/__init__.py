@@ -115,9 +115,12 @@ class Environment(Part):
         files = [Path(__file__).parent / module.split(".")[2] / "presets.yaml" for module in modules]
         return next((read_yaml(file) for file in files if file.is_file()), {})
 
+    def bare_world(self, assets: Path) -> World:
+        return World(self, lambda task: self.start(task, assets), lambda task, rng: self.teacher(task, assets, rng))
+
     def world(self, assets: Path) -> World:
-        """Play through this: `start` and `teacher` know nothing of the wrappers. The first wrapper is the innermost."""
-        world = World(self, lambda task: self.start(task, assets), lambda task, rng: self.teacher(task, assets, rng))
+        """Play through this: `start` and `teacher` know nothing of wrappers. The first wrapper is the innermost."""
+        world = self.bare_world(assets)
         for wrapper in self.wrappers:
             world = World(self, partial(wrapper.start, world), partial(wrapper.teacher, world))
         return world

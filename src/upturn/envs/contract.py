@@ -33,17 +33,19 @@ async def check_contract(world: World, tasks: Sequence[Task]) -> None:
 
 
 async def passes_by_doing_nothing(world: World, task: Task) -> bool:
-    """With no call at all, with a word and no deed, or with one call whose arguments are blank."""
-    async with Attempt(world, task) as idle:
-        if await idle.succeeded():
-            return True
-        calls = [speech("Done."), *map(blank_call, idle.instance.tools)]
-    for call in calls:
+    """With no call at all, with a word and no deed, or with calls whose arguments are blank."""
+    calls: list[ToolCall] | None = None
+    while calls is None or calls:
         async with Attempt(world, task) as idle:
-            with suppress(Exception):  # A tool that breaks on blanks leaves the episode unscored, which is no pass.
-                await idle.call(call)
+            if calls is None:
+                calls = [speech("Done."), *map(blank_call, idle.instance.tools)]
                 if await idle.succeeded():
                     return True
+            with suppress(Exception):  # A tool that breaks on blanks leaves the episode unscored, which is no pass.
+                while calls and not idle.done:
+                    await idle.call(calls.pop(0))
+                    if await idle.succeeded():
+                        return True
     return False
 
 

@@ -52,10 +52,8 @@ class Job(Instance):
     async def opening(self) -> list[Message]:
         await run_detached(self.reset)
         prompt = inspect.cleandoc(type(self).__doc__ or "")
-        return [
-            *([{"role": "system", "content": prompt}] if prompt else []),
-            {"role": "user", "content": self.task.question},
-        ]
+        request: Message = {"role": "user", "content": self.task.question}
+        return [{"role": "system", "content": prompt}, request] if prompt else [request]
 
     async def hear(self, text: str) -> Observation:
         self.reply = text

@@ -20,7 +20,11 @@ def promotion_tasks(tasks: Sequence[Task], limit: int | None) -> list[Task]:
 
 
 def _chosen(tasks: Sequence[Task], limit: int | None, purpose: str) -> list[Task]:
-    """Tasks with the same input are neighbours, so that they share their prefix."""
     if not tasks:
         raise InputError(TOO_FEW.format(purpose))
+    return limited(tasks, limit)
+
+
+def limited(tasks: Sequence[Task], limit: int | None) -> list[Task]:
+    """Tasks with the same input are neighbours, so that they share their prefix."""
     return sorted(spread(tasks, limit, "evaluation"), key=lambda task: (digest(task.input), task.id))

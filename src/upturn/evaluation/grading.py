@@ -13,7 +13,7 @@ from upturn.records import Task
 def grade(environment: Environment, assets: Path, answers: Sequence[tuple[Task | None, str]]) -> dict[str, int]:
     """An answer whose task is None is skipped."""
     graded = [(task, answer) for task, answer in answers if task]
-    world = environment.model_copy(update={"wrappers": []}).world(assets)
+    world = environment.bare_world(assets)
 
     async def is_correct(task: Task, answer: str) -> bool:
         async with Attempt(world, task) as attempt:

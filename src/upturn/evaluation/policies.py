@@ -5,6 +5,7 @@ from pathlib import Path
 
 from upturn.engines.policy import Policy, load_tokenizer
 from upturn.engines.rendering import Renderer
+from upturn.envs import Environment
 from upturn.models import ChatModel
 from upturn.progress import progress
 from upturn.recipes import build_recipe, environment_of
@@ -12,23 +13,28 @@ from upturn.records import Group, Task
 from upturn.rollout.explorers.independent import Independent
 from upturn.rollout.policies import policy_runner
 from upturn.rollout.runner import Runner
+from upturn.rollout.speakers import Script
 from upturn.settings import Settings
+
+__all__ = ["Player", "Script", "evaluate"]
+Player = Path | ChatModel | Script | None  # A path is a checkpoint's. None is the policy that training starts from.
 
 
 def evaluate(
     settings: Settings,
-    player: Path | ChatModel | None,
+    player: Player,
     tasks: Sequence[Task],
     assets: Path,
     *,
     label: str,
     blank: bool = False,
     work: Path | None = None,
+    environment: Environment | None = None,
 ) -> list[Group]:
-    """Episodes of a checkpoint's policy, of a named model, or with None, of the policy that training starts from."""
-    environment = environment_of(settings)
+    """`environment` is that of the settings, unless another is given."""
+    environment = environment or environment_of(settings)
     agent = build_recipe(settings.rl, settings.models).agent
-    if isinstance(player, ChatModel):
+    if isinstance(player, ChatModel | Script):
         renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
         runner = Runner(environment, assets, renderer, player, agent, Independent(), settings.episode, settings.seed)
     else:

@@ -1,16 +1,19 @@
 """What evaluation reports: each policy's results, and paired differences between policies."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from math import isfinite
 from statistics import fmean
 from typing import Any, TypedDict
 
 from upturn.errors import UpturnError
-from upturn.evaluation.statistics import paired_difference, pass_all_k, pass_at_k, success_rate
-from upturn.records import Group, Stop
+from upturn.evaluation.samples import sample_figures, success_by_turns
+from upturn.evaluation.statistics import paired_difference, success_rate
+from upturn.records import Episode, Group, Stop
 
 BASELINE = "baseline_"  # Before the name of another model that is evaluated beside the policies.
-COMPARISONS = (("sft", "base"), ("rl", "sft"), ("rl", "base"), ("rl_blanked", "rl"))
+BLANKED = "rl_blanked"
+COMPARISONS = (("sft", "base"), ("rl", "sft"), ("rl", "base"), (BLANKED, "rl"))
 
 
 class Outcome(TypedDict):
@@ -38,7 +41,7 @@ def by_tag(outcomes: Outcomes) -> dict[str, Outcomes]:
 def results(policies: Mapping[str, Sequence[Group]]) -> dict[str, Any]:
     """The content of `metrics.json`, from each policy's episodes on the same tasks."""
     found = {name: summarise(groups) for name, groups in policies.items()}
-    pairs = [*COMPARISONS, *(("rl", name) for name in policies if name.startswith(BASELINE))]
+    pairs = [*COMPARISONS, *((own, name) for own in ("rl", "model") for name in policies if name.startswith(BASELINE))]
     outcomes = {name: outcomes_of(groups) for name, groups in policies.items()}
     return found | {f"{a}_vs_{b}": compare(outcomes[a], outcomes[b]) for a, b in pairs if {a, b} <= policies.keys()}
 
@@ -58,13 +61,20 @@ def summarise(groups: Sequence[Group]) -> dict[str, Any]:
             for episode in episodes
         ),
         "stops": {stop.value: stops[stop] for stop in Stop},
+        "by_turns": success_by_turns(groups),
+        "signals": _mean_signals(episodes),
         "tags": {tag: success_of(tagged) for tag, tagged in by_tag(outcomes).items()},
     }
-    if (k := max(len(_verdicts(group)) for group in groups)) > 1:
-        complete = [verdicts for group in groups if len(verdicts := _verdicts(group)) == k]
-        summary[f"pass_at_{k}"] = fmean(pass_at_k(k, sum(verdicts), k) for verdicts in complete)
-        summary[f"pass_all_{k}"] = fmean(pass_all_k(k, sum(verdicts), k) for verdicts in complete)
-    return summary
+    return summary | sample_figures(groups)
+
+
+def _mean_signals(episodes: Sequence[Episode]) -> dict[str, float]:
+    """Each over the verdicts that have it."""
+    columns = defaultdict(list)
+    for verdict in filter(None, (episode.verdict for episode in episodes)):
+        for name, value in verdict.signals.items():
+            columns[name] += [value] if isfinite(value) else []
+    return {name: fmean(values) for name, values in sorted(columns.items()) if values}
 
 
 def success_of(outcomes: Outcomes) -> dict[str, float]:

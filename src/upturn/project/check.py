@@ -16,17 +16,17 @@ from upturn.engines.vllm.installation import program
 from upturn.envs import Environment
 from upturn.errors import InputError, suggestion
 from upturn.evaluation.choosing import TOO_FEW
+from upturn.evaluation.sets import set_environments
 from upturn.hashing import digest
 from upturn.models import named_model
 from upturn.project.layout import DATA, OUTPUTS, private_folder
 from upturn.project.params import blaming_params
 from upturn.project.plan import make_plans
-from upturn.recipes import build_recipe, environment_of
-from upturn.records import Task
+from upturn.project.trial import trial
+from upturn.recipes import environment_of
 from upturn.settings import ModelSettings, Settings
 from upturn.store.checkpoints import STATE, Checkpoint
 from upturn.store.files import read_report, write_report
-from upturn.tasks import TaskSet, is_reserved
 
 
 def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
@@ -43,26 +43,23 @@ def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]
             raise InputError(f"{settings.env['name']} has no teacher; set sft.teacher, or sft.demonstrations to 0")
     plans = make_plans(settings)
     teaching = {key: plans["sft"]["settings"][key] for key in ("env", "episode", "model")}
-    key = digest(plans["synthesize"], plans["sft"]["parts"], teaching if scripted else None)
+    key = digest(
+        plans["synthesize"],
+        plans["sft"]["code"],
+        teaching,
+        bool(scripted),
+        plans["evaluate"]["sets"],
+        environment.waive,
+    )
     passed = private_folder() / "checked" / f"{key}.json"
     if not passed.exists():
-        with TemporaryDirectory(dir=private_folder()) as assets:
-            tasks = splittable_tasks(settings, Path(assets))
-            if scripted:
-                _try_teacher(settings, environment, tasks.split("train"), Path(assets))
-        reserved = [task for task in tasks.tasks if is_reserved(task)]
-        tags = sorted({tag for task in reserved for tag in task.tags})
-        write_report(passed, tasks.report() | {"reserved": {"tasks": len(reserved), "tags": tags}})
+        with TemporaryDirectory(dir=private_folder()) as folder:
+            write_report(passed, trial(settings, Path(folder), scripted=bool(scripted)))
     report = read_report(passed)
-    with blaming_params():
-        _check_held_out(settings, report["tasks"]["validation"], **report["reserved"])
+    if report["tasks"]["train"]:
+        with blaming_params():
+            _check_held_out(settings, report["tasks"]["validation"], **report["reserved"])
     return plans, report
-
-
-def splittable_tasks(settings: Settings, assets: Path) -> TaskSet:
-    tasks = environment_of(settings).tasks(assets)
-    tasks.require_all_splits(settings.env.get("questions") or settings.env.get("source") or "env")
-    return tasks
 
 
 def _require_outside_outputs(inputs: list[Path]) -> None:
@@ -90,7 +87,8 @@ def _check_this_machine(settings: Settings, environment: Environment) -> None:
     """With work pools, the GPU, vLLM and the keys may be on other machines."""
     if any(pool for _, pool in settings.workers.pools):
         return
-    environment.check()
+    for playing in (environment, *set_environments(settings).values()):
+        playing.check()
     if settings.sampler.name == "vllm" and not settings.sampler.url:
         program(settings.sampler)
     for name in (name for name, entry in settings.models.items() if entry is not None):
@@ -99,26 +97,6 @@ def _check_this_machine(settings: Settings, environment: Environment) -> None:
         from upturn.engines.policy import choose_device
 
         choose_device(settings.model)
-
-
-def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task], assets: Path) -> None:
-    """At least one demonstration must fit the episode's limits."""
-    from upturn.engines.policy import load_tokenizer
-    from upturn.engines.rendering import Renderer
-    from upturn.rollout.demonstrations import demonstrate
-
-    renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
-    with blaming_params():
-        demonstrate(
-            environment,
-            assets,
-            tasks,
-            renderer,
-            build_recipe(settings.rl, settings.models).agent,
-            settings.episode,
-            count=1,
-            seed=0,
-        )
 
 
 def _check_model(settings: Settings) -> None:

@@ -9,12 +9,14 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from upturn.envs import Environment
 from upturn.errors import InputError, require_version, suggestion
+from upturn.evaluation.sets import set_environments
 from upturn.models import named_model
 from upturn.project.layout import PARAMS
 from upturn.recipes import Recipe, build_recipe, environment_of
 from upturn.settings import PROJECT_FORMAT, Settings, round_map
 from upturn.store.readers import read_text
 from upturn.store.yaml import dump_yaml, parse_yaml, require_map
+from upturn.synthesis import synthesis_steps
 
 MAX_ROUNDS = 1000
 
@@ -68,6 +70,8 @@ def parse_settings(text: str) -> Settings:
         _check_rounds(values.get("rounds"))
         settings = Settings.read(values)
         _check_models(settings)
+        synthesis_steps(settings)
+        set_environments(settings)
         _check_signals(environment_of(settings), build_recipe(settings.rl, settings.models))
     return settings
 
@@ -87,7 +91,7 @@ def blaming_params() -> Iterator[None]:
 def _check_models(settings: Settings) -> None:
     for name in (name for name, entry in settings.models.items() if entry is not None):
         named_model(name, settings.models)
-    uses = [("synthesis.paraphraser", settings.synthesis.paraphraser), ("sft.teacher", settings.sft.teacher)]
+    uses = [("sft.teacher", settings.sft.teacher)]
     for key, used in [*uses, *(("evaluation.baselines", name) for name in settings.evaluation.baselines)]:
         if used is not None and settings.models.get(used) is None:
             raise InputError(f"{key}: there is no models.{used:.40}; {suggestion(used, settings.models)}")

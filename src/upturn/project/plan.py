@@ -7,6 +7,7 @@ from upturn.engines.locating import folder_digest, policy_layers, revision_of
 from upturn.envs import Environment
 from upturn.envs.world import Wrapper
 from upturn.errors import InputError
+from upturn.evaluation.sets import set_environments
 from upturn.hashing import file_digest
 from upturn.models import named_model
 from upturn.parts import Part
@@ -15,6 +16,7 @@ from upturn.project.layout import PLAN, STAGES
 from upturn.recipes import build_recipe, environment_of
 from upturn.settings import Settings
 from upturn.store.files import write_report
+from upturn.synthesis import synthesis_steps
 
 SAMPLING = {"tasks_per_step", "group_size", "temperature"}
 PATIENCE = {"tool_seconds", "max_error_share"}  # Raising them after a stop must not undo finished work.
@@ -48,15 +50,19 @@ def write_plans(plans: dict[str, dict[str, Any]]) -> None:
 def stage_plan(settings: Settings, stage: str) -> dict[str, Any]:
     """All but the model's revision, which is slow to find for a folder."""
     environment = environment_of(settings)
-    slots = RECIPE_SLOTS.get(stage)
+    decisive = _settings_of(stage, settings, environment)
+    slots = RECIPE_SLOTS.get(stage, ("agent",) if "model" in decisive else ())
     parts: dict[str, Part] = dict(build_recipe(settings.rl, settings.models).parts(*slots)) if slots else {}
     parts |= {f"models.{name}": named_model(name, settings.models) for name in models_of(settings).get(stage, ())}
-    used = [member for part in parts.values() for member in part.members()]
+    parts |= synthesis_steps(settings) if stage == "synthesize" else {}
+    sets = set_environments(settings) if stage == "evaluate" else {}
+    used = [member for part in (*parts.values(), *sets.values()) for member in part.members()]
     if stage != "score":
-        used += [member for member in environment.members() if stage != "synthesize" or not isinstance(member, Wrapper)]
+        used += [member for member in environment.members() if "model" in decisive or not isinstance(member, Wrapper)]
     plan = {
-        "settings": _settings_of(stage, settings, environment),
+        "settings": decisive,
         "parts": {place: {"use": _name(part), **part.model_dump(mode="json")} for place, part in parts.items()},
+        "sets": {name: [own.fingerprint(of_tasks=False), _sources(own)] for name, own in sets.items()},
         "code": code_digest([f"stages.{stage}", *(module for part in used for module in part.modules())]),
     }
     return plan | {"sources": _sources(environment)} if stage == "synthesize" else plan
@@ -64,14 +70,14 @@ def stage_plan(settings: Settings, stage: str) -> dict[str, Any]:
 
 def models_of(settings: Settings) -> dict[str, list[str]]:
     """The named models that stages use themselves, and not through a part."""
-    named = {"synthesize": settings.synthesis.paraphraser, "sft": settings.sft.teacher}
-    return {stage: [name] for stage, name in named.items() if name} | {"evaluate": settings.evaluation.baselines}
+    return {"sft": [settings.sft.teacher] if settings.sft.teacher else [], "evaluate": settings.evaluation.baselines}
 
 
 def _settings_of(stage: str, settings: Settings, environment: Environment) -> dict[str, Any]:
     env = {"name": settings.env["name"], **environment.fingerprint(of_tasks=stage == "synthesize")}
     if stage == "synthesize":
-        return {"env": env, "synthesis": settings.synthesis.model_dump()}
+        plays = any("episodes" in step.needs for step in synthesis_steps(settings).values())
+        return {"env": env} | (_settings_of("rollout", settings, environment) | {"rl": None} if plays else {})
     if stage == "score":
         return {}
     as_parts = {"recipe", *RECIPE_SLOTS["update"]}  # These join the plan once they are resolved.
@@ -91,6 +97,8 @@ def _settings_of(stage: str, settings: Settings, environment: Environment) -> di
             "sampler": sampler,
         },
     }
+    if stage in ("rollout", "update") and environment.shares:
+        own[stage]["shares"] = dict(environment.shares)
     playing = settings.model_dump(include={"seed", "model", "episode"}, exclude={"episode": PATIENCE})
     return {**playing, "env": env, **own[stage]}
 

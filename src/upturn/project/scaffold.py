@@ -13,10 +13,10 @@ from upturn import __version__
 from upturn.envs import Environment, build_environment
 from upturn.errors import InputError, UpturnError, suggestion
 from upturn.hashing import file_digest
-from upturn.project.check import splittable_tasks
 from upturn.project.code import own_files
 from upturn.project.layout import OUTPUTS, PARAMS
 from upturn.project.params import apply_changes, flatten, parse_settings
+from upturn.project.trial import splittable_tasks
 from upturn.recipes import build_recipe, environment_of
 from upturn.settings import PROJECT_FORMAT, Settings
 from upturn.store.files import read_versioned, write_json, write_text
@@ -75,7 +75,7 @@ def params_text(preset: str, changes: Mapping[str, Any]) -> str:
     # In a checkout the template is a live file, so it gives only the layout and the comments.
     values = flatten(defaults.model_dump(exclude={"rounds"})) | {"rounds": len(defaults.rounds)}
     values |= {f"env.{key}": options[key] for key in sorted(options, key=_place_of_option)}
-    values |= {"models": {}} | {f"rl.{slot}": {} for slot, value in defaults.rl if value == {}}
+    values |= {"models": {}, "evaluation.sets": {}} | {f"rl.{slot}": {} for slot, value in defaults.rl if value == {}}
     values |= known[preset] | environment.presets().get(preset, {})
     apply_changes(document, values)
     apply_changes(document, changes)

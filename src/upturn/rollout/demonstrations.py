@@ -4,7 +4,6 @@ import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from random import Random
 
 from upturn.engines.rendering import Renderer
 from upturn.envs import Environment
@@ -16,7 +15,7 @@ from upturn.records import Episode, Group, Stop, Task
 from upturn.rollout.agents import Agent
 from upturn.rollout.play import Arena, Play
 from upturn.rollout.runner import require_few_errors
-from upturn.rollout.speakers import ChatSpeaker, ScriptedSpeaker
+from upturn.rollout.speakers import ChatSpeaker, Script
 from upturn.settings import EpisodeSettings
 from upturn.tools import run_to_end
 
@@ -41,7 +40,7 @@ def demonstrate(
 
     async def episode(task: Task) -> Episode:
         own = seed_of(seed, "demonstration", task.id)
-        speaker = ChatSpeaker(teacher) if teacher else ScriptedSpeaker(arena.world.teacher(task, Random(own)))
+        speaker = ChatSpeaker(teacher) if teacher else Script()
         return await Play(arena, task, f"demonstration/{task.id}/0", own, speaker).run(agent)
 
     async def play_all() -> None:

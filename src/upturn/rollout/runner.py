@@ -14,7 +14,7 @@ from upturn.records import Episode, Group, Stop, Task
 from upturn.rollout.agents import Agent
 from upturn.rollout.explorers import Exploration, Explorer
 from upturn.rollout.play import Arena, Play, Speaker
-from upturn.rollout.speakers import ChatSpeaker, PolicySpeaker
+from upturn.rollout.speakers import ChatSpeaker, PolicySpeaker, Script
 from upturn.settings import EpisodeSettings
 from upturn.tools import run_to_end
 
@@ -24,7 +24,7 @@ class Runner:
     environment: Environment
     assets: Path
     renderer: Renderer
-    sampler: Sampler | ChatModel
+    sampler: Sampler | ChatModel | Script
     agent: Agent
     explorer: Explorer
     limits: EpisodeSettings
@@ -79,6 +79,8 @@ class Runner:
     def _speaker(self, temperature: float) -> tuple[Speaker, Batching]:
         if isinstance(self.sampler, ChatModel):
             return ChatSpeaker(self.sampler), ServerBatching()
+        if isinstance(self.sampler, Script):
+            return self.sampler, ServerBatching()
         return PolicySpeaker(self.sampler, temperature), self.sampler
 
 

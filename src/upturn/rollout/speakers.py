@@ -3,7 +3,9 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass
+from random import Random
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from upturn.engines.actions import Tags
 from upturn.engines.sampler import Request, Sample, Sampler
@@ -24,14 +26,19 @@ class PolicySpeaker:
         return await self.sampler.sample(request)
 
 
-@dataclass(frozen=True)
-class ScriptedSpeaker:
-    teacher: Teacher
-    temperature: float = 1.0
+class Script:
+    """The environment's teacher."""
+
+    temperature = 1.0
+
+    def __init__(self) -> None:
+        self._teachers: WeakKeyDictionary[Play, Teacher] = WeakKeyDictionary()
 
     async def __call__(self, play: Play, request: Request) -> Sample:
+        if not play.results:
+            self._teachers[play] = play.arena.world.teacher(play.task, Random(play.seed))
         try:
-            call = self.teacher.send(play.results[-1][-1][1]) if play.results else next(self.teacher)
+            call = self._teachers[play].send(play.results[-1][-1][1]) if play.results else next(self._teachers[play])
         except StopIteration:
             raise EnvironmentFailure("the teacher stopped before the episode was over") from None
         return Sample(play.renderer.write(call)[: request.max_tokens])

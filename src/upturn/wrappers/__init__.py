@@ -1,15 +1,16 @@
 """Wrappers change how the tasks of any environment are played."""
 
+import re
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from upturn.envs import Budget, Instance
+from upturn.envs import Budget, Instance, World
 from upturn.envs.world import Wrapper
-from upturn.records import Message, Verdict
+from upturn.records import Message, Task, Verdict
 from upturn.tools import Observation, Tool, ToolCall, tools_of
 
-__all__ = ["Wrapped", "Wrapper"]
+__all__ = ["Rewinding", "Wrapped", "Wrapper", "sentences", "with_instruction"]
 
 
 class Wrapped(Instance):
@@ -58,3 +59,36 @@ class Wrapped(Instance):
 
     async def close(self) -> None:
         await self.inner.close()
+
+
+class Rewinding(Wrapped):
+    """It can take calls back, by replaying the earlier ones in a new instance."""
+
+    def __init__(self, world: World, task: Task) -> None:
+        super().__init__(world.start(task))
+        self.world, self.task = world, task
+        self.calls: tuple[ToolCall, ...] = ()  # Those that reached `inner`.
+
+    async def call(self, call: ToolCall) -> Observation:
+        seen = await super().call(call)
+        self.calls += () if call.name in tools_of(type(self)) else (call,)
+        return seen
+
+    async def rewind(self, end: int) -> None:
+        """To the state after `calls[:end]`."""
+        await self.inner.close()
+        self.inner, self.calls = self.world.start(self.task), self.calls[:end]
+        await self.inner.opening()
+        for call in self.calls:
+            await self.inner.call(call)
+
+
+def with_instruction(opening: list[Message], text: str) -> list[Message]:
+    if opening[0]["role"] != "system":
+        return [{"role": "system", "content": text}, *opening]
+    return [{**opening[0], "content": f"{opening[0]['content']}\n{text}"}, *opening[1:]]
+
+
+def sentences(text: str) -> list[str]:
+    """They join back into `text`."""
+    return [piece for piece in re.split(r"(?<=[.!?])(?=\s+[^a-z\s])", text) if piece]

@@ -7,7 +7,7 @@ from upturn.envs import Instance, World
 from upturn.hashing import digest
 from upturn.records import Task, Verdict
 from upturn.tools import Observation, ToolCall
-from upturn.wrappers import Wrapped, Wrapper
+from upturn.wrappers import Rewinding, Wrapper
 
 
 class Retry(Wrapper):
@@ -27,30 +27,27 @@ class Retry(Wrapper):
     def start(self, inner: World, task: Task) -> Instance:
         return _Retrying(self, inner, task)
 
+    async def rebuke(self, task: Task, calls: tuple[ToolCall, ...]) -> str:
+        """What the agent is told after these calls, the last of which was wrong."""
+        return self.message
 
-class _Retrying(Wrapped):
+
+class _Retrying(Rewinding):
     def __init__(self, options: Retry, world: World, task: Task) -> None:
-        super().__init__(world.start(task))
-        self.options, self.world, self.task = options, world, task
-        self.calls: tuple[ToolCall, ...] = ()
+        super().__init__(world, task)
+        self.options = options
         self.answers: tuple[str, ...] = ()
 
     async def call(self, call: ToolCall) -> Observation:
-        seen = await self.inner.call(call)
-        if not seen.done:
-            self.calls += (call,)
+        if not (seen := await super().call(call)).done:
             return seen
         verdict = await self.inner.verdict()
         self.answers += ((verdict and verdict.answer) or digest(call.name, call.arguments),)
         if verdict is None or verdict.success or len(self.answers) == self.options.attempts:
             return seen
-        self.calls = () if self.options.restart else self.calls
-        await self.inner.close()
-        self.inner = self.world.start(self.task)
-        await self.inner.opening()
-        for earlier in self.calls:
-            await self.inner.call(earlier)
-        return replace(seen, text=self.options.message, done=False)
+        text = await self.options.rebuke(self.task, self.calls)
+        await self.rewind(0 if self.options.restart else -1)
+        return replace(seen, text=text, done=False)
 
     def signals(self, verdict: Verdict) -> dict[str, float]:
         given = len(self.answers)

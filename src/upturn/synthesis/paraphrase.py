@@ -1,11 +1,12 @@
-"""More phrasings of the training tasks, written by a model. Held-out tasks are never reworded."""
-
 import re
 from dataclasses import replace
 
+from pydantic import Field
+
 from upturn.envs import Environment
-from upturn.models import ChatModel, Withheld
+from upturn.models import ChatModel, NamedModel, Withheld
 from upturn.records import Task
+from upturn.synthesis import SynthesisStep, Workshop
 from upturn.tasks import TaskSet, spread, without_leaks
 
 INSTRUCTION = (
@@ -15,8 +16,17 @@ INSTRUCTION = (
 MAX_GROWTH = 3
 
 
+class Paraphrase(SynthesisStep):
+    """`count` new phrasings of one task of each training family. After an outage, a rerun goes on."""
+
+    model: NamedModel
+    count: int = Field(1, ge=1, le=10)
+
+    def __call__(self, found: TaskSet, workshop: Workshop) -> TaskSet:
+        return with_paraphrases(found, workshop.environment, self.model, self.count)
+
+
 def with_paraphrases(found: TaskSet, environment: Environment, model: ChatModel, count: int) -> TaskSet:
-    """Asks for `count` new phrasings of one task of each training family. After an outage, a rerun goes on."""
     training = found.split("train")
     originals = spread(training, len({task.family for task in training}), "paraphrases")
     wanted = [(task, number) for task in originals for number in range(count)]

@@ -1,0 +1,64 @@
+"""Several players on the same tasks, and on every further test set."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from upturn.envs import Environment
+from upturn.errors import InputError
+from upturn.evaluation.choosing import evaluation_tasks, limited
+from upturn.evaluation.policies import Player, evaluate
+from upturn.evaluation.results import BASELINE, BLANKED, results
+from upturn.evaluation.sets import held_out, set_environments, unseen_tasks
+from upturn.models import named_model
+from upturn.recipes import environment_of
+from upturn.records import Task
+from upturn.settings import Settings
+from upturn.store.files import remove, replacing
+from upturn.store.tables import read_groups, write_groups
+from upturn.synthesis import make_tasks
+
+SETS = "sets"
+
+
+@dataclass(frozen=True)
+class Exam:
+    """The baselines play beside `players`. Episodes that are in `folder` already are not played again."""
+
+    settings: Settings
+    players: Mapping[str, Player]
+    folder: Path
+    scratch: Path
+
+    def held(self, tasks: Sequence[Task], assets: Path, training: Sequence[Task]) -> dict[str, Any]:
+        """The figures on `tasks`, with those of each further set under `sets`."""
+        metrics = self._played(environment_of(self.settings), tasks, assets, self.folder)
+        for name, environment in set_environments(self.settings).items():
+            remove(own := self.scratch / SETS / name)
+            unseen, seen = unseen_tasks(self.settings, name, environment, own, training)
+            figures = self._played(environment, unseen, own, self.folder / SETS / name)
+            metrics.setdefault(SETS, {})[name] = figures | {"seen_in_training": seen}
+        return metrics
+
+    def alone(self, *, whole: bool) -> dict[str, Any]:
+        """With no project, the tasks are made first."""
+        environment, assets = environment_of(self.settings), self.scratch / "assets"
+        environment.check()
+        found = make_tasks(self.settings, environment, assets)
+        if self.settings.evaluation.split == "validation":
+            return self.held(evaluation_tasks(found.split("validation"), None), assets, ())
+        if not (tasks := held_out(found, whole=whole)):
+            raise InputError("env: there is no test task")
+        return self.held(tasks, assets, ())
+
+    def _played(self, environment: Environment, tasks: Sequence[Task], assets: Path, folder: Path) -> dict[str, Any]:
+        settings, chosen = self.settings, limited(tasks, self.settings.evaluation.tasks)
+        baselines = {BASELINE + name: named_model(name, settings.models) for name in settings.evaluation.baselines}
+        for name, player in (players := {**self.players, **baselines}).items():
+            if not (folder / name).exists():
+                options: dict[str, Any] = {"blank": name == BLANKED, "work": self.scratch, "environment": environment}
+                groups = evaluate(settings, player, chosen, assets, label=name, **options)
+                with replacing(folder / name) as draft:
+                    write_groups(draft, groups)
+        return results({name: read_groups(folder / name) for name in players})

@@ -1,0 +1,55 @@
+"""What several samples of each task, or a smaller budget of turns, would give."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from upturn.evaluation.statistics import pass_all_k, pass_at_k
+from upturn.records import Episode, Group, Verdict
+
+
+def sample_figures(groups: Sequence[Group]) -> dict[str, float]:
+    """For k = 1, 2, 4, ... up to the number of samples, each over the tasks with at least k scored episodes."""
+    scored = [episodes for group in groups if (episodes := [e for e in group.episodes if e.verdict])]
+    if (most := max(map(len, scored), default=0)) < 2:
+        return {}
+    figures = {}
+    for k in sorted({most, *(2**power for power in range(most.bit_length()))}):
+        counts = [(len(episodes), sum(map(_won, episodes))) for episodes in scored if len(episodes) >= k]
+        figures[f"pass_at_{k}"] = fmean(pass_at_k(samples, wins, k) for samples, wins in counts)
+        figures[f"pass_all_{k}"] = fmean(pass_all_k(samples, wins, k) for samples, wins in counts)
+    verdicts = [[e.verdict for e in episodes if e.verdict] for episodes in scored]
+    if any(verdict.answer is not None for own in verdicts for verdict in own):
+        figures["majority"] = fmean(map(majority, verdicts))
+    return figures | {"fewest_turns": fmean(map(fewest_turns, scored))}
+
+
+def majority(verdicts: Sequence[Verdict]) -> float:
+    """The chance that the commonest answer is right, if ties are drawn by lot. An episode with none has no vote."""
+    votes = defaultdict(list)
+    for verdict in verdicts:
+        if verdict.answer is not None:
+            votes[verdict.answer].append(verdict.success)
+    most = max(map(len, votes.values()), default=0)
+    return fmean(fmean(own) for own in votes.values() if len(own) == most) if votes else 0.0
+
+
+def fewest_turns(episodes: Sequence[Episode]) -> float:
+    """The chance that the shortest finished episode is right, which is how DeepDive chooses among samples."""
+    finished = [episode for episode in episodes if episode.stop == "done"] or episodes
+    least = min(len(episode.turns) for episode in finished)
+    return fmean(_won(episode) for episode in finished if len(episode.turns) == least)
+
+
+def success_by_turns(groups: Sequence[Group]) -> dict[str, float]:
+    """For each number of turns, the share that had ended in success by then. The policy is not told of the budget."""
+    scored = [episodes for group in groups if (episodes := [e for e in group.episodes if e.verdict])]
+    longest = max((len(episode.turns) for episodes in scored for episode in episodes), default=0)
+    return {
+        str(turns): fmean(fmean(_won(e) and len(e.turns) <= turns for e in episodes) for episodes in scored)
+        for turns in range(1, longest + 1)
+    }
+
+
+def _won(episode: Episode) -> bool:
+    return bool(episode.verdict and episode.verdict.success)

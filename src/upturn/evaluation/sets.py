@@ -1,0 +1,53 @@
+"""Further test sets: `evaluation.sets` lays each one's options over `env`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from upturn.envs import Environment, build_environment
+from upturn.errors import InputError
+from upturn.hashing import digest
+from upturn.recipes import environment_of
+from upturn.records import Task
+from upturn.settings import Settings
+from upturn.tasks import TaskSet
+
+
+def set_environments(settings: Settings) -> dict[str, Environment]:
+    found = {}
+    for name, options in settings.evaluation.sets.items():
+        try:
+            found |= {} if options is None else {name: _environment(settings, options)}
+        except InputError as error:
+            raise InputError(f"evaluation.sets.{name}: {error}") from None
+    return found
+
+
+def _environment(settings: Settings, options: dict[str, object]) -> Environment:
+    if options.get("name", settings.env["name"]) == settings.env["name"]:
+        # What belongs to the project's source would misread another.
+        stale = ("questions", "columns") if "source" in options else ()
+        kept = {key: value for key, value in settings.env.items() if key not in stale}
+        return environment_of(settings.model_copy(update={"env": kept | options}))
+    return build_environment(options, settings.models)
+
+
+def held_out(found: TaskSet, *, whole: bool) -> list[Task]:
+    """With `whole`, a source of questions that names no test rows is all for testing."""
+    return found.tasks if whole and found.files and not found.own_test else found.split("test")
+
+
+def unseen_tasks(
+    settings: Settings, name: str, environment: Environment, assets: Path, training: Sequence[Task]
+) -> tuple[list[Task], int]:
+    """A set's tasks, and how many were left out because training has them too."""
+    assets.mkdir(parents=True, exist_ok=True)
+    own_source = {"source", "questions"} & (settings.evaluation.sets[name] or {}).keys()
+    tasks = held_out(environment.tasks(assets), whole=bool(own_source))
+    seen = {key for task in training for key in _keys(task)}
+    if not (unseen := [task for task in tasks if seen.isdisjoint(_keys(task))]):
+        raise InputError(f"evaluation.sets.{name}: it has no test task that training has not seen")
+    return unseen, len(tasks) - len(unseen)
+
+
+def _keys(task: Task) -> tuple[str, str]:
+    return task.family, digest(task.question.casefold().split(), task.reference)

@@ -1,0 +1,113 @@
+"""Makes the tasks and plays a few, before any stage runs. No weights are loaded, and no other model is called."""
+
+import asyncio
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+from upturn.envs import Environment, World
+from upturn.envs.contract import check_contract, passes_by_doing_nothing
+from upturn.errors import InputError, UpturnError
+from upturn.evaluation.sets import set_environments, unseen_tasks
+from upturn.models import ChatModel
+from upturn.project.params import blaming_params
+from upturn.recipes import build_recipe, environment_of
+from upturn.records import Task
+from upturn.settings import Settings
+from upturn.tasks import TaskSet, is_reserved, spread
+from upturn.tools import run_to_end
+
+CONTRACT_TASKS = 2
+IDLE_TASKS, MOST_IDLE_TASKS, IDLE_SECONDS = (
+    12,
+    2000,
+    5.0,
+)  # Imported tasks are tried beyond the first, while time lasts.
+CALLS_ALLOWED = 10  # Each test of one task may take this many times `episode.tool_seconds`.
+
+
+def splittable_tasks(settings: Settings, assets: Path) -> TaskSet:
+    """Without `synthesis.steps`, which may have to make all the tasks."""
+    environment = environment_of(settings)
+    try:
+        found = environment.tasks(assets)
+    finally:
+        environment.close()
+    if found.tasks or not settings.synthesis.steps:
+        found.require_all_splits(settings.env.get("questions") or settings.env.get("source") or "env")
+    return found
+
+
+def trial(settings: Settings, folder: Path, *, scripted: bool) -> dict[str, Any]:
+    """A report on the tasks. With `scripted`, the teacher's demonstrations must fit the episode's limits."""
+    (assets := folder / "assets").mkdir()
+    found, environment = splittable_tasks(settings, assets), environment_of(settings)
+    for name, other in set_environments(settings).items():
+        unseen_tasks(settings, name, other, folder / "sets" / name, found.split("train"))
+        other.close()
+    reserved = [task for task in found.tasks if is_reserved(task)]
+    report = found.report() | {
+        "reserved": {"tasks": len(reserved), "tags": sorted({t for r in reserved for t in r.tags})}
+    }
+    if found.tasks and _can_be_played_here(environment):
+        try:
+            report |= run_to_end(_contract(environment.world(assets), found, settings.episode.tool_seconds))
+        finally:
+            environment.close()
+        if scripted:
+            _try_teacher(settings, environment, found.split("train"), assets)
+    return report
+
+
+def _can_be_played_here(environment: Environment) -> bool:
+    try:
+        environment.check()
+    except InputError:  # `check` has let this pass because the stages run on work pools.
+        return False
+    return not any(isinstance(part, ChatModel) for part in environment.members())
+
+
+async def _contract(world: World, found: TaskSet, tool_seconds: float) -> dict[str, Any]:
+    tasks, imported = spread(found.tasks, MOST_IDLE_TASKS, "contract"), bool(found.files)
+    idle: list[Task] = []
+    tried, started = 0, time.monotonic()
+    for task in tasks:
+        if tried >= IDLE_TASKS and (not imported or time.monotonic() - started > IDLE_SECONDS):
+            break
+        try:
+            async with asyncio.timeout(CALLS_ALLOWED * tool_seconds) as deadline:
+                await check_contract(world, [task] if tried < CONTRACT_TASKS else [])
+                if "idleness" not in world.environment.waive and await passes_by_doing_nothing(world, task):
+                    idle.append(task)
+        except UpturnError:
+            raise
+        except Exception as error:
+            cause = "it gives no answer" if deadline.expired() else _described(error)
+            raise InputError(f"env fails on the task {task.question!r:.80}: {cause}") from None
+        tried += 1
+    if len(idle) > (tried / 2 if imported else 0):  # People's tasks may include some whose answer is to do nothing.
+        raise InputError(
+            f"env: doing nothing, or a call with blank arguments, passes {len(idle)} of {tried} tasks, such as "
+            f"{idle[0].question!r:.80}. Training would reward that. If it is meant, add idleness to env.waive"
+        )
+    return {} if "idleness" in world.environment.waive else {"idle": {"passed": len(idle), "tried": tried}}
+
+
+def _described(error: Exception) -> str:
+    """With the last line of the user's own code that led to it, if there is one."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if Path(frame.filename).is_relative_to(Path.cwd())]
+    own = [frame for frame in own if "site-packages" not in frame.filename] or frames
+    return f"{type(error).__name__}: {error} ({Path(own[-1].filename).name}, line {own[-1].lineno})"
+
+
+def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task], assets: Path) -> None:
+    from upturn.engines.policy import load_tokenizer
+    from upturn.engines.rendering import Renderer
+    from upturn.rollout.demonstrations import demonstrate
+
+    renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
+    agent = build_recipe(settings.rl, settings.models).agent
+    with blaming_params():
+        demonstrate(environment, assets, tasks, renderer, agent, settings.episode, count=1, seed=0)

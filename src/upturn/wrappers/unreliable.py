@@ -1,0 +1,53 @@
+from contextlib import suppress
+from random import Random
+from typing import ClassVar
+
+from pydantic import Field, NonNegativeInt
+
+from upturn.envs import Instance, Teacher, World
+from upturn.hashing import fraction_of
+from upturn.records import Task, Verdict
+from upturn.tools import Observation, ToolCall
+from upturn.wrappers import Wrapped, Wrapper
+
+
+class Unreliable(Wrapper):
+    """Some calls fail and have no effect. The task decides which, so a group's episodes meet the same faults."""
+
+    signals: ClassVar[frozenset[str]] = frozenset({"faults"})
+
+    rate: float = Field(0.2, gt=0, lt=1)
+    tools: list[str] | None = None  # None: all of them.
+    message: str = "Error: the tool is unavailable for a moment."
+    seed: NonNegativeInt = 0
+
+    def start(self, inner: World, task: Task) -> Instance:
+        return _Faulty(inner.start(task), self, task)
+
+    def teacher(self, inner: World, task: Task, rng: Random) -> Teacher:
+        script = inner.teacher(task, rng)
+        with suppress(StopIteration):
+            call = next(script)
+            while True:
+                seen = yield call
+                call = call if seen.signals.get("fault") else script.send(seen)
+
+
+class _Faulty(Wrapped):
+    def __init__(self, inner: Instance, options: Unreliable, task: Task) -> None:
+        super().__init__(inner)
+        self.options, self.task = options, task
+        self.count = self.faults = 0
+
+    async def call(self, call: ToolCall) -> Observation:
+        options = self.options
+        if not call.is_speech and (options.tools is None or call.name in options.tools):
+            self.checked(call)
+            self.count += 1
+            if fraction_of("fault", options.seed, self.task.id, self.count) < options.rate:
+                self.faults += 1
+                return Observation(options.message, signals={"fault": 1.0})
+        return await self.inner.call(call)
+
+    def signals(self, verdict: Verdict) -> dict[str, float]:
+        return {"faults": float(self.faults)}

@@ -1,0 +1,151 @@
+"""Each way in which a user's environment can be unfit for training is found, and named."""
+
+import asyncio
+import itertools
+from pathlib import Path
+
+import pytest
+
+from examples.shelves import Shelves
+from tests.doubles import ScriptedSampler, runner_for
+from tests.envs.promises import assert_keeps_promises
+from upturn.envs import build_environment
+from upturn.envs.attempt import Attempt
+from upturn.envs.job import Job, JobEnvironment, Problem
+from upturn.errors import InputError
+from upturn.project import trial
+from upturn.project.scaffold import create_project
+from upturn.records import Stop
+from upturn.tools import ToolCall, tool
+
+SHELVES = {"name": "examples.shelves:Shelves"}
+COUNTER = itertools.count()
+
+
+class Lamp(Job):
+    @classmethod
+    def problems(cls, rng):
+        return [Problem(f"Press {n} times.", n) for n in range(2, 40)]
+
+    def reset(self):
+        self.presses = []
+
+    @tool
+    def press(self):
+        self.presses.append(1)
+        return len(self.presses)
+
+    def succeeded(self):
+        return len(self.presses) == self.task.reference
+
+    def teacher(self):
+        for _ in range(self.task.reference):
+            yield ToolCall("press", {})
+
+
+class Unreset(Lamp):
+    presses = []
+
+    def reset(self):
+        pass
+
+
+class Shared(Lamp):
+    presses = []
+
+    def reset(self):
+        self.presses.clear()
+
+
+class Clocked(Lamp):
+    @tool
+    def press(self):
+        super().press()
+        return next(COUNTER)
+
+
+class ShallowFork(Lamp):
+    async def snapshot(self):
+        other = ShallowFork(self.task, {})
+        other.presses = self.presses
+        return other
+
+
+class Lenient(Lamp):
+    def succeeded(self):
+        return len(self.presses) <= self.task.reference
+
+
+class Broken(Lamp):
+    def succeeded(self):
+        return self.missing
+
+
+def contract(job, **options):
+    environment = JobEnvironment(**options).of(job)
+    return asyncio.run(trial._contract(environment.world(Path()), environment.tasks(Path()), 5))
+
+
+@pytest.mark.parametrize(
+    ("job", "message"),
+    [
+        (Unreset, "rule of reset"),
+        (Shared, "rule of isolation"),
+        (Clocked, "rule of determinism.*call 1 .press. gives"),
+        (ShallowFork, "rule of forking"),
+        (Lenient, "doing nothing.*passes 12 of 12"),
+        (Broken, r"AttributeError.*missing.*test_contract.py, line \d+"),
+    ],
+)
+def test_a_breach_is_named(job, message):
+    with pytest.raises(InputError, match=message):
+        contract(job)
+
+
+def test_a_sound_job_passes_and_a_rule_can_be_waived():
+    assert contract(Lamp) == contract(Clocked, waive=["determinism"]) == {"idle": {"passed": 0, "tried": 12}}
+    assert contract(Lenient, waive=["idleness"]) == {}
+
+
+def test_the_example_keeps_the_promises(tmp_path):
+    environment = build_environment(SHELVES)
+    assert_keeps_promises(environment, environment.tasks(tmp_path).tasks, tmp_path)
+
+
+def test_a_fork_goes_its_own_way():
+    async def both():
+        environment = JobEnvironment().of(Lamp)
+        async with Attempt(environment.world(Path()), environment.tasks(Path()).tasks[0]) as trunk:
+            await trunk.call(ToolCall("press", {}))
+            async with await trunk.fork() as branch:
+                return (
+                    (await branch.call(ToolCall("press", {}))).text,
+                    await branch.succeeded(),
+                    await trunk.succeeded(),
+                )
+
+    assert asyncio.run(both()) == ("2", True, False)
+
+
+def test_speech_ends_a_job_and_a_broken_call_does_not(tokenizer):
+    environment, replies = JobEnvironment().of(Shelves), ["<find>lamp", "", "All tidy."]
+    runner = runner_for(tokenizer, ScriptedSampler(tokenizer, lambda _, turn: replies[turn]), environment=environment)
+    (episode,) = runner.collect(environment.tasks(Path()).tasks[:1], step=1, size=1, temperature=1)[0].episodes
+    assert (episode.stop, [turn.signals["malformed"] for turn in episode.turns]) == (Stop.DONE, [1, 1, 0])
+    assert [tool["function"]["name"] for tool in episode.tools] == ["find", "move"]
+
+
+def test_a_table_gives_a_job_its_tasks(tmp_path):
+    (table := tmp_path / "tasks.csv").write_text("Prompt;Expected;Room\nPress twice.;2;hall\n;3;loft\n")
+    found = JobEnvironment(source=str(table)).of(Lamp).tasks(tmp_path)
+    assert [(t.question, t.reference, t.input) for t in found.tasks] == [("Press twice.", "2", {"room": "hall"})]
+    assert found.dropped == {"question is blank": 1}
+
+
+def test_init_takes_the_users_module_into_the_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("my_tidying.py").write_text("from my_things import Base\nclass Tidy(Base): ...\n")
+    Path("my_things.py").write_text("from examples.shelves import Shelves as Base\n")
+    create_project(Path("agent"), "smoke", {"env.name": "my_tidying:Tidy"})
+    assert sorted(path.name for path in Path("agent").glob("*.py")) == ["my_things.py", "my_tidying.py"]
