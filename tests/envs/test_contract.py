@@ -109,7 +109,7 @@ def test_a_sound_job_passes_and_a_rule_can_be_waived():
 
 def test_the_example_keeps_the_promises(tmp_path):
     environment = build_environment(SHELVES)
-    assert_keeps_promises(environment, environment.tasks(tmp_path).tasks, tmp_path)
+    assert_keeps_promises(environment, environment.tasks(tmp_path).tasks, tmp_path, count=100)
 
 
 def test_a_fork_goes_its_own_way():

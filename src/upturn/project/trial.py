@@ -19,11 +19,8 @@ from upturn.tasks import TaskSet, is_reserved, spread
 from upturn.tools import run_to_end
 
 CONTRACT_TASKS = 2
-IDLE_TASKS, MOST_IDLE_TASKS, IDLE_SECONDS = (
-    12,
-    2000,
-    5.0,
-)  # Imported tasks are tried beyond the first, while time lasts.
+IDLE_TASKS = 12
+MOST_IDLE_TASKS, IDLE_SECONDS = 2000, 5.0  # More imported tasks are tried, while the time lasts.
 CALLS_ALLOWED = 10  # Each test of one task may take this many times `episode.tool_seconds`.
 
 

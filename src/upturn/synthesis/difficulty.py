@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 from typing import ClassVar, Literal, Self
 
@@ -35,7 +36,8 @@ class Difficulty(SynthesisStep):
         sampling = EvaluationSettings(samples=self.tries, temperature=self.temperature)
         settings = workshop.settings.model_copy(update={"evaluation": sampling})
         reasons = {}
-        for group in evaluate(settings, self.model, tried, workshop.assets, label="difficulty") if tried else ():
+        play = partial(evaluate, label="difficulty", environment=workshop.environment)
+        for group in play(settings, self.model, tried, workshop.assets) if tried else ():
             if not (verdicts := [episode.verdict.success for episode in group.episodes if episode.verdict]):
                 reasons[group.task.id] = "difficulty is unknown"
             elif not self.low <= (rate := fmean(verdicts)) <= self.high:
