@@ -9,9 +9,9 @@ from http.client import HTTPConnection, HTTPException
 from subprocess import Popen
 
 from upturn.errors import UpturnError
-from upturn.processes import child
+from upturn.processes import HOST, child
 from upturn.project import layout
-from upturn.project.orchestration.server import HOST, START_SECONDS
+from upturn.project.orchestration.server import START_SECONDS
 from upturn.project.tracking import experiment_name, mlflow_client, tracking_uri
 
 
