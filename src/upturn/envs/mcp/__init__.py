@@ -1,0 +1,5 @@
+"""Use the tools of MCP servers, which each episode has to itself."""
+
+from upturn.envs.mcp.environment import McpEnvironment
+
+__all__ = ["McpEnvironment"]
