@@ -70,7 +70,7 @@ def summarise(groups: Sequence[Group]) -> dict[str, Any]:
 
 def _mean_signals(episodes: Sequence[Episode]) -> dict[str, float]:
     """Each over the verdicts that have it."""
-    columns = defaultdict(list)
+    columns: dict[str, list[float]] = defaultdict(list)
     for verdict in filter(None, (episode.verdict for episode in episodes)):
         for name, value in verdict.signals.items():
             columns[name] += [value] if isfinite(value) else []

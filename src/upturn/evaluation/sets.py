@@ -13,7 +13,7 @@ from upturn.tasks import TaskSet
 
 
 def set_environments(settings: Settings) -> dict[str, Environment]:
-    found = {}
+    found: dict[str, Environment] = {}
     for name, options in settings.evaluation.sets.items():
         try:
             found |= {} if options is None else {name: _environment(settings, options)}
