@@ -44,6 +44,18 @@ def test_the_loop_in_a_notebook(tmp_path, monkeypatch, model_folder):
     assert names["loop"].step == 10
 
 
+def test_an_environment_in_twenty_lines(tmp_path, monkeypatch, tokenizer):
+    (tmp_path / "guess.py").write_text(code := example("own-environment.md", "# guess.py"))
+    monkeypatch.syspath_prepend(tmp_path)
+    environment = build_environment({"name": "guess:Guess"})
+    task = environment.tasks(tmp_path).tasks[0]
+    replies = ['<above>{"number": 0}</above>', str(task.reference)]
+    runner = runner_for(tokenizer, ScriptedSampler(tokenizer, lambda _, turn: replies[turn]), environment=environment)
+    (episode,) = runner.collect([task], step=1, size=1, temperature=1)[0].episodes
+    assert episode.verdict.success and episode.turns[0].observation[0]["content"] == "True"
+    assert len(code.splitlines()) <= 20
+
+
 def test_an_environment_with_a_simulated_user(tmp_path, monkeypatch, tokenizer):
     (tmp_path / "helpdesk.py").write_text(example("endpoints.md", "# helpdesk.py"))
     monkeypatch.syspath_prepend(tmp_path)
