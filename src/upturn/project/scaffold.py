@@ -81,6 +81,7 @@ def params_text(preset: str, changes: Mapping[str, Any]) -> str:
     apply_changes(document, changes)
     if not isinstance(document["env"], CommentedMap):  # It is not the template's environment.
         document["env"] = _explained(document["env"], environment)
+        document.yaml_set_comment_before_after_key("synthesis", before="\n")
     text = dump_yaml(document)
     parse_settings(text)
     return text
