@@ -43,11 +43,13 @@ def unseen_tasks(
     assets.mkdir(parents=True, exist_ok=True)
     own_source = {"source", "questions"} & (settings.evaluation.sets[name] or {}).keys()
     tasks = held_out(environment.tasks(assets), whole=bool(own_source))
-    seen = {key for task in training for key in _keys(task)}
-    if not (unseen := [task for task in tasks if seen.isdisjoint(_keys(task))]):
+    families = {task.family for task in training}
+    # Another file may spell the same problem's input differently. In one source, other input is another problem.
+    texts = {_text(task) for task in training} if own_source else set()
+    if not (unseen := [task for task in tasks if task.family not in families and _text(task) not in texts]):
         raise InputError(f"evaluation.sets.{name}: it has no test task that training has not seen")
     return unseen, len(tasks) - len(unseen)
 
 
-def _keys(task: Task) -> tuple[str, str]:
-    return task.family, digest(task.question.casefold().split(), task.reference)
+def _text(task: Task) -> str:
+    return digest(task.question.casefold().split(), task.reference)
