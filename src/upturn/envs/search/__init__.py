@@ -1,0 +1,5 @@
+"""Answering questions by searching and reading a corpus."""
+
+from upturn.envs.search.environment import SearchEnvironment
+
+__all__ = ["SearchEnvironment"]

@@ -1,0 +1,158 @@
+"""The title, text and links of one file of text, Markdown, HTML or PDF."""
+
+import io
+import logging
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from upturn.errors import InputError
+from upturn.store.readers import read_text
+
+MAX_DOCUMENT_BYTES = 2**27
+NOT_CONTENT = {"script", "style", "template", "noscript", "nav", "footer", "svg", "title"}
+BLOCKS = {"p", "div", "br", "hr", "li", "tr", "dt", "dd", "pre", "blockquote", "section", "article", "header"}
+BLOCKS |= {"table", "caption", "figcaption", "ul", "ol", "aside", "main", *(f"h{level}" for level in range(1, 7))}
+CELLS = ("td", "th")
+FULL_LINE_CHARS = 50
+NEW_LINE = re.compile(r"\s*(?:[-*•]\s|\d+[.)]\s|[A-Z][\w ]{0,24}:\s|$)")
+
+
+class Anchor(NamedTuple):
+    address: str
+    words: str
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str  # Empty if the file states none.
+    pieces: list[str | Anchor]
+
+
+def read_document(path: Path) -> Document:
+    if path.stat().st_size > MAX_DOCUMENT_BYTES:
+        raise InputError(f"{path}: the file is larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB for a document")
+    try:
+        return READERS[path.suffix.lower()](path)
+    except ModuleNotFoundError as error:
+        raise InputError(f"{path}: reading it needs {error.name}; install upturn's extra [search]") from None
+
+
+def _text(path: Path) -> str:
+    if "\0" in (text := read_text(path)):
+        raise InputError(f"{path}: this is not text, whatever its name says")
+    return text
+
+
+def _plain(path: Path) -> Document:
+    return Document("", [_unwrapped(_text(path))])
+
+
+def _unwrapped(text: str) -> str:
+    """Join the lines that were broken only for their width."""
+    lines = [line.rstrip() for line in text.split("\n")]
+    return "".join(
+        line + (" " if after[:1].islower() or (len(line) >= FULL_LINE_CHARS and not NEW_LINE.match(after)) else "\n")
+        for line, after in zip(lines, [*lines[1:], ""], strict=True)
+    )
+
+
+def _markdown(path: Path) -> Document:
+    text, title = _text(path), ""
+    if front := re.match(r"\s*---[ \t]*\n([\w-]+:.*?)\n---[ \t]*(?:\n|$)", text, re.DOTALL):
+        stated = re.search(r"^title:(.*)", front[1], re.MULTILINE)
+        title = stated[1].strip(" \t'\"") if stated else ""
+        # The other fields, such as an owner or a date, are facts of the page.
+        fields = [line for line in front[1].splitlines() if not line.startswith("title:")]
+        text = "\n\n".join([*fields, text[front.end() :]])
+    return _from_html(_markdown_parser().render(text), title)
+
+
+@cache
+def _markdown_parser() -> Any:
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark").enable("table")
+
+
+def _html(path: Path) -> Document:
+    from bs4.dammit import EncodingDetector
+
+    raw = path.read_bytes()
+    declared = EncodingDetector.find_declared_encoding(raw, is_html=True) or "utf-8"
+    # An editor that saves a page as UTF-8 or UTF-16 leaves its old declaration in it.
+    if declared.startswith("utf") or b"\0" in raw or raw.decode("utf-8", "ignore").encode() == raw:
+        return _from_html(_text(path))
+    try:
+        text = raw.decode("cp1252" if declared in ("iso-8859-1", "us-ascii") else declared)  # As browsers do.
+    except (LookupError, UnicodeDecodeError):
+        raise InputError(f"{path}: it is not valid text in {declared:.40}, as it claims; save it as UTF-8") from None
+    return _from_html(text)
+
+
+def _from_html(html: str, title: str = "") -> Document:
+    from bs4 import BeautifulSoup
+    from bs4.element import NavigableString, Tag
+
+    with warnings.catch_warnings(action="ignore"):  # That the text looks like an address, or like XML.
+        soup = BeautifulSoup(html, "html.parser")
+    heading = soup.h1 if soup.h1 and not title else None
+    title = title or next((tag.get_text() for tag in (heading, soup.title) if tag and tag.get_text().strip()), "")
+    pieces: list[str | Anchor] = []
+    waiting: list[Any] = [soup]  # No recursion: unclosed tags nest thousands deep.
+    while waiting:
+        node = waiting.pop()
+        if type(node) is str:
+            pieces.append(node)
+        elif type(node) is NavigableString:  # Its subclasses are comments and declarations.
+            pieces.append(str(node) if _is_preformatted(node) else re.sub(r"\s+", _one_space, node))
+        elif isinstance(node, Tag) and node.name not in NOT_CONTENT and node is not heading:
+            if node.name == "a" and node.get("href"):
+                pieces.append(Anchor(str(node["href"]), re.sub(r"\s+", " ", node.get_text())))
+                continue
+            edge = "\n" if node.name in BLOCKS else ""
+            inside = node.find_all(recursive=False) if node.name == "tr" else node.contents
+            waiting += [edge, *reversed(inside), "; " if _is_a_later_cell(node) else edge]
+    return Document(title, pieces)
+
+
+def _is_a_later_cell(node: Any) -> bool:
+    """The parser puts a cell inside the one before it, if that was not closed."""
+    return node.name in CELLS and bool(node.parent.name in CELLS or node.find_previous_sibling())
+
+
+def _is_preformatted(node: Any) -> bool:
+    return "pre" in (node.parent.name, getattr(node.parent.parent, "name", None))
+
+
+def _one_space(found: re.Match[str]) -> str:
+    """Notes put "Owner: ..." on a line of its own, and count on its staying there."""
+    starts_line = "\n" in found[0] and found.end() < len(found.string) and NEW_LINE.match(found.string, found.end())
+    return "\n" if starts_line else " "
+
+
+def _pdf(path: Path) -> Document:
+    from pypdf import PdfReader
+
+    logging.getLogger("pypdf").setLevel(logging.ERROR)
+    try:
+        reader = PdfReader(io.BytesIO(path.read_bytes()))
+        text = "\n".join(page.extract_text() for page in reader.pages)
+    except Exception as error:  # pypdf raises many kinds on a damaged file.
+        raise InputError(f"{path}: this PDF is damaged or has a password: {error!s:.100}") from None
+    text = re.sub(r"[\ufb00-\ufb06]", lambda ligature: unicodedata.normalize("NFKC", ligature[0]), text)
+    # The title in a PDF's properties is too often that of a template, so the file's name is used.
+    return Document("", [_unwrapped(re.sub(r"(?<=[a-z])-\n(?=[a-z])", "", text))])
+
+
+READERS: dict[str, Callable[[Path], Document]] = {
+    **dict.fromkeys((".txt", ".text", ".rst"), _plain),
+    **dict.fromkeys((".md", ".markdown", ".mdx"), _markdown),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), _html),
+    ".pdf": _pdf,
+}

@@ -1,0 +1,9 @@
+extends: grpo
+summary: Answer the last turn of a conversation. A query earns for being close to what the user means by it.
+systems: [Conversational search agent]
+env: search
+env_options: {conversation_share: 1.0}
+rewards:
+  verdict: {use: signal, name: f1, weight: 1.0}
+  intent: {use: signal, name: intent, weight: 0.2}
+  turn_cost: null
