@@ -1,0 +1,1 @@
+"""Single programs: functions under asserts, and scripts that turn an input into an output."""

@@ -1,0 +1,1 @@
+"""Bugs in a folder of code that has a test command."""

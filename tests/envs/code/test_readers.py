@@ -1,0 +1,95 @@
+import csv
+
+import pytest
+
+from tests.envs.code.playing import Desk
+from upturn.errors import InputError
+
+ADD, SUM = "def add(a, b):\n    return a + b", "print(sum(map(int, input().split())))"
+STUB = 'from typing import List\n\ndef total(xs: List[int]) -> int:\n    """Add them up."""\n'
+CHECK = (
+    "METADATA = {}\n\ndef check(candidate):\n    assert candidate([1, 2]) == 3\n"
+    "    for n in range(3):\n        assert abs(candidate([n, 0.5]) - n - 0.5) < 1e-6\n"
+)
+UNITTEST = (
+    "import unittest\nclass Cases(unittest.TestCase):\n"
+    "    def test_one(self):\n        self.assertEqual(add(1, 2), 3)\n"
+    "    def test_two(self):\n        with self.assertRaises(TypeError):\n            add(1, None)\n"
+)
+STACK = "class Stack:\n    def __init__(self): self.items = []\n    def push(self, x): self.items.append(x)"
+LAYOUTS = {
+    "mbpp": {
+        "text": "Add.",
+        "code": ADD,
+        "test_list": ["assert add(1, 2) == 3", "assert math.isclose(add(.1, .2), .3)"],
+    },
+    "humaneval": {"prompt": STUB, "canonical_solution": "    return sum(xs)\n", "test": CHECK, "entry_point": "total"},
+    "unittest": {"instruction": "Add.", "solution": ADD, "tests": UNITTEST},
+    "objects": {
+        "question": "A stack.",
+        "code": STACK,
+        "tests": "s = Stack()\nassert s.items == []\ns.push(4)\nassert s.items == [4]",
+    },
+    "in place": {
+        "question": "Sort.",
+        "code": "def order(xs): xs.sort()",
+        "tests": "a = [2, 1]\norder(a)\nassert a == [1, 2]\nb = [9, 3]\norder(b)\nassert b == [3, 9]",
+    },
+    "apps": {
+        "question": "Add.",
+        "solutions": f'["print 1", "{SUM}"]',
+        "input_output": '{"inputs": ["1 2\\n", "3 4\\n"], "outputs": ["3\\n", "7\\n"]}',
+    },
+    "apps calls": {
+        "question": "Add.",
+        "solutions": [ADD],
+        "input_output": {"fn_name": "add", "inputs": [[1, 2], [3, 4]], "outputs": [[3], [7]]},
+    },
+    "code contests": {
+        "description": "Add.",
+        "solutions": {"language": [2, 3], "solution": ["x", SUM]},
+        "public_tests": {"input": ["1 2"], "output": ["3"]},
+        "private_tests": {"input": ["3 4"], "output": ["7.0000001"]},
+    },
+    "pairs": {
+        "problem": "Add.",
+        "code": SUM,
+        "tests": [{"input": "1 2", "output": 3}, {"stdin": "3 4", "stdout": "7"}],
+    },
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_layout_passes_its_own_solution_and_fails_another(tmp_path, layout):
+    desk = Desk.of_rows(tmp_path, LAYOUTS[layout])
+    (reference,) = (task.reference for task in desk.tasks)
+    assert (len(reference["tests"]), reference["visible"]) == (2, 1)
+    assert desk.passes(reference["solution"])
+    assert not desk.passes("".join(f"def {name}(*a): return 3\n" for name in reference.get("names", ())) + "print(3)")
+
+
+def test_a_body_alone_completes_humanevals_prompt(tmp_path):
+    assert Desk.of_rows(tmp_path, LAYOUTS["humaneval"]).passes("    return sum(xs)\n")
+
+
+def test_a_spreadsheet_gives_the_same_tasks_as_json(tmp_path):
+    with (path := tmp_path / "sheet.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        row = LAYOUTS["mbpp"]
+        csv.writer(file, delimiter=";").writerows([["Text", "Code", "Test List"], ["Add.", ADD, row["test_list"]]])
+    assert Desk(tmp_path, source=str(path)).tasks[0].id == Desk.of_rows(tmp_path, row).tasks[0].id
+
+
+def test_rows_that_make_no_task_are_counted_by_cause(tmp_path):
+    faults = [{"test_list": []}, {"test_list": ["assert add(1,"]}, {"test_list": ["assert 1 == 1"]}, {"text": ""}]
+    desk = Desk.of_rows(tmp_path, LAYOUTS["mbpp"], *(LAYOUTS["mbpp"] | fault for fault in faults))
+    causes = ["no tests", "tests are not Python", "tests use nothing of the program", "no question"]
+    assert len(desk.tasks) == 1 and desk.found.dropped == dict.fromkeys(causes, 1)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [({"question": "Add."}, "there is no tests"), ({"question": "Add.", "tests": [{"x": 1}]}, "a test should have")],
+)
+def test_a_bad_row_is_named_with_its_cause(tmp_path, row, cause):
+    with pytest.raises(InputError, match=rf"rows\.jsonl, line 1: {cause}"):
+        Desk.of_rows(tmp_path, row)
