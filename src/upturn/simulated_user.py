@@ -1,5 +1,8 @@
 """A model that plays the user, for an environment to talk with."""
 
+from copy import copy
+from typing import Self
+
 from upturn.models import ChatModel
 from upturn.records import Message
 
@@ -20,5 +23,13 @@ class SimulatedUser:
         """It blocks, so call it from a tool that is not `async`. An outage ends the episode unscored."""
         heard: Message = {"role": "user", "content": text}
         answer: str = self.model.chat([*self.messages, heard], seed=self.seed)["content"]
-        self.messages += [heard, {"role": "assistant", "content": answer}]
+        self.remember(text, answer)
         return answer
+
+    def remember(self, heard: str, said: str) -> None:
+        """Take an exchange as its own, such as an opening that the task prescribes."""
+        self.messages = [*self.messages, {"role": "user", "content": heard}, {"role": "assistant", "content": said}]
+
+    def fork(self) -> Self:
+        """Another user with the same memories."""
+        return copy(self)
