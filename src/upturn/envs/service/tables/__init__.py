@@ -1,0 +1,1 @@
+"""Tools, tasks and checkers for any SQLite database, derived from its schema."""

@@ -1,0 +1,8 @@
+# For databases that a model writes, set env.designer and env.scenarios; for tasks, add the synthesis step `propose`.
+extends: grpo
+summary: Train on generated databases, with tools, tasks and checkers made from each schema.
+systems: [Agent World Model]
+env: service
+env_options: {desk: tables}
+rewards:
+  partial: {use: signal, name: partial, default: 0.0, weight: 0.1}
