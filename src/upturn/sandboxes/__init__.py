@@ -22,11 +22,11 @@ class Sandbox(Part):
 
     package: ClassVar[str] = __name__
 
-    seconds: float = Field(10.0, gt=0, le=86_400, description="by the clock, for each call")
-    megabytes: int = Field(1024, ge=64, description="of memory, for all its processes together")
-    processes: int = Field(32, ge=1, description="at once, threads included")
-    output: int = Field(1_000_000, ge=1, description="bytes, of stdout and stderr together")
-    disk: int = Field(64, ge=1, description="megabytes of files")
+    seconds: float = Field(default=10.0, gt=0, le=86_400, description="by the clock, for each call")
+    megabytes: int = Field(default=1024, ge=64, description="of memory, for all its processes together")
+    processes: int = Field(default=32, ge=1, description="at once, threads included")
+    output: int = Field(default=1_000_000, ge=1, description="bytes, of stdout and stderr together")
+    disk: int = Field(default=64, ge=1, description="megabytes of files")
 
     @abstractmethod
     def launch(self, arguments: list[str]) -> subprocess.Popen[bytes]:
@@ -45,14 +45,14 @@ class Sandbox(Part):
     def hold(self, command: Sequence[str], *, files: Mapping[str, bytes] = NO_FILES) -> Process:
         """Start a program that answers each line with a line. Close it when done."""
         limits = self.model_dump(include=set(Sandbox.model_fields))
-        return Process(self.launch, command, files, limits)
+        try:
+            return Process(self.launch, command, files, limits)
+        except NotStarted as error:
+            raise InputError(self.refusal(str(error))) from None
 
     def check(self) -> None:
         """Raise an `InputError` unless a program can be run on this machine."""
-        try:
-            outcome = self.model_copy(update={"seconds": 60.0, "output": 10_000}).run(["python", "-c", ""])
-        except NotStarted as error:
-            outcome = Outcome("", str(error), 1)
+        outcome = self.model_copy(update={"seconds": 60.0, "output": 10_000}).run(["python", "-c", ""])
         if not outcome.ok:
             raise InputError(self.refusal(outcome.stderr.strip() or f"status {outcome.status}"))
 

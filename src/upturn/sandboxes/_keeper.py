@@ -12,7 +12,7 @@ import select
 import sys
 import time
 
-MEGABYTE, WATCH_SECONDS, BYTES_PER_FILE = 2**20, 0.05, 1024
+MEGABYTE, WATCH_SECONDS, BYTES_PER_FILE = 2**20, 0.02, 1024
 ALONE = os.getpid() == 1  # In a process namespace of its own, which no process can leave.
 THREADS = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "MALLOC_ARENA_MAX"], "1")
 SETTINGS = {"PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1", "LANG": "C.UTF-8", "TZ": "UTC", **THREADS}
@@ -111,8 +111,11 @@ class Program:
         sizes, most = {p: figures(f"{p}/status").get(b"VmRSS:", 0) for p in places}, self.limits["megabytes"] * 1024
         if sum(sizes.values()) <= most:
             return b""
-        shares = (figures(f"{place}/smaps_rollup").get(b"Pss:", size) for place, size in sizes.items())
-        return b"memory" if sum(shares) > most else b""  # Slower, but pages that forks share count once.
+        self.signal_all(_signal.SIGSTOP)  # Counting once the pages that forks share is slow, and they must not gain.
+        if sum(figures(f"{place}/smaps_rollup").get(b"Pss:", size) for place, size in sizes.items()) > most:
+            return b"memory"
+        self.signal_all(_signal.SIGCONT)
+        return b""
 
     def talk(self, data: bytes, last: bool) -> "tuple[bytes, bytes, bytes]":
         """Until it ends or, unless this is the `last` input, prints a line. The limit that struck, and its output."""
@@ -150,9 +153,9 @@ class Program:
             self.reap(os.WNOHANG)
             if self.status is None and not limit and (now := time.monotonic()) >= watch:
                 limit, watch = b"time" if now >= deadline else self.excess(), now + WATCH_SECONDS
-        self.signal_all(_signal.SIGSTOP)
         if self.status is None and not limit:
             limit = self.excess()
+        self.signal_all(_signal.SIGSTOP)
         if self.status is not None or limit:
             self.end()
         for stream in heard:

@@ -18,7 +18,6 @@ from typing import Any, Literal, Self, get_args
 
 import psutil
 
-from upturn.errors import UpturnError
 from upturn.processes import end
 
 Limit = Literal["time", "memory", "processes", "output", "disk"]
@@ -35,7 +34,7 @@ LAST_WORDS: dict[Limit, str] = {
 }
 
 
-class NotStarted(UpturnError):
+class NotStarted(Exception):
     """The sandbox did not come up. That says nothing about the program."""
 
 
@@ -82,14 +81,14 @@ class Process:
         try:
             self._keeper = launch(["-I", "-S", "-c", _keeper_source()])
         except OSError as error:
-            raise NotStarted(f"the sandbox did not start: {error}") from None
+            raise NotStarted(str(error)) from None
         self._release = weakref.finalize(self, _release, self._keeper)
         words = [word.encode(errors="replace") for word in command]
         request = (words, {os.fsencode(name): bytes(data) for name, data in files.items()}, dict(limits))
         reply, complaint = self._talk(request, START_SECONDS)
         if reply is None:
             self.close()
-            raise NotStarted(f"the sandbox did not start: {complaint.strip() or 'it gave no answer'}")
+            raise NotStarted(complaint.strip() or "it gave no answer")
 
     def exchange(self, line: str) -> Outcome:
         """Send a line, and wait until the program has printed one, has ended or has met a limit, which ends it."""

@@ -19,14 +19,17 @@ from upturn.sandboxes.bubblewrap.syscalls import seccomp_filter
 NOBODY = 65534
 # No --die-with-parent: that follows the thread which started it. The keeper ends when its input closes.
 APART = ["--unshare-all", "--unshare-user", "--as-pid-1", "--new-session", "--hostname", "sandbox", "--cap-drop", "ALL"]
+# A shared map of /dev/zero is memory that no limit counts. /dev/full reads the same, and cannot be mapped.
+DEVICES = ["--dev", "/dev", "--dev-bind", "/dev/full", "/dev/zero"]
+ONE_FORK = "import os; os.fork()"
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--inh-caps=-all"]
 
 
 class Bubblewrap(Sandbox):
     """No network, and nothing to see but the system's programs, one Python and the folders in `show`."""
 
-    python: str = Field("bare", min_length=1, description="bare: no packages; upturn: its own; or a Python's path")
-    show: list[str] = Field([], description="files and folders that programs may read")
+    python: str = Field(default="bare", min_length=1, description="bare, upturn with its packages, or a path")
+    show: list[str] = Field(default=[], description="files and folders that programs may read")
 
     def launch(self, arguments: list[str]) -> subprocess.Popen[bytes]:
         if not (bwrap := shutil.which("bwrap")):
@@ -45,10 +48,16 @@ class Bubblewrap(Sandbox):
                 return _start_as_nobody(command, inside, filtered.fileno())
             return piped([*command, *inside], env={"PATH": PATH}, pass_fds=[filtered.fileno()])
 
+    def check(self) -> None:
+        super().check()
+        alone = self.model_copy(update={"seconds": 60.0, "output": 10_000, "processes": 1})
+        if "BlockingIOError" not in alone.run(["python", "-S", "-c", ONE_FORK]).stderr:
+            raise InputError(self.refusal("the kernel does not limit its processes; run upturn as another user"))
+
     def _view(self) -> tuple[str, list[str]]:
         python, mounts = python_mounts(self.python)
         scratch = ["--perms", "1777", "--size", str(self.disk * 2**20), "--tmpfs"]
-        view = [*system_mounts(), "--proc", "/proc", "--dev", "/dev", *scratch, "/dev/shm", *scratch, "/tmp", *mounts]
+        view = [*system_mounts(), "--proc", "/proc", *DEVICES, *scratch, "/dev/shm", *scratch, "/tmp", *mounts]
         for name in self.show:
             if not (path := Path(os.path.abspath(Path(name).expanduser()))).exists():  # noqa: PTH100  Links stay.
                 raise InputError(f"sandbox.show: {name}: no such file or folder")

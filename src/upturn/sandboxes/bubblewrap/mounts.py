@@ -33,7 +33,7 @@ def python_mounts(choice: str) -> tuple[str, list[str]]:
     named = {"bare": str(Path(sys.executable).resolve()), "upturn": sys.executable}
     given = Path(named.get(choice, choice)).expanduser().absolute()
     try:
-        asked = [given / "bin" / "python" if given.is_dir() else given, "-I", "-c", DESCRIBE]
+        asked = [str(given / "bin" / "python" if given.is_dir() else given), "-I", "-c", DESCRIBE]
         described = subprocess.run(asked, capture_output=True, stdin=subprocess.DEVNULL, timeout=60, check=True)
         python, base, *prefixes, packages = json.loads(described.stdout)
     except (OSError, ValueError, subprocess.SubprocessError):

@@ -25,8 +25,9 @@ REFUSED = {  # The numbers on each architecture.
 }
 CLONE, CLONE_NEWUSER, X32_CALLS = (56, 220), 0x10000000, 0x40000000
 SOCKET, SOCKET_FAMILIES = (41, 198), (1, 2, 10)  # Unix and IP. Not vsock, which no network namespace confines.
-LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
-NUMBER, ARCHITECTURE, FIRST_ARGUMENT = 0, 4, 16  # Places in the kernel's description of a call.
+MMAP, SHARED_AND_ANONYMOUS = (9, 222), 0x21  # Such pages stay when they are unmapped in part, and count for no process.
+LOAD, AND, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
+NUMBER, ARCHITECTURE, FIRST_ARGUMENT, FOURTH_ARGUMENT = 0, 4, 16, 40  # Places in the kernel's description of a call.
 ALLOW, REFUSE = (RETURN, 0, 0, 0x7FFF0000), (RETURN, 0, 0, 0x00050000 | errno.ENOSYS)
 
 
@@ -42,6 +43,8 @@ def seccomp_filter() -> bytes | None:
         steps += [(IF_EQUAL, 0, 1, numbers[column]), REFUSE]
     cloning = [(IF_ANY_BIT, 0, 1, CLONE_NEWUSER), REFUSE, ALLOW]
     connecting = [*(step for family in SOCKET_FAMILIES for step in [(IF_EQUAL, 0, 1, family), ALLOW]), REFUSE]
-    for numbers, rule in ((CLONE, cloning), (SOCKET, connecting)):
-        steps += [(IF_EQUAL, 0, len(rule) + 1, numbers[column]), (LOAD, 0, 0, FIRST_ARGUMENT), *rule]
+    mapping = [(AND, 0, 0, SHARED_AND_ANONYMOUS), (IF_EQUAL, 0, 1, SHARED_AND_ANONYMOUS), REFUSE, ALLOW]
+    rules = (CLONE, FIRST_ARGUMENT, cloning), (SOCKET, FIRST_ARGUMENT, connecting), (MMAP, FOURTH_ARGUMENT, mapping)
+    for numbers, argument, rule in rules:
+        steps += [(IF_EQUAL, 0, len(rule) + 1, numbers[column]), (LOAD, 0, 0, argument), *rule]
     return b"".join(struct.pack("HBBI", *step) for step in [*steps, ALLOW])
