@@ -78,6 +78,11 @@ class Environment(Part):
     def check(self) -> None:
         """Raise an `InputError` if this machine lacks something that playing needs."""
 
+    def check_with_wrappers(self) -> None:
+        self.check()
+        for wrapper in self.wrappers:
+            wrapper.check()
+
     def close(self) -> None:
         """End any helper processes. The environment can be used again afterwards."""
 

@@ -32,3 +32,6 @@ class Wrapper(Part):
 
     def teacher(self, inner: World, task: Task, rng: Random) -> Teacher:
         return inner.teacher(task, rng)
+
+    def check(self) -> None:
+        """Raise an `InputError` if this machine lacks something that it needs."""

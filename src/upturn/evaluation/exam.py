@@ -44,7 +44,7 @@ class Exam:
     def alone(self, *, whole: bool) -> dict[str, Any]:
         """With no project, the tasks are made first."""
         environment, assets = environment_of(self.settings), self.scratch / "assets"
-        environment.check()
+        environment.check_with_wrappers()
         found = make_tasks(self.settings, environment, assets)
         if self.settings.evaluation.split == "validation":
             return self.held(evaluation_tasks(found.split("validation"), None), assets, ())

@@ -88,7 +88,7 @@ def _check_this_machine(settings: Settings, environment: Environment) -> None:
     if any(pool for _, pool in settings.workers.pools):
         return
     for playing in (environment, *set_environments(settings).values()):
-        playing.check()
+        playing.check_with_wrappers()
     if settings.sampler.name == "vllm" and not settings.sampler.url:
         program(settings.sampler)
     for name in (name for name, entry in settings.models.items() if entry is not None):

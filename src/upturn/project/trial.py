@@ -59,7 +59,7 @@ def trial(settings: Settings, folder: Path, *, scripted: bool) -> dict[str, Any]
 
 def _can_be_played_here(environment: Environment) -> bool:
     try:
-        environment.check()
+        environment.check_with_wrappers()
     except InputError:  # `check` has let this pass because the stages run on work pools.
         return False
     return not any(isinstance(part, ChatModel) for part in environment.members())

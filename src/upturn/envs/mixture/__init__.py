@@ -83,7 +83,7 @@ class Mixture(Environment):
 
     def check(self) -> None:
         for member in self._members.values():
-            member.check()
+            member.check_with_wrappers()
 
     def close(self) -> None:
         for member in self._members.values():
