@@ -24,7 +24,7 @@ def read_delimited(path: Path, name: str, text: str, expect: Collection[str]) ->
     headers = {mark: start for mark, rows in samples.items() if (start := find_header(rows, expect)) is not None}
     if not headers:
         raise NoTable(f"{path}: found no header row")
-    delimiter = max(headers, key=lambda mark: _fit(samples[mark][headers[mark] :], expect))
+    delimiter = max(headers, key=lambda mark: _fit(samples[mark], headers[mark], expect))
     start = headers[delimiter]
     if (width := len(samples[delimiter][start])) == 1:
         delimiter = "\t" if path.suffix.lower() in (".tsv", ".tab", ".txt") else ","
@@ -51,10 +51,11 @@ def _sample(text: str, delimiter: str) -> list[list[str]]:
     return rows
 
 
-def _fit(rows: list[list[str]], expect: Collection[str]) -> tuple[int, bool, float]:
-    widths = Counter(len(row) for row in rows if row)
-    share = widths[len(rows[0])] / widths.total()
-    return matches(rows[0], expect), len(rows[0]) > 1, share
+def _fit(rows: list[list[str]], start: int, expect: Collection[str]) -> tuple[int, bool, float]:
+    """Decimal commas split rows evenly too, but then the header is passed over and a row of data taken for it."""
+    header, widths = rows[start], Counter(len(row) for row in rows if row)
+    unsplit = any(mark in cell for cell in header for mark in DELIMITERS)
+    return matches(header, expect), len(header) > 1, widths[len(header)] / widths.total() / (1 + unsplit)
 
 
 def _rows(
