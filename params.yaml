@@ -30,8 +30,15 @@ models: {}
 
 env:
   name: sql
-  source: null              # a SQLite file, a SQL dump, or a Spider or BIRD folder; null generates databases
+  source: null              # a SQLite file or dump, CSV files, Spider, BIRD or postgresql://; null generates databases
   questions: null           # your own questions and gold queries; null reads the folder's, or synthesises
+  columns: {}               # of the questions, where their names are unusual, such as {question: Frage}
+  allow_tables: []          # such as [orders, sales.*]; empty allows all
+  exclude_tables: []
+  allow_columns: []         # such as [customer.id, customer.city]; a table that is named here shows no others
+  exclude_columns: []       # such as [customer.email, "*password*"]
+  decimal_mark: null        # "." or ",", for CSV files that leave it in doubt
+  data_version: null        # a query; tasks are made again when its result on the server changes
   seed: 0
   databases: 150            # how many to generate when there is no source
   queries: 1800             # how many to synthesise, over all databases

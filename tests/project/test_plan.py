@@ -51,6 +51,9 @@ CHANGES = {
         "env.query_rows": 9999,
         "env.split_by": "query",
         "env.query_megabytes": 99,
+        "env.columns": {"question": "Frage"},
+        "env.decimal_mark": ",",
+        **{f"env.{verb}_{kind}": ["a"] for verb in ("allow", "exclude") for kind in ("tables", "columns")},
     },
     "synthesize": {"synthesis.steps": [{"use": "paraphrase", "model": "big"}]},
     "rollout update evaluate": {"sampler.name": "vllm"},
@@ -119,7 +122,15 @@ CHANGES = {
         "workers.queue_seconds": 9,
     },
 }
-TESTED_APART = {"format", "model.tuning", "env.source", "env.questions", "model.name", "model.start"}
+TESTED_APART = {
+    "format",
+    "model.tuning",
+    "env.source",
+    "env.questions",
+    "env.data_version",
+    "model.name",
+    "model.start",
+}
 BIG = {"models.big": {"use": "endpoint", "url": "http://localhost/v1", "model": "m"}}
 # Params that count only beside others.
 BESIDE = [

@@ -68,3 +68,33 @@ def test_overlap_gives_partial_credit_and_a_right_answer_all_of_it(shop, sql, ov
 
 def test_overlap_ignores_case_except_in_strings():
     assert syntax.overlap("a = 'Red'", "A = 'Red'") == 1 > syntax.overlap("a = 'Red'", "a = 'red'")
+
+
+def test_queries_with_the_same_result_cast_the_same_vote(shop):
+    def vote(sql):
+        call(instance := start(shop), "submit", sql=sql)
+        return asyncio.run(instance.verdict()).answer
+
+    assert vote("SELECT count(*) FROM maker") == vote("SELECT 9.0") != vote("SELECT '9'")
+    assert vote("SELECT id FROM maker") == vote("SELECT id FROM maker ORDER BY id DESC") != vote("SELECT 9")
+    assert vote("SELECT nope") is None
+
+
+def test_a_snapshot_goes_its_own_way(shop):
+    fork = asyncio.run((trunk := start(shop)).snapshot())
+    call(fork, "submit", sql="SELECT 9")
+    assert asyncio.run(fork.verdict()).success and not asyncio.run(trunk.verdict()).success
+
+
+@pytest.mark.parametrize(
+    ("sql", "reference"),
+    [
+        ("SELECT  name\nFROM maker;", "SELECT name FROM maker"),
+        ("SELECT 9", None),
+        ("SELECT nope FROM maker", None),
+        ("SELECT count(*) FROM maker WHERE 0", None),
+    ],
+)
+def test_a_submitted_query_is_a_reference_if_it_finds_something_in_a_table(shop, sql, reference):
+    call(instance := start(shop), "submit", sql=sql)
+    assert asyncio.run(instance.as_reference()) == reference

@@ -3,8 +3,10 @@ from functools import partial
 import pytest
 
 from upturn.envs.sql.executor import Executor, QueryLimits
+from upturn.envs.sql.lookup import Lookup
 from upturn.envs.sql.matching import compare
-from upturn.envs.sql.syntax import named_tables, plain_spaces, quote, tidy
+from upturn.envs.sql.schema import Table
+from upturn.envs.sql.syntax import plain_spaces, quote, tidy
 
 CITIES, PAIRS = "SELECT city FROM maker", "SELECT name, city FROM maker"
 
@@ -55,4 +57,5 @@ def test_no_break_spaces_separate_words_but_stay_in_strings():
 
 def test_the_tables_that_a_query_names():
     sql = "SELECT item FROM \"A b\" JOIN MAKER ON 1, [c] WHERE x = 'from item'"
-    assert named_tables(sql, ["item", "maker", "a B", "c"]) == ["a B", "maker", "c"]
+    lookup = Lookup([Table(name, ("x",), (), ()) for name in ("item", "maker", "a B", "c")])
+    assert [table.name for table in lookup.read_by(sql)] == ["a B", "maker", "c"]

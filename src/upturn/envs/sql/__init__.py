@@ -1,4 +1,4 @@
-"""Answer questions about a SQLite database whose schema the agent must find out."""
+"""Answer questions about a database whose schema the agent must find out."""
 
 from upturn.envs.sql.environment import SqlEnvironment
 

@@ -1,27 +1,37 @@
 """The SQL environment's options, and the wiring of its tasks, episodes and teacher."""
 
 import os
-from functools import cached_property, partial
+from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 from random import Random
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field, PositiveInt, PrivateAttr
 
 from upturn.envs import Environment, Instance, Teacher
+from upturn.envs.sql.access import Access
+from upturn.envs.sql.assets import database_files, database_path, writers
+from upturn.envs.sql.database import SAMPLED_ROWS, Database, SqliteDatabase
 from upturn.envs.sql.executor import Executor, QueryLimits
 from upturn.envs.sql.instance import SqlInstance
 from upturn.envs.sql.matching import Match
-from upturn.envs.sql.profile import SAMPLED_ROWS
-from upturn.envs.sql.schema import Run, Table, read_schema
-from upturn.envs.sql.snapshots import files_of
-from upturn.envs.sql.sources import find_databases
-from upturn.envs.sql.syntax import named_tables, plain_spaces, quote, tidy, tokens
-from upturn.envs.sql.tasks import TaskOptions, build_tasks, database_path
+from upturn.envs.sql.options import TaskOptions
+from upturn.envs.sql.postgres.address import is_server
+from upturn.envs.sql.syntax import plain_spaces, tidy, tokens
+from upturn.envs.sql.tasks import build_tasks
+from upturn.envs.sql.teacher import look
 from upturn.errors import InputError, suggestion
+from upturn.hashing import digest
 from upturn.records import Task
+from upturn.store.files import write_report
+from upturn.store.formats.text import warn_once
+from upturn.store.sources import files_in, is_local
 from upturn.tasks import TaskSet
 from upturn.tools import ToolCall
+
+if TYPE_CHECKING:
+    from upturn.envs.sql.postgres.database import PostgresDatabase
 
 MAX_WORKERS = 8
 # BIRD's prediction files put the database's name after it; Spider's, after a tab.
@@ -46,29 +56,37 @@ class SqlEnvironment(TaskOptions, Environment):
     query_rows: int = Field(QueryLimits.rows, ge=SAMPLED_ROWS)
     query_megabytes: int = Field(QueryLimits.megabytes, ge=16)
 
-    _schemas: dict[Path, list[Table]] = PrivateAttr(default_factory=dict)
+    _opened: dict[Path, Database] = PrivateAttr(default_factory=dict)
 
     def tasks(self, assets: Path) -> TaskSet:
+        assets.mkdir(parents=True, exist_ok=True)
+        access = self._server.access if self._server else Access(self)
+        files = {} if self._server else writers(self, access)
+
+        def prepare(names: Collection[str]) -> dict[str, Database]:
+            if self._server:  # Episodes do not read it. It makes the later stages run again when the schema changes.
+                write_report(assets / "schema.json", self._server.state(self.data_version))
+            else:
+                for name in names:
+                    files[name](database_path(assets, name))
+                access.require_all_used()
+            if more := ", ".join(access.also_hidden):
+                warn_once(f"these could show what the lists hide, so they are hidden too: {more:.500}")
+            return {name: self._database(name, assets) for name in names}
+
         try:
-            return build_tasks(self, assets, self._connect)
+            return build_tasks(self, [self._server.catalog.name] if self._server else list(files), prepare, access)
         finally:
             self.close()
 
     def start(self, task: Task, assets: Path) -> Instance:
-        run = self._connect(database_path(assets, task.input["database"]))
-        tables = self._tables(task, assets)
-        return SqlInstance(
-            task, run, tables, match=self.match, show_schema=self.show_schema, shown_rows=self.shown_rows
-        )
+        database = self._database(task.input["database"], assets)
+        return SqlInstance(task, database, match=self.match, show_schema=self.show_schema, shown_rows=self.shown_rows)
 
     def teacher(self, task: Task, assets: Path, rng: Random) -> Teacher:
-        """Look until the tables that the reference reads have been seen, sometimes try it, then submit it."""
-        sql, tables = tidy(task.reference), self._tables(task, assets)
+        sql = tidy(task.reference)
         if not self.show_schema:
-            seen = yield ToolCall("schema", {})
-            needed = named_tables(sql, [table.name for table in tables])
-            if any(table.name in needed and table.describe() not in seen.text for table in tables):
-                yield ToolCall("schema", {"tables": ", ".join(map(quote, needed))})
+            yield from look(self._database(task.input["database"], assets).lookup, task.question, sql)
         if rng.random() < self.teacher_tries:
             yield ToolCall("query", {"sql": sql})
         yield ToolCall("submit", {"sql": sql})
@@ -78,7 +96,7 @@ class SqlEnvironment(TaskOptions, Environment):
         return ToolCall("submit", {"sql": plain_spaces(sql)})
 
     def ask(self, question: str, assets: Path, about: str | None) -> Task:
-        names = sorted(path.stem for path in assets.glob("*.sqlite"))
+        names = [self._server.catalog.name] if self._server else sorted(path.stem for path in assets.glob("*.sqlite"))
         if about is None and len(names) > 1:
             raise InputError(f"there are {len(names)} databases; name one with --about, such as {names[0]}")
         if about is not None and about not in names:
@@ -90,26 +108,53 @@ class SqlEnvironment(TaskOptions, Environment):
         return [*super().key_words(task), *(text for text in literals if text in task.question)]
 
     def source_files(self) -> list[Path]:
-        databases = find_databases(Path(self.source)).values() if self.source else []
-        return [*(file for database in databases for file in files_of(database)), *self.question_files()]
+        databases = database_files(self, Path(self.source)) if self.source and not self._server else []
+        return [
+            *databases,
+            *(file for name in self.question_files() if is_local(name) for file in files_in(Path(name))),
+        ]
+
+    def source_state(self) -> str | None:
+        if self.data_version and not self._server:
+            raise InputError("env.data_version is for a PostgreSQL server; a file counts by its content")
+        self.close()
+        try:
+            return digest(self._server.state(self.data_version)) if self._server else None
+        finally:
+            self.close()
+
+    def check(self) -> None:
+        if self.source and is_server(self.source):
+            self.source_state()
 
     def close(self) -> None:
         self._executor.close()
-        self._schemas.clear()
+        self._opened.clear()
+        if server := vars(self).pop("_server", None):
+            server.close()
 
     @property
     def calls_at_once(self) -> int:
         return min(os.cpu_count() or 1, MAX_WORKERS)
 
+    @property
+    def _limits(self) -> QueryLimits:
+        return QueryLimits(self.query_seconds, self.query_steps, self.query_rows, self.query_megabytes)
+
     @cached_property
     def _executor(self) -> Executor:
-        return Executor(QueryLimits(self.query_seconds, self.query_steps, self.query_rows, self.query_megabytes))
+        return Executor(self._limits)
 
-    def _connect(self, database: Path) -> Run:
-        return partial(self._executor.run, database)
+    @cached_property
+    def _server(self) -> "PostgresDatabase | None":
+        if not (self.source and is_server(self.source)):
+            return None
+        try:
+            from upturn.envs.sql.postgres.database import PostgresDatabase
+        except ImportError:
+            raise InputError("env.source is a server, which needs psycopg; install upturn's extra [postgres]") from None
+        return PostgresDatabase(self.source, self._limits, Access(self))
 
-    def _tables(self, task: Task, assets: Path) -> list[Table]:
-        path = database_path(assets, task.input["database"])
-        if path not in self._schemas:
-            self._schemas[path] = read_schema(self._connect(path))
-        return self._schemas[path]
+    def _database(self, name: str, assets: Path) -> Database:
+        path = database_path(assets, name)
+        return self._server or self._opened.setdefault(path, SqliteDatabase(self._executor, path))

@@ -1,49 +1,57 @@
 """One episode with a database: inspect the schema, try queries, submit one."""
 
+from copy import copy
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 from upturn.envs import Instance
+from upturn.envs.sql.database import Database
 from upturn.envs.sql.executor import Result
-from upturn.envs.sql.matching import Match, compare
-from upturn.envs.sql.schema import Run, Table
-from upturn.envs.sql.syntax import overlap, quote, tokens, unquote
+from upturn.envs.sql.matching import Match, compare, is_empty, vote
+from upturn.envs.sql.syntax import overlap, tidy
 from upturn.records import Message, Task, Verdict
-from upturn.tools import Observation, run_detached, tool
+from upturn.tools import Observation, Tool, run_detached, tool
 
-INSTRUCTION = "Answer with a SQLite query."
-OVERVIEW_COLUMNS = 24  # A database with no more columns than this is shown whole at the first look.
 MAX_CELL_CHARS = 60
 MAX_ERROR_CHARS = 200
 MAX_SHOWN_COLUMNS = 20
 
 
 class SqlInstance(Instance):
-    def __init__(
-        self, task: Task, run: Run, tables: list[Table], *, match: Match, show_schema: bool, shown_rows: int
-    ) -> None:
-        self.task, self.tables = task, tables
-        self.run = lru_cache(maxsize=1)(run)  # A query that is tried, submitted and judged runs once.
+    def __init__(self, task: Task, database: Database, *, match: Match, show_schema: bool, shown_rows: int) -> None:
+        self.task, self.database = task, database
+        self.run = lru_cache(maxsize=1)(database.run)  # A query that is tried, submitted and judged runs once.
         self.match, self.show_schema, self.shown_rows = match, show_schema, shown_rows
         self.submitted: str | None = None
 
     async def opening(self) -> list[Message]:
+        lookup = self.database.lookup if self.database.is_read else await run_detached(lambda: self.database.lookup)
         # The schema comes first, so that all questions about a database share it as a prefix.
-        schema = _described(self.tables) + "\n\n" if self.show_schema else ""
-        return [{"role": "system", "content": INSTRUCTION}, {"role": "user", "content": schema + self.task.question}]
+        schema = "\n".join(table.describe() for table in lookup.tables) + "\n\n" if self.show_schema else ""
+        return [
+            {"role": "system", "content": f"Answer with a {self.database.engine} query."},
+            {"role": "user", "content": schema + self.task.question},
+        ]
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [offered for offered in super().tools if offered.name != "search" or self.database.lookup.is_large]
+
+    @tool
+    def search(self, words: str) -> str:
+        """Find tables and columns by words in their names."""
+        return self.database.lookup.search(words)
 
     @tool
     async def schema(self, tables: str = "") -> Observation:
         """List the tables, or the columns of those named."""
-        names = _split_names(tables, self.tables)
-        known = {table.name.lower(): table for table in self.tables}
-        listing = "Tables: " + ", ".join(quote(table.name) for table in self.tables)
-        if missing := [name for name in names if name.lower() not in known]:
-            return Observation(f"Error: no such table: {missing[0]:.60}. {listing}", signals={"tool_error": 1.0})
-        if names:
-            return Observation(_described([known[name] for name in dict.fromkeys(map(str.lower, names))]))
-        small = sum(len(table.columns) for table in self.tables) <= OVERVIEW_COLUMNS
-        return Observation(_described(self.tables) if small else listing)
+        lookup = self.database.lookup
+        named = lookup.named(tables)
+        if missing := [name for name, table in named.items() if table is None]:
+            error = f"Error: no such table: {missing[0]:.60}. {lookup.listing()}"
+            return Observation(error, signals={"tool_error": 1.0})
+        found = list(dict.fromkeys(filter(None, named.values())))
+        return Observation(lookup.describe(found) if found else lookup.overview())
 
     @tool
     def query(self, sql: str) -> Observation:
@@ -60,11 +68,28 @@ class SqlInstance(Instance):
         answer, reference = self.submitted, self.task.reference
         if reference is None:
             return None
-        runs = right = False
+        runs, right, result = False, False, None
         if answer is not None:
-            runs, right = await run_detached(lambda: compare(self.run, answer, reference, self.match))
+            runs, right, result = await run_detached(lambda: self._judge(answer, reference))
         near = 1.0 if right else overlap(answer or "", reference)  # A right answer is right however it is written.
-        return Verdict(right, {"submitted": float(answer is not None), "runs": float(runs), "partial": near})
+        return Verdict(right, {"submitted": float(answer is not None), "runs": float(runs), "partial": near}, result)
+
+    async def snapshot(self) -> Self:
+        return copy(self)
+
+    async def as_reference(self) -> str | None:
+        """The submitted query, if it reads a table and finds something."""
+        sql = tidy(self.submitted or "")
+        if not self.database.lookup.read_by(sql):
+            return None
+        result = await run_detached(lambda: self.run(sql))
+        return None if result.error or is_empty(result.rows) else sql
+
+    def _judge(self, answer: str, reference: str) -> tuple[bool, bool, str | None]:
+        with self.database.at_one_moment(self.run) as run:
+            once = lru_cache(maxsize=2)(run)
+            result = vote(once(answer), reference, self.match)
+            return *compare(once, answer, reference, self.match), result
 
     def _show(self, result: Result, *, done: bool) -> Observation:
         if result.error:
@@ -75,17 +100,6 @@ class SqlInstance(Instance):
         if len(result.columns) > MAX_SHOWN_COLUMNS:
             lines.append(f"({len(result.columns)} columns)")
         return Observation("\n".join(lines) if result.rows else "(no rows)", done)
-
-
-def _described(tables: list[Table]) -> str:
-    return "\n".join(table.describe() for table in tables)
-
-
-def _split_names(text: str, tables: list[Table]) -> list[str]:
-    if any(table.name == text for table in tables):
-        return [text]
-    separated = "".join("\0" if token == "," else token for token in tokens(text))
-    return [unquote(name.strip()) for name in separated.split("\0") if name.strip()]
 
 
 def _cell(value: Any) -> str:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from upturn.envs.sql.executor import Result, Row
 from upturn.envs.sql.syntax import is_ordered, without_distinct
+from upturn.hashing import digest
 
 Match = Literal["strict", "spider", "bird"]
 MAX_PERMUTED_COLUMNS = 6
@@ -31,6 +32,23 @@ def compare(run: Callable[[str], Result], answer: str, reference: str, match: Ma
     if _same(found.rows, wanted.rows, ordered):
         return True, True
     return True, match == "spider" and _same_in_some_column_order(found.rows, wanted.rows, ordered)
+
+
+def vote(result: Result, reference: str, match: Match) -> str | None:
+    """A digest that is equal for results between which `match` makes no difference, but for the order of columns."""
+    if result.error:
+        return None
+    rows = list(map(spell, result.rows))
+    return digest(sorted(set(rows)) if match == "bird" else rows if is_ordered(reference) else sorted(rows))
+
+
+def spell(row: Row) -> str:
+    return repr([int(value) if isinstance(value, float) and value.is_integer() else value for value in row])
+
+
+def is_empty(rows: list[Row]) -> bool:
+    """No rows, only blanks, or a count of 0."""
+    return rows == [(0,)] or all(value in (None, "") for row in rows for value in row)
 
 
 def _same(found: list[Row], wanted: list[Row], ordered: bool) -> bool:

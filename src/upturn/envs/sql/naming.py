@@ -18,7 +18,7 @@ def table_label(name: str) -> str:
         words = words[1:]
     if len(words) > 1 and words[-1] in _TABLE_AFFIXES:
         words = words[:-1]
-    return " ".join([*words[:-1], _singular(words[-1])])
+    return " ".join([*words[:-1], singular(words[-1])])
 
 
 def column_labels(table: str, columns: tuple[str, ...]) -> dict[str, str]:
@@ -49,7 +49,7 @@ def plural(label: str) -> str:
     return f"{head} {word}".lstrip()
 
 
-def _singular(word: str) -> str:
+def singular(word: str) -> str:
     for one, many in _IRREGULAR.items():
         if word == many:
             return one

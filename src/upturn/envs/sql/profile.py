@@ -1,16 +1,15 @@
 """What synthesis needs to know of a database: which columns hold what, and how tables connect."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from math import isfinite
 from typing import Any
 
+from upturn.envs.sql.database import MAX_VALUE_CHARS, SAMPLED_ROWS, Database
 from upturn.envs.sql.naming import column_labels, name_words, plural, table_label
-from upturn.envs.sql.schema import ForeignKey, Run, Table
-from upturn.envs.sql.syntax import quote
+from upturn.envs.sql.schema import ForeignKey, Table
 
-SAMPLED_ROWS = 2000
-MAX_VALUE_CHARS = 40
+Parents = dict[tuple[str, ...], list[tuple[int, Table]]]  # Tables and their places, by the words of their labels.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class Entity:
 
     @property
     def sql(self) -> str:
-        return quote(self.table.name)
+        return self.table.sql
 
     @property
     def labels(self) -> str:
@@ -49,30 +48,34 @@ class Link:
     ambiguous: bool  # There is another way to get from the one table to the other.
 
 
-def profile(run: Run, tables: list[Table], dropped: Counter[str]) -> list[Entity]:
-    samples = {table.name: _sample(run, table, dropped) for table in tables}
-    filled = [table for table in tables if samples[table.name]]
-    keys = {table.name: table.foreign_keys or _infer_keys(table, filled, samples) for table in filled}
-    entities = {table.name: _entity(table, samples[table.name], keys[table.name]) for table in filled}
+def profile(database: Database, dropped: Counter[str]) -> list[Entity]:
+    samples = {table.sql: _sample(database, table, dropped) for table in database.lookup.tables}
+    filled = {table.sql: table for table in database.lookup.tables if samples[table.sql]}
+    parents = defaultdict(list)
+    for place, table in enumerate(filled.values()):
+        parents[tuple(table_label(table.name).split())].append((place, table))
+    keys = {name: table.foreign_keys or _infer_keys(table, parents, samples) for name, table in filled.items()}
+    entities = {name: _entity(table, samples[name], keys[name]) for name, table in filled.items()}
+    # A question names a table's schema only where two tables would otherwise be called the same.
     labels = Counter(entity.label for entity in entities.values())
-    routes = Counter(frozenset((name, key.parent)) for name in keys for key in keys[name])
+    for entity in entities.values():
+        if labels[entity.label] > 1 and entity.table.schema:
+            entity.label = " ".join([*name_words(entity.table.schema), entity.label])
+    labels = Counter(entity.label for entity in entities.values())
+    routes = Counter(frozenset((name, filled[name].parent_sql(key))) for name in keys for key in keys[name])
     for name, entity in entities.items():
         entity.ambiguous = labels[entity.label] > 1
         entity.links = [
-            Link(key, entities[key.parent], routes[frozenset((name, key.parent))] > 1)
+            Link(key, entities[parent], routes[frozenset((name, parent))] > 1)
             for key in keys[name]
-            if key.parent in entities and key.parent != name
+            if (parent := entity.table.parent_sql(key)) in entities and parent != name
         ]
     return list(entities.values())
 
 
-def _sample(run: Run, table: Table, dropped: Counter[str]) -> dict[str, list[Any]]:
-    """The first rows, column by column. Long values are cut in the query, so that they cost nothing."""
-    cells = ", ".join(
-        f"CASE typeof({c}) WHEN 'blob' THEN x'' WHEN 'text' THEN substr({c}, 1, {MAX_VALUE_CHARS + 1}) ELSE {c} END"
-        for c in map(quote, table.columns)
-    )
-    result = run(f"SELECT {cells} FROM {quote(table.name)} LIMIT {SAMPLED_ROWS}")
+def _sample(database: Database, table: Table, dropped: Counter[str]) -> dict[str, list[Any]]:
+    """The first rows, column by column."""
+    result = database.sample(table)
     if result.error:
         dropped["table cannot be read"] += 1
     columns = zip(table.columns, zip(*result.rows, strict=True), strict=True) if result.rows else ()
@@ -92,7 +95,7 @@ def _entity(table: Table, sample: dict[str, list[Any]], keys: tuple[ForeignKey, 
         distinct = list(dict.fromkeys(values))
         usable = [value for value in distinct if (isfinite(value) if numeric else _can_be_spelt(value))]
         repeats = 2 <= len(distinct) <= len(values) * 0.6
-        column = Column(quote(name), labels[name], usable, numeric, repeats, uses[labels[name]] > 1)
+        column = Column(table.quote(name), labels[name], usable, numeric, repeats, uses[labels[name]] > 1)
         identifies = name_words(name)[-1] in ("id", "key") or (numeric and table.primary_key == (name,))
         (identifiers if name in foreign or identifies else columns).append(column)
     return Entity(table, table_label(table.name), columns or ([] if keys else identifiers))
@@ -106,20 +109,19 @@ def _can_be_spelt(value: Any) -> bool:
     )
 
 
-def _infer_keys(table: Table, tables: list[Table], samples: dict[str, dict[str, list[Any]]]) -> tuple[ForeignKey, ...]:
+def _infer_keys(table: Table, parents: Parents, samples: dict[str, dict[str, list[Any]]]) -> tuple[ForeignKey, ...]:
     """With no declared keys, `author_id` points at the unique `id` or `author_id` of `author`, if the values fit."""
     keys = []
-    for column, values in samples[table.name].items():
+    for column, values in samples[table.sql].items():
         words = name_words(column)
-        for parent in tables:
-            label = table_label(parent.name).split()
-            if parent is table or not values or words[-len(label) - 1 : -1] != label:
+        for _, parent in sorted(entry for n in range(len(words)) for entry in parents.get(tuple(words[n:-1]), ())):
+            if parent is table or not values:
                 continue
-            for target, targets in samples[parent.name].items():
+            for target, targets in samples[parent.sql].items():
                 named = name_words(target)[-1] == words[-1] and words[-1] in ("id", "key", "code", "no")
                 unique = set(targets)
                 fits = len(targets) == SAMPLED_ROWS or sum(v in unique for v in values) >= 0.9 * len(values)
                 if named and len(unique) == len(targets) and fits:
-                    keys.append(ForeignKey((column,), parent.name, (target,)))
+                    keys.append(ForeignKey((column,), parent.name, (target,), parent.schema))
                     break
     return tuple(keys)

@@ -1,7 +1,7 @@
 """A database's tables, columns and declared keys, and how the agent is shown them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 
 from upturn.envs.sql.executor import Result
 from upturn.envs.sql.syntax import literal, quote
@@ -17,6 +17,7 @@ class ForeignKey:
     columns: tuple[str, ...]
     parent: str
     parent_columns: tuple[str, ...]
+    parent_schema: str = ""
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,35 @@ class Table:
     columns: tuple[str, ...]
     primary_key: tuple[str, ...]
     foreign_keys: tuple[ForeignKey, ...]
+    schema: str = ""  # Only where a query must name it.
+    types: tuple[str, ...] = ()  # Of the columns, where the agent needs to be told.
+    quote: Callable[[str], str] = field(default=quote, compare=False, repr=False)  # As its engine needs it.
 
-    def describe(self) -> str:
+    @property
+    def full_name(self) -> str:
+        return f"{self.schema}.{self.name}" if self.schema else self.name
+
+    @property
+    def sql(self) -> str:
+        return self._spell(self.schema, self.name)
+
+    def parent_sql(self, key: ForeignKey) -> str:
+        return self._spell(key.parent_schema, key.parent)
+
+    def describe(self, only: Collection[str] | None = None) -> str:
         """For example `book(id, title, author_id -> author.id)`. Every token here is paid for in every episode."""
-        arrows = {
-            column: f" -> {quote(key.parent)}.{quote(target)}"
+        notes = {column: f" {kind}" for column, kind in zip(self.columns, self.types, strict=False) if kind}
+        notes |= {
+            column: f" -> {self.parent_sql(key)}.{self.quote(target)}"
             for key in self.foreign_keys
             for column, target in zip(key.columns, key.parent_columns, strict=True)
         }
-        return f"{quote(self.name)}({', '.join(quote(column) + arrows.get(column, '') for column in self.columns)})"
+        shown = [self.quote(c) + notes.get(c, "") for c in self.columns if only is None or c in only]
+        rest = f", ... {len(self.columns) - len(shown)} more" if len(shown) < len(self.columns) else ""
+        return f"{self.sql}({', '.join(shown)}{rest})"
+
+    def _spell(self, schema: str, name: str) -> str:
+        return f"{self.quote(schema)}.{self.quote(name)}" if schema else self.quote(name)
 
 
 def read_schema(run: Run) -> list[Table]:

@@ -6,7 +6,7 @@ from random import Random
 from typing import TypeVar
 
 from upturn.envs.sql.profile import Column, Entity
-from upturn.envs.sql.syntax import literal, quote
+from upturn.envs.sql.syntax import literal
 
 T = TypeVar("T")
 AGGREGATES = {
@@ -87,6 +87,7 @@ class Draw:
         link = self.one(self.entity.links)
         self.ambiguous |= link.ambiguous or link.parent.ambiguous
         pairs = zip(link.key.columns, link.key.parent_columns, strict=True)
+        quote = self.entity.table.quote
         on = " AND ".join(f"a.{quote(own)} = b.{quote(target)}" for own, target in pairs)
         return link.parent, f"{self.entity.sql} a JOIN {link.parent.sql} b ON {on}"
 

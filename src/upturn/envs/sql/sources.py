@@ -1,23 +1,25 @@
-"""Where a source keeps its databases and questions: one file, or a folder laid out as Spider's or BIRD's."""
+"""Where a source keeps its databases and questions: one file, a folder of tables, or one like Spider's or BIRD's."""
 
 import filecmp
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from upturn.envs.sql.syntax import plain_spaces
 from upturn.errors import InputError
 from upturn.records import Split
-from upturn.store.readers import pick, read_rows
+from upturn.store.folders import tables_in
+from upturn.store.readers import is_table
+from upturn.store.sources import Row, read_source
 
 DATABASE_ENDINGS = (".sqlite", ".sqlite3", ".db")
-SPLIT_NAMES: dict[str, Split] = {
-    "train": "train",
-    "training": "train",
-    "validation": "validation",
-    "valid": "validation",
-    "val": "validation",
-    "test": "test",
+FIELDS = {
+    "question": (),
+    "query": ("sql", "gold", "gold_sql", "gold_query", "reference"),
+    "database": ("db_id", "db"),
+    "evidence": (),
+    "difficulty": (),
 }
 # JSON files that ship beside the questions and are named like them.
 NOT_QUESTIONS = {"tables", "predict", "tied", "gold", "mysql", "postgresql"}
@@ -25,7 +27,7 @@ NOT_QUESTIONS = {"tables", "predict", "tied", "gold", "mysql", "postgresql"}
 
 @dataclass(frozen=True)
 class Question:
-    place: str
+    where: str
     text: str
     sql: str
     database: str | None
@@ -40,16 +42,29 @@ def find_databases(source: Path) -> dict[str, Path]:
     if not source.is_dir():
         return {source.stem: source}
     found: dict[str, Path] = {}
-    for pattern in ("*", "*/*", "*/*/*", "*/*/*/*"):
-        for path in sorted(source.glob(pattern)):
-            hidden = any(part.startswith((".", "__")) for part in path.relative_to(source).parts)
-            if path.suffix.lower() in DATABASE_ENDINGS and path.is_file() and not hidden:
-                first = found.setdefault(path.stem, path)
-                if first != path and not filecmp.cmp(first, path, shallow=False):
-                    raise InputError(f"{first} and {path} differ, but would both be named {path.stem}; rename one")
+    for path in _database_files(source):
+        first = found.setdefault(path.stem, path)
+        if first != path and not filecmp.cmp(first, path, shallow=False):
+            raise InputError(f"{first} and {path} differ, but would both be named {path.stem}; rename one")
     if not found:
-        raise InputError(f"{source}: the folder holds no database ({', '.join('*' + e for e in DATABASE_ENDINGS)})")
+        endings = ", ".join("*" + ending for ending in DATABASE_ENDINGS)
+        raise InputError(f"{source}: the folder holds no database ({endings}) and no CSV, Excel or Parquet file")
     return found
+
+
+def _database_files(folder: Path) -> Iterator[Path]:
+    for pattern in ("*", "*/*", "*/*/*", "*/*/*/*"):
+        for path in sorted(folder.glob(pattern)):
+            hidden = any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
+            if path.suffix.lower() in DATABASE_ENDINGS and path.is_file() and not hidden and path.name != "Thumbs.db":
+                yield path
+
+
+def find_tables(source: Path) -> list[Path]:
+    """The files that make one database together. There are none beside a SQLite file: BIRD describes those in CSV."""
+    if not source.is_dir():
+        return [source] if source.exists() and is_table(source) else []
+    return [] if any(_database_files(source)) else [file for file in tables_in(source) if is_table(file)]
 
 
 def find_question_files(source: Path) -> dict[Path, Split | None]:
@@ -64,21 +79,17 @@ def find_question_files(source: Path) -> dict[Path, Split | None]:
     return files | dict.fromkeys(named["dev"] or named["test"], "test")
 
 
-def read_questions(path: Path, split: Split | None) -> list[Question]:
-    questions = []
-    rows = read_rows(path, expect=("question", "query", "sql"))
-    has_test = any(str(row.get("split")).strip().lower() == "test" for _, row in rows)
-    names: dict[str, Split] = {**SPLIT_NAMES, "dev": "validation" if has_test else "test"}
-    for place, row in rows:
-        where = f"{path}, {place}"
-        text = pick(row, where, "question", required=True)
-        sql = pick(row, where, "query", "sql", "gold", "gold_sql", "gold_query", "reference", required=True)
-        if evidence := pick(row, where, "evidence"):
+def read_questions(source: str, split: Split | None, columns: Mapping[str, str]) -> dict[str, list[Question]]:
+    """Of each file. `split` is that of rows that have none of their own."""
+    files = read_source(source, FIELDS, columns)
+    has_test = any(row.split == "test" for rows in files.values() for row in rows)
+
+    def question(row: Row) -> Question:
+        text, sql = row.text("question", required=True), row.text("query", required=True)
+        if evidence := row.text("evidence"):
             text = f"{text}\nHint: {evidence}" if text else text
-        own = pick(row, where, "split").lower()
-        if own and own not in names:
-            raise InputError(f"{where}: split is {own!r}, but should be train, validation or test")
-        database = pick(row, where, "db_id", "database", "db") or None
-        difficulty = pick(row, where, "difficulty") or None
-        questions.append(Question(place, text, plain_spaces(sql), database, names.get(own, split), difficulty))
-    return questions
+        own = "test" if row.text("split").lower() == "dev" and not has_test else row.split
+        database, difficulty = row.text("database") or None, row.text("difficulty") or None
+        return Question(row.where, text, plain_spaces(sql), database, own or split, difficulty)
+
+    return {file: list(map(question, rows)) for file, rows in files.items()}

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections.abc import Collection
 from contextlib import closing
 from functools import cache
 from itertools import pairwise
@@ -48,6 +49,14 @@ def unquote(name: str) -> str:
     if len(name) > 1 and name[0] + name[-1] in ('""', "''", "``", "[]"):
         return name[1:-1].replace(name[0] * 2, name[0]) if name[0] != "[" else name[1:-1]
     return name
+
+
+def as_names(sql: str, names: Collection[str]) -> str:
+    """With backticks for the double quotes around these names, which are in lower case."""
+    return "".join(
+        f"`{name.replace('`', '``')}`" if token[0] == '"' and (name := unquote(token)).lower() in names else token
+        for token in tokens(sql)
+    )
 
 
 def literal(value: str | int | float) -> str:
@@ -97,11 +106,3 @@ def tags_of(sql: str) -> tuple[str, ...]:
     if ("(", "select") in zip(lowered, lowered[1:], strict=False):
         tags.append("nested")
     return tuple(tags) or ("plain",)
-
-
-def named_tables(sql: str, tables: list[str]) -> list[str]:
-    """Which of `tables` the query reads, in its order."""
-    known = {name.lower(): name for name in tables}
-    spelt = words(sql)
-    after = (word for before, word in zip(spelt, spelt[1:], strict=False) if before.lower() in ("from", "join", ","))
-    return list(dict.fromkeys(known[name] for word in after if (name := unquote(word).lower()) in known))

@@ -4,9 +4,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from random import Random
 
+from upturn.envs.sql.database import Database
 from upturn.envs.sql.executor import Row
+from upturn.envs.sql.matching import is_empty, spell
 from upturn.envs.sql.profile import Entity, profile
-from upturn.envs.sql.schema import Run, Table
+from upturn.envs.sql.schema import Run
 from upturn.envs.sql.shapes import SHAPES, Candidate, DoesNotFit, Draw, Shape, whole_table
 from upturn.hashing import digest
 
@@ -22,9 +24,9 @@ class Query:
     result: str  # A hash of the rows.
 
 
-def synthesise(run: Run, tables: list[Table], wanted: int, rng: Random, dropped: Counter[str]) -> list[Query]:
+def synthesise(database: Database, wanted: int, rng: Random, dropped: Counter[str]) -> list[Query]:
     """Up to `wanted` different queries on one database. There are none only if no table has a row."""
-    entities = profile(run, tables, dropped)
+    run, entities = database.run, profile(database, dropped)
     found: dict[str, Query | None] = {}  # None: tried and dropped.
     if entities:
         _draw_queries(run, entities, SHAPES, wanted, rng, found, dropped)
@@ -66,7 +68,7 @@ def _draw_queries(
                 dropped[outcome] += 1
                 found[candidate.sql] = None
                 continue
-            found[candidate.sql] = Query(candidate.sql, candidate.phrasings, digest(sorted(map(_spell, outcome))))
+            found[candidate.sql] = Query(candidate.sql, candidate.phrasings, digest(sorted(map(spell, outcome))))
             kept += 1
             break
         if kept == wanted:
@@ -75,10 +77,10 @@ def _draw_queries(
 
 def _execute(run: Run, candidate: Candidate) -> list[Row] | str:
     """The candidate's rows, or the reason to drop it."""
-    result = run(candidate.sql)
+    result = run(candidate.sql if candidate.ranking else f"{candidate.sql} LIMIT {MAX_RESULT_ROWS + 1}")
     if result.error:
         return "failed"
-    if result.rows == [(0,)] or all(value in (None, "") for row in result.rows for value in row):
+    if is_empty(result.rows):
         return "empty"
     if len(result.rows) > MAX_RESULT_ROWS:
         return "too many rows"
@@ -93,10 +95,6 @@ def _execute(run: Run, candidate: Candidate) -> list[Row] | str:
         if Counter(unfiltered) == Counter(result.rows):
             return "condition has no effect"
     return result.rows
-
-
-def _spell(row: Row) -> str:
-    return repr([int(value) if isinstance(value, float) and value.is_integer() else value for value in row])
 
 
 def without_common_results(queries: list[tuple[str, Query]], dropped: Counter[str]) -> list[tuple[str, Query]]:

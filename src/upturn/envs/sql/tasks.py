@@ -1,86 +1,57 @@
 """Tasks for the SQL environment: read from the user's questions where there are some, and synthesised otherwise."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from math import ceil
 from pathlib import Path
 from random import Random
-from typing import Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt
-
+from upturn.envs.sql.access import Access
+from upturn.envs.sql.database import Database, SqliteDatabase
 from upturn.envs.sql.executor import Result
-from upturn.envs.sql.generator import generate
-from upturn.envs.sql.schema import Run, read_schema
-from upturn.envs.sql.snapshots import snapshot
-from upturn.envs.sql.sources import Question, find_databases, find_question_files, read_questions
-from upturn.envs.sql.syntax import tags_of, tidy
+from upturn.envs.sql.options import TaskOptions
+from upturn.envs.sql.sources import Question, read_questions
+from upturn.envs.sql.syntax import as_names, tags_of, tidy
 from upturn.envs.sql.synthesis import Query, synthesise, without_common_results
 from upturn.errors import InputError
 from upturn.hashing import digest, seed_of
-from upturn.parts import Options
 from upturn.progress import progress
 from upturn.records import Split, Task
 from upturn.tasks import TaskSet, split_by_hash, without_leaks
 
-Connect = Callable[[Path], Run]
+Prepare = Callable[[Collection[str]], dict[str, Database]]  # Puts the named databases in the assets, and opens them.
 
 
-class TaskOptions(Options):
-    source: str | None = Field(None, min_length=1)
-    questions: str | None = Field(None, min_length=1)
-    seed: NonNegativeInt = 0
-    databases: PositiveInt = 150
-    queries: PositiveInt = 1800
-    phrasings: int = Field(2, ge=1, le=3)
-    split_by: Literal["query", "database"] | None = None
-    validation_share: float = Field(0.15, gt=0, lt=0.5)
-    test_share: float = Field(0.2, gt=0, lt=0.5)
-
-    def split_key(self, database: str, sql: str) -> str:
-        """What a task's split is a hash of. It never depends on how much data there is."""
-        by_database = self.split_by == "database" if self.split_by else self.source is None
-        return database if by_database else _family(database, sql)
-
-    def question_files(self) -> dict[Path, Split | None]:
-        if self.questions:
-            return {Path(self.questions): None}
-        return find_question_files(Path(self.source)) if self.source else {}
+def build_tasks(options: TaskOptions, names: list[str], prepare: Prepare, access: Access) -> TaskSet:
+    if options.source is None and options.questions:
+        raise InputError("env.questions is set, so env.source must name the database that they ask about")
+    listed = {}
+    for source, split in options.question_files().items():
+        for file, questions in read_questions(source, split, options.columns).items():
+            listed[file if options.questions else Path(source).relative_to(options.source or "").as_posix()] = questions
+    if options.columns and not listed:
+        raise InputError("env.columns names the columns of env.questions, which is not set; see env.allow_columns")
+    return _imported(options, names, listed, prepare, access) if listed else _synthesised(options, prepare(names))
 
 
-def database_path(assets: Path, name: str) -> Path:
-    return assets / f"{name}.sqlite"
-
-
-def build_tasks(options: TaskOptions, assets: Path, connect: Connect) -> TaskSet:
-    assets.mkdir(parents=True, exist_ok=True)
-    if options.source is None:
-        if options.questions:
-            raise InputError("env.questions is set, so env.source must name the database that they ask about")
-        names = [f"db{number:04}" for number in range(options.databases)]
-        for name in names:
-            generate(database_path(assets, name), Random(seed_of(options.seed, name)))
-        return _synthesised(options, names, assets, connect)
-    databases = find_databases(Path(options.source))
-    if files := options.question_files():
-        return _imported(options, databases, files, assets, connect)
-    for name, path in databases.items():
-        snapshot(path, database_path(assets, name))
-    return _synthesised(options, list(databases), assets, connect)
+def _split_key(options: TaskOptions, database: str, sql: str) -> str:
+    """What a task's split is a hash of. It never depends on how much data there is."""
+    by_database = options.split_by == "database" if options.split_by else options.source is None
+    return database if by_database else _family(database, sql)
 
 
 def _family(database: str, sql: str) -> str:
     return digest(database, tidy(sql).lower())
 
 
-def _synthesised(options: TaskOptions, names: list[str], assets: Path, connect: Connect) -> TaskSet:
+def _synthesised(options: TaskOptions, databases: dict[str, Database]) -> TaskSet:
     dropped: Counter[str] = Counter()
     queries: list[tuple[str, Query]] = []
-    with progress("synthesis", len(names)) as advance:
-        for name in names:
-            run, rng = connect(database_path(assets, name)), Random(seed_of(options.seed, name, "queries"))
-            found = synthesise(run, read_schema(run), ceil(options.queries / len(names)), rng, dropped)
+    with progress("synthesis", len(databases)) as advance:
+        for name, database in databases.items():
+            rng = Random(seed_of(options.seed, name, "queries"))
+            found = synthesise(database, ceil(options.queries / len(databases)), rng, dropped)
             queries += [(name, query) for query in found]
             advance(1, "")
     if not queries:
@@ -89,7 +60,7 @@ def _synthesised(options: TaskOptions, names: list[str], assets: Path, connect: 
     tasks = []
     for name, query in without_common_results(queries, dropped):
         family = _family(name, query.sql)
-        split = split_by_hash(options.split_key(name, query.sql), options.validation_share, options.test_share)
+        split = split_by_hash(_split_key(options, name, query.sql), options.validation_share, options.test_share)
         phrasings = sorted(query.phrasings, key=lambda text: digest(options.seed, text))[: options.phrasings]
         tags = tags_of(query.sql)
         tasks += [Task("sql", split, t, {"database": name}, query.sql, family, tags, "synthesis") for t in phrasings]
@@ -97,33 +68,30 @@ def _synthesised(options: TaskOptions, names: list[str], assets: Path, connect: 
 
 
 def _imported(
-    options: TaskOptions, databases: dict[str, Path], files: dict[Path, Split | None], assets: Path, connect: Connect
+    options: TaskOptions, names: list[str], listed: dict[str, list[Question]], prepare: Prepare, access: Access
 ) -> TaskSet:
-    listed = {path: read_questions(path, split) for path, split in files.items()}
     one_file = not Path(options.source or "").is_dir()
     named = {question.database for questions in listed.values() for question in questions}
-    if len(databases) == 1 and (named == {None} or (one_file and len(named - {None}) == 1)):
+    if len(names) == 1 and (named == {None} or (one_file and len(named - {None}) == 1)):
         # There is one database and the questions ask about one, whatever they call it.
-        (only,) = databases
-        listed = {path: [replace(q, database=only) for q in questions] for path, questions in listed.items()}
+        (only,) = names
+        listed = {file: [replace(q, database=only) for q in questions] for file, questions in listed.items()}
     everything = [question for questions in listed.values() for question in questions]
     split_of = _splitter(options, everything)
-    for name in sorted({question.database or "" for question in everything} & databases.keys()):
-        snapshot(databases[name], database_path(assets, name))
+    databases = prepare(sorted({question.database or "" for question in everything}.intersection(names)))
 
     found = TaskSet([])
     first_fault = ""
     with progress("checking gold queries", len(everything)) as advance:
-        for path, questions in listed.items():
-            file = path.name if options.questions else path.relative_to(options.source or "").as_posix()
+        for file, questions in listed.items():
             rows = found.files[file] = []
             for question in questions:
                 name = question.database or ""
-                result = connect(database_path(assets, name))(question.sql) if name in databases else None
+                result = _try(databases[name], question.sql, access) if name in databases else None
                 if fault := _fault(question, result):
                     found.dropped[fault] += 1
                     detail = result.error if result and result.error else f"database {name or 'not named'}"
-                    first_fault = first_fault or f"{path}, {question.place}: {fault} ({detail})"
+                    first_fault = first_fault or f"{question.where}: {fault} ({detail})"
                     rows.append(None)
                 else:
                     rows.append(_task(question, split_of(question), file, empty=not (result and result.rows)))
@@ -133,6 +101,11 @@ def _imported(
         raise InputError(f"no question can be used; the first is {first_fault}")
     found.notes["share_passed_by_an_empty_result"] = sum("empty" in t.tags for t in found.tasks) / len(found.tasks)
     return found
+
+
+def _try(database: Database, sql: str, access: Access) -> Result:
+    """SQLite takes an unknown "name" for a string, so a query that reads a hidden column could seem to work."""
+    return database.run(as_names(sql, access.hidden_names) if isinstance(database, SqliteDatabase) else sql)
 
 
 def _fault(question: Question, result: Result | None) -> str | None:
@@ -157,7 +130,7 @@ def _splitter(options: TaskOptions, questions: list[Question]) -> Callable[[Ques
     test = 0.0 if "test" in given else options.test_share
 
     def split_of(question: Question) -> Split:
-        key = options.split_key(question.database or "", question.sql)
+        key = _split_key(options, question.database or "", question.sql)
         if question.split is None:
             return split_by_hash(key, options.validation_share, options.test_share)
         return split_by_hash(key, validation, test) if question.split == "train" else question.split
