@@ -1,0 +1,1 @@
+"""Games of other libraries. They are played in a child process, and only `host` is imported outside it."""

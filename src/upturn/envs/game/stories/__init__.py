@@ -1,0 +1,1 @@
+"""TextWorld games: generated, the user's own, or built from descriptions."""

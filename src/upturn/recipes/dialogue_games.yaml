@@ -1,0 +1,5 @@
+# The tasks and the policy-gradient baseline of LMRL-Gym, without its offline and value-based ones.
+extends: grpo_shaped
+summary: Dialogue and text games behind one interface. The partner is a script, or with env.opponent_model a model.
+env: game
+env_options: {game: [twenty_questions, frozen_lake, GuessTheNumber-v0]}

@@ -1,0 +1,6 @@
+# Name more players in evaluation.baselines. All play the same seeds, and metrics.json has the results of each game.
+extends: grpo_shaped
+summary: Compare players on seeded games of several kinds, with a score for each game.
+systems: [KORGym, MOSAIC]
+env: game
+env_options: {game: [frozen_lake, sokoban, twenty_questions, Mastermind-v0, Nim-v0]}

@@ -1,0 +1,6 @@
+# env.instruction and env.opponent_instruction prompt the two players apart.
+extends: grpo_shaped
+summary: Rock-paper-scissors and the prisoner's dilemma against a script or env.opponent_model, with move frequencies.
+systems: [LLM repeated-games study]
+env: game
+env_options: {game: [rock_paper_scissors, prisoners_dilemma]}
