@@ -1,0 +1,11 @@
+cpu:
+  episode.max_turns: 3
+smoke:
+  env.problems: 300
+gpu:
+  env.synthesis: gym
+  env.levels: [1, 2, 3]
+  env.teacher_explains: true
+  env.sandbox: {use: bubblewrap, python: upturn}
+  episode.max_reply_tokens: 1024
+  episode.max_tokens: 8192

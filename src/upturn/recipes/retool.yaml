@@ -1,0 +1,6 @@
+# With a source such as GSM8K, the cold start runs each solution's calculations as code, and keeps those that end right.
+extends: grpo
+summary: A cold start on solutions whose calculations are executed code, then a reward for the final answer alone.
+systems: [ReTool]
+env: math
+rewards: {format: null, turn_cost: null}
