@@ -1,0 +1,157 @@
+import keyword
+import re
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from random import Random
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from upturn import interpreter
+from upturn.envs import Instance, Teacher, World
+from upturn.interpreter import STOPPED, Interpreter, Pause, shown
+from upturn.parts import Nested
+from upturn.records import Message, Task, Verdict
+from upturn.sandboxes import Sandbox
+from upturn.sandboxes.bubblewrap import Bubblewrap
+from upturn.tools import BadCall, Observation, Tool, ToolCall, run_detached, tool, tools_of
+from upturn.wrappers import Wrapped, Wrapper
+
+TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "array": "list", "object": "dict"}
+
+
+class Notebook(Wrapper):
+    """The agent writes cells in a Python interpreter that keeps its variables, where the tools are functions (L0).
+
+    The tools run outside the sandbox, and their arguments are checked as those of any call are.
+    """
+
+    signals: ClassVar[frozenset[str]] = frozenset({"cells", "failed_cells"})
+
+    sandbox: Annotated[Sandbox, Nested(Sandbox)] = Bubblewrap()
+    calls: int = Field(20, ge=1, description="of tools, in one cell")
+    shown: int = Field(4000, ge=20, description="characters of a cell's output")
+
+    def start(self, inner: World, task: Task) -> Instance:
+        return _Cells(self, inner.start(task))
+
+    def teacher(self, inner: World, task: Task, rng: Random) -> Teacher:
+        script = inner.teacher(task, rng)
+        with suppress(StopIteration):
+            call = next(script)
+            while True:
+                call = script.send((yield call if call.is_speech else ToolCall("cell", {"code": _as_code(call)})))
+
+    def check(self) -> None:
+        self.sandbox.check()
+
+    def modules(self) -> list[str]:
+        return [*super().modules(), *interpreter.MODULES]
+
+
+class _Cells(Wrapped):
+    def __init__(self, options: Notebook, inner: Instance) -> None:
+        super().__init__(inner)
+        self.options = options
+        self.interpreter: Interpreter | None = None
+        self.cells = self.failed_cells = 0
+
+    async def opening(self) -> list[Message]:
+        first, *rest = opening = await self.inner.opening()
+        if not (functions := "\n".join(map(_signature, self.inner.tools))):
+            return opening
+        if first["role"] == "system":
+            return [{**first, "content": f"{first['content']}\nFunctions:\n{functions}"}, *rest]
+        return [{"role": "system", "content": f"Functions:\n{functions}"}, *opening]
+
+    @property
+    def tools(self) -> list[Tool]:
+        return list(tools_of(type(self)).values())
+
+    async def call(self, call: ToolCall) -> Observation:
+        return await (self.inner.call(call) if call.is_speech else Instance.call(self, call))
+
+    @tool
+    async def cell(self, code: str) -> Observation:
+        """Run Python. Variables are kept."""
+        signals: Counter[str] = Counter()
+        pause = await self._send(code=code)
+        printed, calls, deadline = pause.printed, 0, time.monotonic() + self.options.sandbox.seconds
+        while asked := pause.call:
+            if (calls := calls + 1) > self.options.calls:
+                pause = Pause("", stopped=f"a cell may call tools at most {self.options.calls} times")
+                break
+            if time.monotonic() > deadline:  # Or many slow calls would reach the deadline that leaves it unscored.
+                pause, printed = Pause("", stopped=STOPPED["time"]), ""
+                break
+            try:
+                if not asked[0]:
+                    raise BadCall("there is no such tool")
+                seen = await self.inner.call(ToolCall(*asked))
+            except BadCall as fault:
+                signals["malformed"] += 1
+                pause = await self._send(refusal=str(fault))
+            else:
+                signals.update(seen.signals)
+                if seen.done:
+                    self.cells += 1
+                    return replace(seen, signals=dict(signals))
+                pause = await self._send(text=seen.text)
+            printed += pause.printed
+        self.cells, self.failed_cells = self.cells + 1, self.failed_cells + (not pause.ran)
+        if pause.stopped:
+            await self._end_interpreter()
+        stopped = pause.stopped and f"{pause.stopped}; all variables are lost"
+        seen = shown(printed, self.options.shown, ran=pause.ran, stopped=stopped)
+        return replace(seen, signals={**seen.signals, **signals})
+
+    def signals(self, verdict: Verdict) -> dict[str, float]:
+        return {"cells": float(self.cells), "failed_cells": float(self.failed_cells)}
+
+    async def snapshot(self) -> Instance | None:
+        return None if self.interpreter else await super().snapshot()
+
+    async def close(self) -> None:
+        try:
+            await self._end_interpreter()
+        finally:
+            await self.inner.close()
+
+    async def _send(self, **message: str) -> Pause:
+        if self.interpreter is None:
+            functions = [(_identifier(t.name), t.name, _parameters(t)) for t in self.inner.tools]
+            self.interpreter = await run_detached(partial(Interpreter, self.options.sandbox, functions))
+        return await run_detached(partial(self.interpreter.send, message))
+
+    async def _end_interpreter(self) -> None:
+        if ending := self.interpreter:
+            self.interpreter = None
+            await run_detached(ending.close)
+
+
+def _identifier(name: str) -> str:
+    word = re.sub(r"\W|^(?=\d)", "_", name)
+    return f"{word}_" if keyword.iskeyword(word) else word
+
+
+def _parameters(tool: Tool) -> list[str]:
+    return list(tool.parameters.get("properties", {}))
+
+
+def _signature(tool: Tool) -> str:
+    parameters = []
+    for name, spec in tool.parameters.get("properties", {}).items():
+        kind = " | ".join(map(repr, spec.get("enum", ()))) or TYPES.get(str(spec.get("type")))
+        default = repr(spec["default"]) if "default" in spec else "..."
+        optional = "" if name in tool.parameters.get("required", ()) else f" = {default}"
+        parameters.append(f"{name}{f': {kind}' if kind else ''}{optional}")
+    return f"{_identifier(tool.name)}({', '.join(parameters)}) {tool.description}"
+
+
+def _as_code(call: ToolCall) -> str:
+    given = call.arguments.items()
+    words = (f"{key}={value!r}" if _identifier(key) == key else f"**{ ({key: value})!r}" for key, value in given)
+    return f"{_identifier(call.name)}({', '.join(words)})"
