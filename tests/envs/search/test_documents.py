@@ -77,7 +77,7 @@ def test_a_web_page_is_read_in_the_encoding_that_it_really_has(read, declared, s
 
 
 def test_front_matter_gives_the_title_and_its_other_fields_stay(read):
-    pages = read({"a.md": '---\ntitle: "Billing"\nowner: Ann Lee\n---\nIt sends invoices.'}).pages
+    pages = read({"a.md": '---\ntitle: "Billing"\nowner: Ann Lee\n---\n# Billing\nIt sends invoices.'}).pages
     assert pages == {"Billing": ["owner: Ann Lee\nIt sends invoices."]}
 
 
@@ -92,6 +92,31 @@ def test_files_that_give_no_text_are_counted_and_named(read, caplog):
     built = read({"a.md": NOTE, "scan.pdf": pdf(), "logo.png": b"\x89PNG", ".DS_Store": b"\0"})
     assert built.found.dropped == {"file with no text": 1, "file of another kind": 1}
     assert "scan.pdf" in caplog.text and "logo.png" in caplog.text
+
+
+def test_only_the_main_part_of_a_page_is_read_if_it_has_one(read):
+    html = "<header><h1>Site</h1></header><div role=main><h1>Usage<a href=#usage>¶</a></h1>Run it.</div>Imprint"
+    assert read({"a.html": html}).pages == {"Usage": ["Run it."]}
+
+
+@pytest.mark.parametrize("tag", ["<h1>", "<a href=b.html>"])
+def test_a_heading_or_a_link_that_is_never_closed_loses_no_text(read, tag):
+    text = "Many words. " * 30 + "The end."
+    assert read({"a.html": tag + text, "b.html": "B."}).pages["a"][0].endswith(text)
+
+
+def test_a_log_loses_its_colour_codes_and_stray_bytes(read):
+    text = "The nightly build passed on every machine that it was tried on."
+    assert read({"log.txt": f"\x1b[1;32m{text}\x1b[0m\0"}).pages == {"log": [text]}
+
+
+def test_a_folder_with_nothing_that_can_be_read_is_refused(read):
+    with pytest.raises(InputError, match="docs: the folder has no file of text, Markdown, HTML or PDF"):
+        read({"report.docx": b"PK"})
+
+
+def test_a_table_that_excel_saved_as_text_is_no_document(read):
+    assert read({"pages.txt": "Title\tText\r\nAnn\tShe paints.\r\n".encode("utf-16")}).pages == {"Ann": ["She paints."]}
 
 
 def test_thousands_of_unclosed_tags_are_read(read):

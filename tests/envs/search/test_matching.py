@@ -8,6 +8,7 @@ from upturn.envs.search.matching import contains, exact_match, f1
     [
         ("the  Beatles!", ["Beatles"], True, 1.0),
         ("Zoe\u0308", ["Zoë"], True, 1.0),
+        ("O'Brien", ["O’Brien"], True, 1.0),
         ("NYC", ["New York", "N.Y.C."], True, 1.0),
         ("New York City", ["New York"], False, 0.8),
         ("Paris or Rome or Oslo", ["Paris"], False, 1 / 3),

@@ -125,6 +125,7 @@ def test_rows_with_nothing_in_them_are_counted(tmp_path):
     ("row", "cause"),
     [
         ({"title": "A", "words": "B"}, "line 1: there is no text.*env.columns.text"),
+        ({"frage": "Q?", "answer": "A"}, "line 1: there is no question"),
         ({"question": "Q?", "reply": "A", "text": "B"}, "line 1: there is no answer"),
         (HOTPOT | {"context": [["A", "B", "C"]]}, "line 1: context should hold"),
         (HOTPOT | {"context": {"title": ["A", "B"], "sentences": [["C"]]}}, "line 1: context has 2 titles"),

@@ -8,13 +8,17 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from upturn.envs.search.passages import MAX_TITLE_CHARS
 from upturn.errors import InputError
 from upturn.store.readers import read_text
 
 MAX_DOCUMENT_BYTES = 2**27
+MAX_NUL_SHARE = 0.02
+MAX_NODES_IN_A_NAME = 50
 NOT_CONTENT = {"script", "style", "template", "noscript", "nav", "footer", "svg", "title"}
 BLOCKS = {"p", "div", "br", "hr", "li", "tr", "dt", "dd", "pre", "blockquote", "section", "article", "header"}
 BLOCKS |= {"table", "caption", "figcaption", "ul", "ol", "aside", "main", *(f"h{level}" for level in range(1, 7))}
@@ -44,7 +48,7 @@ def read_document(path: Path) -> Document:
 
 
 def _text(path: Path) -> str:
-    if "\0" in (text := read_text(path)):
+    if (text := read_text(path)).count("\0") > MAX_NUL_SHARE * len(text):
         raise InputError(f"{path}: this is not text, whatever its name says")
     return text
 
@@ -101,10 +105,12 @@ def _from_html(html: str, title: str = "") -> Document:
 
     with warnings.catch_warnings(action="ignore"):  # That the text looks like an address, or like XML.
         soup = BeautifulSoup(html, "html.parser")
-    heading = soup.h1 if soup.h1 and not title else None
-    title = title or next((tag.get_text() for tag in (heading, soup.title) if tag and tag.get_text().strip()), "")
+    content = soup.main or soup.find(role="main") or soup
+    headings = [(_short_text(tag).strip(" ¶"), tag) for tag in (content.h1, soup.h1, soup.title) if tag]
+    title = title or next((text for text, _ in headings if text), "")
+    heading = next((tag for text, tag in headings if text and text == title), None)
     pieces: list[str | Anchor] = []
-    waiting: list[Any] = [soup]  # No recursion: unclosed tags nest thousands deep.
+    waiting: list[Any] = [content]  # No recursion: unclosed tags nest thousands deep.
     while waiting:
         node = waiting.pop()
         if type(node) is str:
@@ -112,13 +118,22 @@ def _from_html(html: str, title: str = "") -> Document:
         elif type(node) is NavigableString:  # Its subclasses are comments and declarations.
             pieces.append(str(node) if _is_preformatted(node) else re.sub(r"\s+", _one_space, node))
         elif isinstance(node, Tag) and node.name not in NOT_CONTENT and node is not heading:
-            if node.name == "a" and node.get("href"):
-                pieces.append(Anchor(str(node["href"]), re.sub(r"\s+", " ", node.get_text())))
-                continue
+            if node.name == "a" and node.get("href"):  # One that has a whole paragraph in it comes before that.
+                pieces.append(Anchor(str(node["href"]), words := _short_text(node)))
+                if words:
+                    continue
+                pieces.append(" ")
             edge = "\n" if node.name in BLOCKS else ""
             inside = node.find_all(recursive=False) if node.name == "tr" else node.contents
             waiting += [edge, *reversed(inside), "; " if _is_a_later_cell(node) else edge]
     return Document(title, pieces)
+
+
+def _short_text(tag: Any) -> str:
+    """Empty if there is more than a title's worth: a tag that is never closed holds the rest of the page."""
+    nodes = list(islice(tag.descendants, MAX_NODES_IN_A_NAME + 1))
+    text = re.sub(r"\s+", " ", tag.get_text()) if len(nodes) <= MAX_NODES_IN_A_NAME else ""
+    return text if len(text) <= MAX_TITLE_CHARS else ""
 
 
 def _is_a_later_cell(node: Any) -> bool:

@@ -5,8 +5,10 @@ import string
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
-NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+# The published scorers drop only ASCII's, but word processors curl quotes and lengthen dashes.
+NO_PUNCTUATION = str.maketrans("", "", string.punctuation + "‘’“”–—")
 CLOSED_ANSWERS = {"yes", "no", "noanswer"}
 
 
@@ -41,5 +43,6 @@ def contains(text: str, phrases: Sequence[str]) -> bool:
     return any(words in spaced for words in map(_spaced, phrases) if words.strip())
 
 
+@lru_cache(maxsize=8192)  # Synthesis looks through the same passages again and again.
 def _spaced(text: str) -> str:
     return " " + " ".join(re.findall(r"\w+", unicodedata.normalize("NFC", text).casefold())) + " "

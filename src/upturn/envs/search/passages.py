@@ -10,7 +10,7 @@ MAX_TITLE_CHARS = 200
 LINK = re.compile(r"\[\[([^\[\]|\n]{1,300})(?:\|([^\[\]\n]{0,300}))?\]\]")
 ABBREVIATION = r"\b(?:[A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|No|Inc|Co|Bros|vs|ca?|e\.g|i\.e)\."
 _BREAK = re.compile(rf"""{LINK.pattern}|{ABBREVIATION}|(?P<end>[.!?]["”')]?[ ](?![a-z])|[。！？\n])""")
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1b\x7f\xad\u200b\ufeff\ud800-\udfff]")
+_UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\xad\u200b\ufeff\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)

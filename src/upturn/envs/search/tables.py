@@ -39,6 +39,8 @@ Paragraph = tuple[str, list[str], bool]  # Its title, its sentences, and whether
 def passages_of(row: Row, chars: int) -> list[Passage]:
     """Of a row of a corpus, or of the paragraphs that come with a question."""
     passages = [p for title, texts, _ in _paragraphs(row) for p in cut(title, " ".join(texts), chars)]
+    if "answer" in row.cells and not {"text", "contents"} & row.cells.keys():
+        row.text("question", required=True)
     if "text" in row.cells or not ({"question", "context", "contents"} & row.cells.keys()):
         title, text = row.text("title"), row.text("text", required=True)
     else:
