@@ -86,6 +86,26 @@ def test_a_clue_blurs_the_other_names_and_dates_of_its_sentence(tmp_path):
     assert clues["Ann Lee"] == "It was filmed in [1980s] by ___ for the studio [name]"
 
 
+def test_code_and_the_rows_of_tables_are_not_asked_about(tmp_path):
+    text = "let port = Serial::open(9600)\nspeed; Fast Mode; 400\nThe board is sold by Red Kite."
+    built = build(tmp_path, source=jsonl(tmp_path / "corpus.jsonl", [{"title": "Board", "text": text}]), hops=[1])
+    assert [task.reference for task in built.tasks] == ["Red Kite"]
+
+
+def test_a_name_with_no_page_leads_to_another_page_that_mentions_it_only_if_that_has_one_answer(tmp_path):
+    def answers(*others):
+        first = {"title": "Harbour", "text": "It was designed by Ann Lee."}
+        rows = [{"title": title, "text": f"The praise of Ann Lee came in {year}."} for title, year in others]
+        noise = [{"title": name, "text": "Some praise of the work came in."} for name in NAMES[:3]]
+        source = jsonl(tmp_path / "corpus.jsonl", [first, *rows, *noise])
+        shares = {"blurred_share": 0.0, "test_share": 0.01, "validation_share": 0.01}
+        tasks = build(tmp_path, source=source, hops=[1, 2], top_k=1, **shares).tasks
+        return [task.reference for task in tasks if "2_hop" in task.tags and "Harbour" in task.question]
+
+    assert answers(("Bridge", 1901)) == ["1901"]
+    assert answers(("Bridge", 1901), ("Tower", 1902)) == []
+
+
 def test_a_follow_up_cannot_be_understood_without_the_turns_before_it(tmp_path):
     built = build(tmp_path, pages=100, walks=40, top_k=1, conversation_share=1.0)
     assert {task.tags for task in built.tasks} == {("follow_up",), ("new_topic",)}

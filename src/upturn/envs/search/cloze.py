@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from random import Random
 
@@ -11,11 +11,12 @@ from upturn.envs.problems import Unusable
 from upturn.envs.search.corpus import UNTITLED, Corpus, bare, key_of
 from upturn.envs.search.graph import Fact, Graph, Wording
 from upturn.envs.search.matching import contains
-from upturn.envs.search.passages import sentences
+from upturn.envs.search.passages import Passage, sentences
 from upturn.envs.search.retrievers import Search
 from upturn.envs.search.spans import blur, content_words, spans_of
 
 BLANK = "___"
+NOT_PROSE = re.compile(rf"{BLANK}|[{{}}=<>`\\]|//|::|^(?:[^;]*; ){{2}}.*[^.]$")  # Code, and the rows of tables.
 WINDOWS = ((18, 8), (9, 4), (6, 2), (4, 1), (3, 0))  # Words before the blank and after it.
 CANDIDATES = 12  # The passages that are looked through for others with a clue or a name.
 MAX_SHARERS = 4  # A name on more other pages than this is no link to them.
@@ -29,7 +30,19 @@ ASKING = ("What fills the blank?", "Which {kind} is missing?", "Give the missing
 @dataclass(frozen=True, kw_only=True)
 class Clued(Fact):
     clues: tuple[str, ...]  # The widest first. Each fits only this value on its page.
-    passage: str
+    passage: Passage
+
+
+@dataclass
+class _Page:
+    facts: list[Clued] = field(default_factory=list)
+    by_passage: dict[Passage, list[Clued]] = field(default_factory=dict)
+    values: dict[str, str] = field(default_factory=dict)  # By clue.
+
+    def add(self, fact: Clued) -> None:
+        self.facts.append(fact)
+        self.by_passage.setdefault(fact.passage, []).append(fact)
+        self.values[fact.clues[-1]] = fact.value
 
 
 class Cloze(Graph):
@@ -37,10 +50,10 @@ class Cloze(Graph):
 
     def __init__(self, corpus: Corpus, search: Search) -> None:
         self.corpus, self.search = corpus, search
-        self._facts = lru_cache(maxsize=4096)(self._read)
+        self._page = lru_cache(maxsize=4096)(self._read)
 
     def facts(self, page: str) -> Sequence[Clued]:
-        return self._facts(page)
+        return self._page(page).facts
 
     def onward(self, fact: Fact) -> Sequence[Fact]:
         if fact.link:
@@ -52,12 +65,13 @@ class Cloze(Graph):
         pages = list(dict.fromkeys(passage.title for passage in sharing if passage.title != fact.page))
         if len(pages) > MAX_SHARERS or len(sharing) == CANDIDATES:
             return []
-        texts = {passage.text for passage in sharing}
-        facts = [other for page in pages for other in self.facts(page)]
-        fillers = defaultdict(set)
-        for other in facts:
-            fillers[other.clues[-1]].add(other.value)
-        return [other for other in facts if other.passage in texts and len(fillers[other.clues[-1]]) == 1]
+        others = [other for p in sharing if p.title in pages for other in self._page(p.title).by_passage.get(p, ())]
+        # The question does not say which of the pages is meant, so the clue must have one value on all of them.
+        return [
+            other
+            for other in others
+            if all(self._page(page).values.get(other.clues[-1], other.value) == other.value for page in pages)
+        ]
 
     def question(self, walk: Sequence[Fact], rng: Random, *, blurred: bool) -> Wording:
         first = _clued(walk[0])
@@ -92,30 +106,30 @@ class Cloze(Graph):
         others = (passage for passage in self.search(" ".join(words), CANDIDATES) if passage.title != page)
         return any(set(words) <= set(key_of(passage.text).split()) for passage in others)
 
-    def _read(self, page: str) -> list[Clued]:
+    def _read(self, page: str) -> _Page:
         found = list(self._candidates(page))
         fillers = defaultdict(set)
         for fact in found:
             for clue in fact.clues:
                 fillers[clue.casefold()].add(fact.value)
-        facts, own = [], key_of(bare(page)).split()
+        kept, own = _Page(), key_of(bare(page)).split()
         for fact in found:
             fitting = [clue for clue in fact.clues if len(fillers[clue.casefold()]) == 1 and _is_a_clue(clue)]
             is_own_name = fact.link == page or (not fact.link and set(key_of(fact.value).split()) & set(own))
             if fitting and not is_own_name and 1 < len(fact.value) <= MAX_VALUE_CHARS:
                 usual = next((clue for clue in fitting if clue in fact.clues[1:]), fitting[0])
-                facts.append(replace(fact, clues=tuple(fitting), relation=usual))
-        return facts
+                kept.add(replace(fact, clues=tuple(fitting), relation=usual))
+        return kept
 
     def _candidates(self, page: str) -> Iterator[Clued]:
         for passage in self.corpus.pages[page]:
             for sentence in map(str.strip, sentences(passage.text)):
-                spans = spans_of(sentence, self.corpus) if BLANK not in sentence else []
+                spans = [] if NOT_PROSE.search(sentence) else spans_of(sentence, self.corpus)
                 for span in spans:
                     before, after = blur(sentence, spans, span)
                     clues = tuple(_window(before, after, *window) for window in WINDOWS)
                     quote = sentence[max(span.start - 20, 0) : span.end]
-                    yield Clued(page, "", span.value, span.kind, quote, span.link, clues=clues, passage=passage.text)
+                    yield Clued(page, "", span.value, span.kind, quote, span.link, clues=clues, passage=passage)
 
 
 def _window(before: str, after: str, left: int, right: int) -> str:

@@ -21,6 +21,7 @@ from upturn.tasks import split_by_hash
 TRIES_PER_QUESTION = 12
 TRIES_PER_PASSAGE = 40  # What a small corpus has to give has been found by then.
 MAX_FAILURES_IN_A_ROW = 400  # The corpus has hardly any more walks of this length.
+FACTS_TRIED, LINKS_TRIED = 40, 6  # At each hop. A manual is one page, with thousands of facts.
 COMMON_ANSWER_SHARE = 0.03
 
 
@@ -70,11 +71,11 @@ class Synthesis:
     def _walk(self, page: str, hops: int, rng: Random) -> list[Fact]:
         """It passes only through training facts, so no held-out answer is ever a demonstration's query."""
         walk: list[Fact] = []
-        choices = self.graph.facts(page)
+        choices = _some(self.graph.facts(page), rng)
         while len(walk) < hops - 1:
-            for fact in rng.sample(choices, min(len(choices), 6)):
+            for fact in choices[:LINKS_TRIED]:
                 been = {fact.page, *(earlier.page for earlier in walk)}
-                onward = self.graph.onward(fact) if self._is_for_training(fact) else []
+                onward = _some(self.graph.onward(fact), rng) if self._is_for_training(fact) else []
                 if onward := [other for other in onward if other.page not in been]:
                     walk, choices = [*walk, fact], onward
                     break
@@ -84,7 +85,7 @@ class Synthesis:
             raise Unusable("dead end")
         if not (fresh := [fact for fact in choices if fact.key not in self._asked]):
             raise Unusable("repeated")
-        return [*walk, rng.choice(fresh)]
+        return [*walk, fresh[0]]
 
     def _is_for_training(self, fact: Fact) -> bool:
         return split_by_hash(digest(fact.key), self.options.validation_share, self.options.test_share) == "train"
@@ -136,3 +137,7 @@ class Synthesis:
 
     def _finds(self, query: str, step: Step) -> bool:
         return any(map(step.is_in, self.search(query, self.options.top_k)))
+
+
+def _some(facts: Sequence[Fact], rng: Random) -> list[Fact]:
+    return rng.sample(facts, min(len(facts), FACTS_TRIED))
