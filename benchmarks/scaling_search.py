@@ -35,9 +35,10 @@ def title(number):
 def write_corpus(path, passages):
     """Words that follow Zipf's law, two links and a year on each page."""
     rng, zipf = Random(0), list(accumulate(1 / rank for rank in range(1, VOCABULARY + 1)))
+    vocabulary = WORDS[:VOCABULARY]
     with path.open("w") as file:
         for number in range(passages):
-            prose = " ".join(rng.choices(WORDS[:VOCABULARY], cum_weights=zipf, k=PASSAGE_WORDS))
+            prose = " ".join(rng.choices(vocabulary, cum_weights=zipf, k=PASSAGE_WORDS))
             near, rival = (title(rng.randrange(passages)) for _ in range(2))
             text = f"It lies near {near}. Its rival is {rival}. It opened in {rng.randrange(1700, 2000)}. A {prose}."
             print(json.dumps({"title": title(number), "text": text}), file=file)
@@ -45,9 +46,21 @@ def write_corpus(path, passages):
 
 
 def write_questions(path, count, passages):
-    rows = ({"question": f"Question {n}: what lies near {title(n % passages)}?", "answer": n} for n in range(count))
-    path.write_text("\n".join(map(json.dumps, rows)))
+    with path.open("w") as file:
+        for number in range(count):
+            row = {"question": f"Question {number}: what lies near {title(number % passages)}?", "answer": number}
+            print(json.dumps(row), file=file)
     return str(path)
+
+
+CASES = {
+    "passages": lambda folder, size: {"source": write_corpus(folder / "corpus.jsonl", size), "walks": 150},
+    "questions": lambda folder, size: {
+        "source": write_corpus(folder / "corpus.jsonl", 1000),
+        "questions": write_questions(folder / "questions.jsonl", size, 1000),
+    },
+    "walks": lambda folder, size: {"pages": 2400, "walks": size // 25},
+}
 
 
 async def play(world, tasks):
@@ -63,11 +76,8 @@ def peak_megabytes():
 def cost(options):
     with TemporaryDirectory() as folder:
         build_environment({"name": "search", "pages": 50, "walks": 10}).tasks(assets := Path(folder))  # The imports.
-        environment, idle, started = (
-            build_environment({"name": "search", **options}),
-            peak_megabytes(),
-            time.process_time(),
-        )
+        environment = build_environment({"name": "search", **options})
+        idle, started = peak_megabytes(), time.process_time()
         tasks, world = environment.tasks(assets).tasks, environment.world(assets)
         asyncio.run(play(world, tasks[:1]))
         ready = time.process_time()
@@ -82,22 +92,16 @@ def cost(options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--size", type=int, default=10_000, help="the smaller number of passages, and of questions")
+    parser.add_argument("--size", type=int, default=10_000, help="the smaller size; there are a 25th as many walks")
+    parser.add_argument("--case", action="append", choices=CASES)
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     sizes = (arguments.size, 10 * arguments.size)
     with TemporaryDirectory() as name, ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        corpora = {size: write_corpus(Path(name, f"corpus{size}.jsonl"), size) for size in sizes}
-        few = write_corpus(Path(name, "few.jsonl"), 1000)
-        cases = {
-            "passages": {size: {"source": corpora[size], "walks": 150} for size in sizes},
-            "questions": {
-                size: {"source": few, "questions": write_questions(Path(name, f"asked{size}.jsonl"), size, 1000)}
-                for size in sizes
-            },
-            "walks": {size // 25: {"pages": 2400, "walks": size // 25} for size in sizes},
+        figures = {
+            case: {size: pool.submit(cost, CASES[case](Path(name), size)).result() for size in sizes}
+            for case in arguments.case or CASES
         }
-        figures = {case: dict(zip(runs, pool.map(cost, runs.values()), strict=True)) for case, runs in cases.items()}
     growth = [
         large[key] / max(small[key], 1 if key == "megabytes" else 0.01)
         for small, large in (runs.values() for runs in figures.values())
