@@ -1,6 +1,7 @@
 """Which files of a folder hold its rows, and the splits that their names give them."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from upturn.errors import InputError
@@ -61,10 +62,12 @@ def tables_in(folder: Path) -> list[Path]:
     return tables
 
 
+@lru_cache(maxsize=256)  # It is asked about every row of a column of splits.
 def split_named(*names: str) -> Split | None:
     """By the first of these that has a split among its words. One that has two, such as `train_test`, has none."""
     for name in names:
-        words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+        stem = unpacked_name(Path(name)).stem if is_table(Path(name)) else name
+        words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", stem).lower())
         if found := {SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES} - _weak(words):
             return found.pop() if len(found) == 1 else None
     return None

@@ -56,7 +56,7 @@ def _parsed(source: str) -> tuple[str, str | None, str]:
 def _snapshot(source: str) -> tuple[Path, dict[str, int]]:
     """Its folder, and the sizes of all its files. The cache is asked first, so a name keeps meaning the same rows."""
     from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
-    from huggingface_hub.utils import disable_progress_bars
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     repo, revision, _ = _parsed(source)
 

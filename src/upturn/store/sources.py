@@ -54,6 +54,7 @@ def read_source(
     """
     finder = Columns(fields, columns or {}, setting)
     found: dict[str, list[Row]] = {}
+    count = 0
     for name, file, split, sheets in _files(source, finder):
         rows = found.setdefault(name, [])
         for sheet in sheets:
@@ -61,8 +62,8 @@ def read_source(
             for place, cells in rows_of(file, sheet, finder.expect):
                 finder.fill(cells, where := f"{file}, {place}")
                 rows.append(Row(where, cells, finder.split_of(cells, where, of_sheet), sheet.around))
-        limits.require_rows(source, sum(map(len, found.values())))
-    if not any(found.values()):
+        limits.require_rows(source, count := count + len(rows))
+    if not count:
         raise InputError(f"{source}: the {'file' if Path(source).is_file() else 'source'} has no rows")
     finder.require_mapped(source, next(rows[0].cells for rows in found.values() if rows))
     return found
@@ -86,7 +87,7 @@ def _files(source: str, finder: Columns) -> Iterator[tuple[str, Path, Split | No
         try:
             sheets = _with_columns(file := root / name, finder)
         except InputError as error:
-            if not is_table(file):
+            if isinstance(error, NoTable) and not is_table(file):
                 continue
             if split or not isinstance(error, NoTable):  # A whole split must not go missing.
                 raise

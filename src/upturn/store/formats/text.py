@@ -6,6 +6,7 @@ import gzip
 import json
 import logging
 import lzma
+import re
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -17,7 +18,7 @@ from upturn.store.formats import limits
 
 logger = logging.getLogger(__name__)
 PACKED_ENDINGS = (".gz", ".bz2", ".xz")
-_OPENERS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_OPENERS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh.1AY": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
 def read_bytes(path: Path) -> bytes:
@@ -27,7 +28,7 @@ def read_bytes(path: Path) -> bytes:
         raw = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    opener = next((opener for magic, opener in _OPENERS.items() if raw.startswith(magic)), None)
+    opener = next((opener for magic, opener in _OPENERS.items() if re.match(magic, raw)), None)
     if opener is None:
         return raw
     try:

@@ -1,0 +1,46 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from upturn.store.readers import read_rows, read_sheets
+
+CELL = st.text(' a1,;|\t"\né', max_size=8)
+
+
+def read(folder, text, name="rows.csv"):
+    (path := folder / name).write_text(text)
+    return read_rows(path, ("question", "answer"))
+
+
+@given(st.lists(st.tuples(CELL.map("Q{}".format), CELL), min_size=1, max_size=5), st.sampled_from(",;\t|"))
+def test_whatever_a_spreadsheet_writes_is_read_back(tmp_path_factory, rows, delimiter):
+    csv.writer(text := io.StringIO(), delimiter=delimiter).writerows([("question", "answer"), *rows])
+    assert [tuple(row.values()) for _, row in read(tmp_path_factory.mktemp("csv"), text.getvalue())] == rows
+
+
+def test_places_are_the_lines_that_an_editor_shows(tmp_path):
+    rows = read(tmp_path, 'sep=;\nQuiz\n\nquestion;answer\n"a\nb";1\n;\nquestion;answer\nc;2\n')
+    assert rows == [("line 5", {"question": "a\nb", "answer": "1"}), ("line 9", {"question": "c", "answer": "2"})]
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "expected"),
+    [
+        ('question, answer\nOne?, "1, or so"\n', "padded.csv", "1, or so"),
+        ("question,answer\nOne?,    return 1\n", "indented.csv", "    return 1"),
+        ('question\tanswer\nOne?\t"One" is 1\n', "unquoted.tsv", '"One" is 1'),
+        ("[Question],[Answer]\nOne?,007\n", "bracketed.csv", "007"),
+        ("question,answer,,\nOne?,NA,,\n", "wide.csv", "NA"),
+    ],
+)
+def test_text_stays_as_it_was_written(tmp_path, text, name, expected):
+    assert [row for _, row in read(tmp_path, text, name)] == [{"question": "One?", "answer": expected}]
+
+
+def test_with_no_column_expected_the_header_is_the_first_row_that_spans_the_table(tmp_path):
+    (path := tmp_path / "stock.csv").write_text("Stock in May,,\n\n,item,price\n0,nail,2\n1,screw,3\n")
+    (sheet,) = read_sheets(path)
+    assert (sheet.header, sheet.rows) == (["column_1", "item", "price"], [["0", "nail", "2"], ["1", "screw", "3"]])
