@@ -29,9 +29,9 @@ def handler_for(answer):
                 for name, text in {"Content-Length": len(content), **headers}.items():
                     self.send_header(name, str(text))
                 self.end_headers()
-                self.wfile.write(content)
+                self.wfile.write(b"" if self.command == "HEAD" else content)
 
-        do_GET = do_POST = respond
+        do_GET = do_HEAD = do_POST = respond
 
         def log_message(self, *_):
             pass

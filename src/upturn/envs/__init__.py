@@ -15,6 +15,7 @@ from upturn.envs.world import World, Wrapper
 from upturn.errors import InputError
 from upturn.parts import Models, Nested, Part, build_part
 from upturn.records import Task
+from upturn.store.hub import hub_commit, is_on_hub
 from upturn.store.sources import files_in, is_local
 from upturn.store.yaml import read_yaml
 from upturn.tasks import TaskSet
@@ -73,7 +74,8 @@ class Environment(Part):
 
     def source_state(self) -> Any:
         """A JSON value that changes when a source that is not a file does, such as a server's schema."""
-        return None
+        named = (getattr(self, key) for key in sorted(self.path_options))
+        return [hub_commit(source) for source in named if is_on_hub(source)] or None
 
     def check(self) -> None:
         """Raise an `InputError` if this machine lacks something that playing needs."""
