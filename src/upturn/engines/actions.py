@@ -12,7 +12,7 @@ from upturn.records import Ids, Message
 from upturn.tools import Tool, ToolCall
 
 THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
-CALL_ID = "call00001"  # Mistral's templates insist on nine letters and digits.
+CALL_ID = "call{:05}"  # Mistral's templates insist on nine letters and digits.
 
 
 class ActionFormat(Protocol):
@@ -25,7 +25,8 @@ class ActionFormat(Protocol):
     def introduce(self, opening: Sequence[Message]) -> list[Message]:
         """The opening messages, with whatever the model must be told about the tools."""
 
-    def write(self, call: ToolCall) -> Message: ...
+    def write(self, *calls: ToolCall, text: str = "") -> Message:
+        """A reply that says the text, and then makes the calls."""
 
     def read(self, ids: Ids, text: str, prompt: Ids, thinking: bool) -> tuple[Message, list[ToolCall]]:
         """A sampled reply as a message, and its calls. `thinking`: the prompt ended inside the reasoning tags."""
@@ -48,7 +49,8 @@ class Tags:
     def __init__(self, tools: Sequence[Tool]) -> None:
         self.tools = list(tools)
         self._text_argument = {tool.name: _only_text_argument(tool) for tool in tools}
-        self.reminder = next((f"reply with an action, such as <{t.name}></{t.name}>" for t in tools), "say something")
+        self._tool_of = {_tag_of(tool.name): tool.name for tool in tools}
+        self.reminder = next((f"reply with an action, such as <{t}></{t}>" for t in self._tool_of), "say something")
 
     def using(self, tools: Sequence[Tool]) -> "Tags":
         return Tags(tools)
@@ -59,7 +61,7 @@ class Tags:
             properties = tool.parameters.get("properties", {})
             spelt = ", ".join(f'"{name}": {spec.get("type", "value")}' for name, spec in properties.items())
             body = self._text_argument[tool.name] or (f"{{{spelt}}}" if properties else "")
-            lines.append(f"<{tool.name}>{body}</{tool.name}> {tool.description}")
+            lines.append(f"{_tagged(tool.name, body)} {tool.description}".rstrip(" "))
         first, *rest = opening
         if not lines:
             return list(opening)
@@ -67,12 +69,15 @@ class Tags:
             return [{**first, "content": "\n".join([first["content"], *lines])}, *rest]
         return [{"role": "system", "content": "\n".join(lines)}, *opening]
 
-    def write(self, call: ToolCall) -> Message:
+    def write(self, *calls: ToolCall, text: str = "") -> Message:
+        return {"role": "assistant", "content": "\n".join(filter(None, [text, *map(self._written, calls)]))}
+
+    def _written(self, call: ToolCall) -> str:
         if name := self._text_argument.get(call.name):
             body = call.arguments.get(name, "")
         else:
             body = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else ""
-        return {"role": "assistant", "content": f"<{call.name}>{body}</{call.name}>"}
+        return _tagged(call.name, body)
 
     def read(self, ids: Ids, text: str, prompt: Ids, thinking: bool) -> tuple[Message, list[ToolCall]]:
         message = {"role": "assistant", "content": text}
@@ -82,10 +87,11 @@ class Tags:
             message["reasoning_content"] = reasoning.strip().removeprefix(THINK_OPEN).strip()
             message["content"] = content.lstrip()
         found = re.findall(r"<(\w[\w.-]*)>(.*?)</\1>", message["content"], re.DOTALL) if self.tools else []
-        return message, [ToolCall(name, self._arguments(name, body.strip())) for name, body in found]
+        named = ((self._tool_of.get(tag, tag), body) for tag, body in found)
+        return message, [ToolCall(name, self._arguments(name, body.strip())) for name, body in named]
 
     def is_broken_call(self, text: str) -> bool:
-        return any(f"<{tool.name}>" in text or f"</{tool.name}>" in text for tool in self.tools)
+        return any(f"<{tag}>" in text or f"</{tag}>" in text for tag in self._tool_of)
 
     def _arguments(self, tool: str, body: str) -> Any:
         if not body:
@@ -98,6 +104,15 @@ class Tags:
 
     def observe(self, results: Sequence[tuple[ToolCall | None, str]]) -> list[Message]:
         return [{"role": "user", "content": "\n".join(text for _, text in results)}]
+
+
+def _tag_of(tool: str) -> str:
+    """A tool called `think`, as tau-bench has one, would be taken for reasoning."""
+    return f"{tool}_tool" if f"<{tool}>" == THINK_OPEN else tool
+
+
+def _tagged(tool: str, body: object) -> str:
+    return f"<{_tag_of(tool)}>{body}</{_tag_of(tool)}>"
 
 
 def _only_text_argument(tool: Tool) -> str | None:
@@ -132,10 +147,10 @@ class Native:
     def introduce(self, opening: Sequence[Message]) -> list[Message]:
         return list(opening)
 
-    def write(self, call: ToolCall) -> Message:
-        function = {"name": call.name, "arguments": call.arguments}
-        calls = [{"id": CALL_ID, "type": "function", "function": function}]
-        return {"role": "assistant", "content": "", "tool_calls": calls}
+    def write(self, *calls: ToolCall, text: str = "") -> Message:
+        functions = enumerate(({"name": call.name, "arguments": call.arguments} for call in calls), 1)
+        entries = [{"id": CALL_ID.format(n), "type": "function", "function": function} for n, function in functions]
+        return {"role": "assistant", "content": text, **({"tool_calls": entries} if calls else {})}
 
     def read(self, ids: Ids, text: str, prompt: Ids, thinking: bool) -> tuple[Message, list[ToolCall]]:
         from trl.chat_template_utils import parse_response
@@ -152,8 +167,8 @@ class Native:
 
     def observe(self, results: Sequence[tuple[ToolCall | None, str]]) -> list[Message]:
         return [
-            {"role": "tool", "name": call.name, "tool_call_id": CALL_ID, "content": text}
+            {"role": "tool", "name": call.name, "tool_call_id": CALL_ID.format(number), "content": text}
             if call
             else {"role": "user", "content": text}
-            for call, text in results
+            for number, (call, text) in enumerate(results, 1)
         ]

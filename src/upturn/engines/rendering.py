@@ -61,12 +61,28 @@ class Renderer:
 
     def write(self, call: ToolCall | str) -> Ids:
         """The ids that a model would sample to make this call, or to say this text."""
-        prompt = self._render([QUESTION], prompt=True)
         call = call.text if isinstance(call, ToolCall) and call.is_speech else call
-        if isinstance(call, str):
-            reply: Message = {"role": "assistant", "content": self._as_text(call)}
-        else:
-            reply = self.actions.write(ToolCall(call.name, self._as_text(call.arguments)))
+        return self._write(call, [], "") if isinstance(call, str) else self._write("", [call], "")
+
+    def write_whole(self, text: str, calls: Sequence[ToolCall], reasoning: str = "") -> tuple[Message, Ids] | None:
+        """A reply with all its parts, and its ids. None if the calls would not be read back as they are."""
+        try:
+            ids = self._write(text, calls, reasoning)
+        except TemplateError:  # Some take only one call at a time.
+            return None
+        if calls:
+            read = self.read(ids, self._encode(self._render([QUESTION], prompt=True)))[1]
+            if [_outline(call) for call in read[-len(calls) :]] != [_outline(call) for call in calls]:
+                return None
+        return self._reply(text, calls, reasoning), ids
+
+    def _reply(self, text: str, calls: Sequence[ToolCall], reasoning: str) -> Message:
+        return self.actions.write(*calls, text=text) | ({"reasoning_content": reasoning} if reasoning else {})
+
+    def _write(self, text: str, calls: Sequence[ToolCall], reasoning: str) -> Ids:
+        prompt = self._render([QUESTION], prompt=True)
+        plain = [ToolCall(call.name, self._as_text(call.arguments)) for call in calls]
+        reply = self._reply(self._as_text(text), plain, self._as_text(reasoning))
         whole = self._render([QUESTION, reply], prompt=False)
         shared = common_length(prompt, whole)
         if shared < len(prompt):  # The prompt has something that the template drops from finished turns.
@@ -76,7 +92,7 @@ class Renderer:
             text = THINK_CLOSE + text
         ids = self._encode(text)
         if not set(ids) & set(self.stop_ids):  # In some templates only the next message's header ends a reply.
-            follower = self.actions.observe([(None if isinstance(call, str) else call, "result")])
+            follower = self.actions.observe([(calls[0] if calls else None, "result")])
             later = self._encode(self._render([QUESTION, reply, *follower], prompt=True).removeprefix(whole))
             ids += later[: self._end_of_reply(later)]
         return ids[: self._end_of_reply(ids)]
@@ -125,6 +141,12 @@ class Renderer:
     def _encode(self, text: str) -> Ids:
         pieces = self.tokenizer(text.split(BREAK), add_special_tokens=False, verbose=False)["input_ids"]
         return tuple(token for piece in pieces for token in piece)
+
+
+def _outline(call: ToolCall) -> tuple[str, set[str] | None]:
+    """Formats that write arguments as bare text give them back with other types and spacing, so only names count."""
+    given = call.arguments if isinstance(call.arguments, dict) else None
+    return call.name, None if given is None else {name for name, value in given.items() if str(value).strip()}
 
 
 def _is_thinking(prompt: str) -> bool:
