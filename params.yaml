@@ -69,8 +69,12 @@ episode:
   max_error_share: 0.25     # stop if more episodes than this end in an infrastructure error or unscored
 
 sft:
-  demonstrations: 128       # 0 skips the cold start
+  demonstrations: 128       # 0, with no logs, skips the cold start
   teacher: null             # one of models; null is the environment's script
+  logs: []                  # files or folders of your own conversations: OpenAI messages, ShareGPT, tau-bench
+  columns: {}               # where their names are unusual, such as {messages: request.history}
+  min_reward: 1.0           # of logs that have a reward; null keeps them all
+  conversations: null       # at most so many of the logs, chosen at random
   balance_tags: true        # demonstrate rare kinds of task as often as common ones
   epochs: 1
   batch: 4

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from upturn.parts import Options, Url
 
@@ -52,9 +60,17 @@ class EpisodeSettings(Options):
     max_error_share: float = Field(default=0.25, ge=0, le=1)
 
 
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, str) else [] if value is None else value
+
+
 class SftSettings(Options):
     demonstrations: NonNegativeInt = 128
     teacher: str | None = None
+    logs: Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_one_or_more)] = []
+    columns: dict[str, str] = {}
+    min_reward: float | None = 1.0
+    conversations: PositiveInt | None = None
     balance_tags: bool = True
     epochs: PositiveInt = 1
     batch: PositiveInt = 4

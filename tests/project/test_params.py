@@ -1,5 +1,6 @@
 import pytest
 
+from tests.logs import CHAT, write_log
 from upturn.errors import InputError
 from upturn.project.check import check
 from upturn.project.layout import PARAMS
@@ -114,3 +115,12 @@ def test_a_source_that_a_stage_would_delete_is_refused(project, shop):
 
 def test_a_part_that_the_params_added_can_be_removed(project):
     assert settings_with("rl.rewards.brevity=null").rl.rewards["brevity"] is None
+
+
+def test_logs_are_read_and_counted_before_any_stage_runs(project):
+    write_log(project / "chats.jsonl", CHAT, CHAT)
+    changes = ("sft.logs=chats.jsonl", "sft.demonstrations=0")
+    assert "1 dropped: repeated (such as chats.jsonl, line 2)" in check(settings_with(*changes))[1]["logs"]
+    write_log(project / "chats.jsonl", CHAT, {"messages": 7})
+    with pytest.raises(InputError, match=r"chats\.jsonl, line 2: messages should be a list"):
+        check(settings_with(*changes))

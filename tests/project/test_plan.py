@@ -60,6 +60,10 @@ CHANGES = {
     "sft": {
         "sft.teacher": "big",
         "sft.demonstrations": 0,
+        "sft.logs": "wider.yaml",
+        "sft.columns": {"messages": "chat"},
+        "sft.min_reward": None,
+        "sft.conversations": 9,
         "sft.epochs": 9,
         "sft.batch": 9,
         "sft.cluster": 9,
@@ -190,6 +194,16 @@ def test_a_source_counts_by_its_content_and_not_its_place(project, shop):
     with closing(sqlite3.connect(shop)) as connection, connection:
         connection.execute("DELETE FROM item WHERE id = 1")
     assert differing(before, plans({"env.source": str(shop)})) == "synthesize"
+
+
+def test_logs_count_by_their_content_and_not_their_place(project):
+    for folder in ("a", "b"):
+        (project / folder).mkdir()
+        (project / folder / "chats.jsonl").write_text("{}")
+    before = plans({"sft.logs": "a"})
+    assert differing(before, plans({"sft.logs": [str(project / "b")]})) == ""
+    (project / "a/chats.jsonl").write_text("{}\n{}")
+    assert differing(before, plans({"sft.logs": "a"})) == "sft"
 
 
 @pytest.mark.parametrize("key", ["model.name", "model.start"])

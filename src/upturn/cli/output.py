@@ -28,6 +28,8 @@ def describe_tasks(report: Mapping[str, Any]) -> str:
         lines.append(f"Passed by an empty result: {share:.1%}")
     if idle := report.get("idle"):
         lines.append(f"Passed by doing nothing: {idle['passed']} of {idle['tried']} tried")
+    if logs := report.get("logs"):
+        lines.append(plain(logs))
     return "\n".join(lines)
 
 

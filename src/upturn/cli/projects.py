@@ -53,10 +53,12 @@ def init(
 
 def _anchored(key: str, value: object) -> object:
     """The project is run from its own folder, so a path is made absolute. A name that is no file stays a name."""
+    if key == "sft.logs" and isinstance(value, list):
+        return [_anchored(key, source) for source in value]
     if not isinstance(value, str):
         return value
     is_path = (
-        (key.rpartition(".")[2] in ("source", "questions") and is_local(value) and Path(value).exists())
+        (key.rpartition(".")[2] in ("source", "questions", "logs") and is_local(value) and Path(value).exists())
         or key == "model.start"
         or (key == "model.name" and Path(value).is_dir())
         or (key == "rl.recipe" and value.endswith((".yaml", ".yml")))

@@ -27,12 +27,14 @@ from upturn.recipes import environment_of
 from upturn.settings import ModelSettings, Settings
 from upturn.store.checkpoints import STATE, Checkpoint
 from upturn.store.files import read_report, write_report
+from upturn.store.sources import files_in, is_local
 
 
 def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
     """The stages' plans and a report on the tasks. No weights are loaded."""
     environment = environment_of(settings)
     sources = environment.source_files()  # A missing source is the likeliest fault, and the quickest to find.
+    sources += [file for logs in settings.sft.logs if is_local(logs) for file in files_in(Path(logs))]
     with blaming_params():
         named = (settings.model.name, settings.model.start, settings.rl.recipe)
         _require_outside_outputs([*sources, *(Path(name) for name in named if name)])
@@ -45,7 +47,7 @@ def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]
     teaching = {key: plans["sft"]["settings"][key] for key in ("env", "episode", "model")}
     key = digest(
         plans["synthesize"],
-        plans["sft"]["code"],
+        plans["sft"] if settings.sft.logs else plans["sft"]["code"],
         teaching,
         bool(scripted),
         plans["evaluate"]["sets"],

@@ -24,6 +24,7 @@ from upturn.settings import NAME_PATTERN, Settings
 from upturn.store.checkpoints import Checkpoint
 from upturn.store.files import read_report, write_report, write_text
 from upturn.store.readers import read_text
+from upturn.store.sources import is_local
 
 
 def folder_of(schedule: str) -> Path:
@@ -100,14 +101,15 @@ def _fetch(home: Path) -> None:
     git("restore", "--source=HEAD", "--staged", "--worktree", "--", ".", f":!{layout.LOCK}", f":!{layout.METRICS}")
 
 
-def _anchored(settings: Settings, home: Path) -> dict[str, str]:
+def _anchored(settings: Settings, home: Path) -> dict[str, Any]:
     """The source is the live one, committed or not. A model's folder is the project's unless git has it."""
     paths = {f"env.{key}": str(home / value) for key, value in environment_of(settings).paths().items()}
     others = {"model.name": settings.model.name, "model.start": settings.model.start}
     for key, value in (others | {"sampler.program": settings.sampler.program}).items():
         if value and not Path(value).exists() and (home / value).exists():
             paths[key] = str(home / value)
-    return paths
+    logs = [str(home / source) if is_local(source) else source for source in settings.sft.logs]
+    return paths | ({"sft.logs": logs} if logs else {})
 
 
 def _from_champion(settings: Settings) -> dict[str, Any]:
@@ -117,4 +119,5 @@ def _from_champion(settings: Settings) -> dict[str, Any]:
         return {}
     folder = registry.download(champion)
     model = {f"model.{key}": value for key, value in Checkpoint.open(folder).model.items()}
-    return model | {"model.start": str(folder), "sft.demonstrations": 0, "seed": settings.seed + int(champion.version)}
+    no_cold_start = {"sft.demonstrations": 0, "sft.logs": []}
+    return model | no_cold_start | {"model.start": str(folder), "seed": settings.seed + int(champion.version)}

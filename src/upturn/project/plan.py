@@ -16,6 +16,8 @@ from upturn.project.layout import PLAN, STAGES
 from upturn.recipes import build_recipe, environment_of
 from upturn.settings import Settings
 from upturn.store.files import write_report
+from upturn.store.hub import hub_commit, is_on_hub
+from upturn.store.sources import files_in
 from upturn.synthesis import synthesis_steps
 
 SAMPLING = {"tasks_per_step", "group_size", "temperature"}
@@ -65,6 +67,8 @@ def stage_plan(settings: Settings, stage: str) -> dict[str, Any]:
         "sets": {name: [own.fingerprint(of_tasks=False), _sources(own)] for name, own in sets.items()},
         "code": code_digest([f"stages.{stage}", *(module for part in used for module in part.modules())]),
     }
+    if stage == "sft" and settings.sft.logs:
+        return plan | {"sources": [_logs(source) for source in settings.sft.logs]}
     return plan | {"sources": _sources(environment)} if stage == "synthesize" else plan
 
 
@@ -84,7 +88,7 @@ def _settings_of(stage: str, settings: Settings, environment: Environment) -> di
     served = set() if settings.sampler.name == "local" else {"arguments"}
     sampler = settings.sampler.model_dump(include={"name", *served})
     own: dict[str, Any] = {
-        "sft": {"sft": settings.sft.model_dump(exclude={"checkpoint_every"})},
+        "sft": {"sft": settings.sft.model_dump(exclude={"checkpoint_every", "logs"})},
         "rollout": {"rl": settings.rl.model_dump(include=SAMPLING), "sampler": sampler},
         "update": {
             "rl": settings.rl.model_dump(exclude={"checkpoint_every", *as_parts}),
@@ -109,6 +113,16 @@ def _sources(environment: Environment) -> list[Any]:
     except OSError as error:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
     return files if (state := environment.source_state()) is None else [*files, state]
+
+
+def _logs(source: str) -> Any:
+    """Their content, and their names inside the source, which say splits. Not the source's place."""
+    if is_on_hub(source):
+        return [source, hub_commit(source)]
+    try:
+        return [[file.relative_to(source).as_posix(), file_digest(file)] for file in files_in(Path(source))]
+    except OSError as error:
+        raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
 
 
 def _name(part: Part) -> str:

@@ -47,13 +47,15 @@ def trial(settings: Settings, folder: Path, *, scripted: bool) -> dict[str, Any]
     report = found.report() | {
         "reserved": {"tasks": len(reserved), "tags": sorted({t for r in reserved for t in r.tags})}
     }
-    if found.tasks and _can_be_played_here(environment):
+    if playable := bool(found.tasks) and _can_be_played_here(environment):
         try:
             report |= run_to_end(_contract(environment.world(assets), found, settings.episode.tool_seconds))
         finally:
             environment.close()
         if scripted:
             _try_teacher(settings, environment, found.split("train"), assets)
+    if settings.sft.logs:
+        report["logs"] = _try_logs(settings, found.tasks, assets if playable else None)
     return report
 
 
@@ -108,3 +110,16 @@ def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task]
     agent = build_recipe(settings.rl, settings.models).agent
     with blaming_params():
         demonstrate(environment, assets, tasks, renderer, agent, settings.episode, count=1, seed=0)
+
+
+def _try_logs(settings: Settings, tasks: list[Task], assets: Path | None) -> str:
+    """What the cold start will keep of them. Without `assets`, the environment is not asked for its tools."""
+    from upturn.engines.policy import load_tokenizer
+    from upturn.engines.rendering import Renderer
+    from upturn.training.log_tools import tools_when_needed
+    from upturn.training.logs import import_logs
+
+    renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
+    return str(
+        import_logs(settings, renderer, tasks, tools_when_needed(settings, tasks[0], assets) if assets else tuple)
+    )

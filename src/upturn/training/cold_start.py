@@ -1,5 +1,7 @@
-"""The policy that RL starts from: the model, fine-tuned on the teacher's demonstrations if there are to be any."""
+"""The policy that RL starts from: the model, fine-tuned on the teacher's demonstrations and the user's logs, if any."""
 
+import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,31 +15,52 @@ from upturn.records import Group, Task
 from upturn.rollout.demonstrations import demonstrate
 from upturn.settings import Settings
 from upturn.tasks import balanced, spread
+from upturn.training.log_tools import tools_when_needed
+from upturn.training.logs import Logs, import_logs
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class ColdStart:
     policy: Policy
     demonstrations: list[Group]
+    logs: list[Group]  # Apart from the demonstrations, since they are of no task and have no verdict.
     report: dict[str, Any]
 
 
-def cold_start(settings: Settings, tasks: Sequence[Task], assets: Path, work: Path) -> ColdStart:
-    """An interrupted run resumes from `work`."""
+def cold_start(
+    settings: Settings, tasks: Sequence[Task], assets: Path, work: Path, held_out: Sequence[Task] = ()
+) -> ColdStart:
+    """Logs that have a question of the `held_out` tasks are dropped. An interrupted run resumes from `work`."""
     policy = Policy(settings.model, seed=settings.seed)
-    if not settings.sft.demonstrations:
-        return ColdStart(policy, [], {"demonstrations": 0, "dropped": {}, "steps": []})
-    environment, agent = environment_of(settings), build_recipe(settings.rl, settings.models).agent
+    report: dict[str, Any] = {"demonstrations": 0, "dropped": {}, "steps": []}
+    if not settings.sft.demonstrations and not settings.sft.logs:
+        return ColdStart(policy, [], [], report)
     renderer = Renderer(policy.tokenizer, settings.model.actions, policy.stop_ids)
+    logs = Logs()
+    if settings.sft.logs:
+        logs = import_logs(settings, renderer, [*tasks, *held_out], tools_when_needed(settings, tasks[0], assets))
+        logger.log(logging.WARNING if logs.dropped or logs.cut else logging.INFO, "%s", logs)
+        report["logs"] = logs.report()
+    kept, dropped = (
+        _demonstrations(settings, renderer, tasks, assets) if settings.sft.demonstrations else ([], Counter())
+    )
+    from upturn.training.sft import fine_tune  # TRL takes seconds to import.
+
+    steps = fine_tune(policy, [*kept, *logs.groups], settings.sft, seed=settings.seed, work=work)
+    report |= {"demonstrations": len(kept), "dropped": dict(sorted(dropped.items())), "steps": steps}
+    return ColdStart(policy, kept, logs.groups, report)
+
+
+def _demonstrations(
+    settings: Settings, renderer: Renderer, tasks: Sequence[Task], assets: Path
+) -> tuple[list[Group], Counter[str]]:
+    environment, agent = environment_of(settings), build_recipe(settings.rl, settings.models).agent
     count, seed = settings.sft.demonstrations, settings.seed
     tasks = spread(tasks, None, seed, "demonstrations")
     tasks = balanced(tasks) if settings.sft.balance_tags else tasks
     teacher = named_model(settings.sft.teacher, settings.models) if settings.sft.teacher else None
-    kept, dropped = demonstrate(
+    return demonstrate(
         environment, assets, tasks, renderer, agent, settings.episode, count=count, seed=seed, teacher=teacher
     )
-    from upturn.training.sft import fine_tune  # TRL takes seconds to import.
-
-    steps = fine_tune(policy, kept, settings.sft, seed=seed, work=work)
-    report = {"demonstrations": len(kept), "dropped": dict(sorted(dropped.items())), "steps": steps}
-    return ColdStart(policy, kept, report)
