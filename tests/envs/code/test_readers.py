@@ -79,6 +79,18 @@ def test_a_spreadsheet_gives_the_same_tasks_as_json(tmp_path):
     assert Desk(tmp_path, source=str(path)).tasks[0].id == Desk.of_rows(tmp_path, row).tasks[0].id
 
 
+def test_a_word_processors_quotes_and_spaces_are_undone_in_code(tmp_path):
+    row = {"text": "Greet.", "code": "def hi(): return 'a b'", "test_list": ["assert hi() == 'a b'"]}
+    typeset = row | {"code": "def\u00a0hi(): return \u2018a b\u2019", "test_list": ["assert hi() == \u201ca b\u201d"]}
+    assert Desk.of_rows(tmp_path, typeset).tasks == Desk.of_rows(tmp_path, row).tasks
+
+
+def test_rows_with_one_question_are_the_tests_of_one_task(tmp_path):
+    (path := tmp_path / "sheet.csv").write_text("question,input,output\nAdd.,1 2,3\nZero.,,0\nAdd.,3 4,7\n")
+    tests = [task.reference["tests"] for task in Desk(tmp_path, source=str(path)).tasks]
+    assert tests == [[["1 2\n", "3"], ["3 4\n", "7"]], [["\n", "0"]]]
+
+
 def test_rows_that_make_no_task_are_counted_by_cause(tmp_path):
     faults = [{"test_list": []}, {"test_list": ["assert add(1,"]}, {"test_list": ["assert 1 == 1"]}, {"text": ""}]
     desk = Desk.of_rows(tmp_path, LAYOUTS["mbpp"], *(LAYOUTS["mbpp"] | fault for fault in faults))

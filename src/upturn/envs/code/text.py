@@ -8,6 +8,7 @@ from upturn.records import common_length
 from upturn.tools import BadCall
 
 FENCED = re.compile(r"^[ \t]*```[ \t]*([\w+#-]*)[ \t]*\n(.*?)(?:```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
+TYPESET = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u00a0", "''\"\"-- ")
 UNSTEADY = {
     r"\b0x[0-9a-f]{8,}\b": "0x...",
     r"(\bin |\(|\t)\d+\.\d+ ?(m?s|seconds)\b": r"\1...s",
@@ -22,6 +23,12 @@ def parsed(source: str) -> ast.Module | None:
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def as_typed(code: str) -> str:
+    """Without a word processor's quotes, dashes and spaces, if those are what keeps it from being Python."""
+    plain = code.translate(TYPESET)
+    return plain if plain != code and not parsed(code) and parsed(plain) else code
 
 
 def program_in(reply: str) -> str:

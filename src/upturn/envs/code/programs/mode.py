@@ -14,7 +14,7 @@ from upturn.envs.code.options import CORES, Mode
 from upturn.envs.code.programs.generator import generated_problems
 from upturn.envs.code.programs.instance import ProgramInstance
 from upturn.envs.code.programs.questions import with_broken_program
-from upturn.envs.code.programs.readers import FIELDS, problem_of
+from upturn.envs.code.programs.readers import FIELDS, joined, problem_of
 from upturn.envs.code.programs.suites import Suite
 from upturn.errors import InputError
 from upturn.hashing import seed_of
@@ -61,11 +61,12 @@ class Programs(Mode):
 
     def _rows(self, source: str) -> dict[str, list[Row]]:
         try:
-            return self.options.read_rows(FIELDS)
+            files = self.options.read_rows(FIELDS)
         except InputError as error:
             if is_local(source) and any(Path(source).glob("*/*.py")) | (Path(source) / ".git").exists():
                 raise InputError(f"{error}. If this is a repository, set env.test_command") from None
             raise
+        return {name: joined(rows) for name, rows in files.items()}
 
     def _run_solutions(self, found: TaskSet) -> None:
         """Drop the tasks whose solution fails, if that is asked, and add repair tasks for the others."""

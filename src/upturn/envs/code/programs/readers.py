@@ -7,9 +7,10 @@ from typing import Any
 
 from upturn.envs.code.programs.questions import question_of
 from upturn.envs.code.programs.suites import Suite, suite_of
-from upturn.envs.code.text import parsed, program_in
+from upturn.envs.code.text import as_typed, parsed, program_in
 from upturn.envs.problems import Problem, Unusable
 from upturn.errors import InputError
+from upturn.store.formats.cells import as_text
 from upturn.store.sources import Fields, Row
 
 FIELDS: Fields = {
@@ -28,20 +29,42 @@ FIELDS: Fields = {
 }
 MAX_OUTPUT_CHARS = 400_000  # With its escapes, a longer one might not fit the sandbox's default limit.
 CODE_CONTESTS_PYTHON3 = (3, "PYTHON3")
+SIDES, JOINED = ("inputs", "outputs"), "(joined)"
 GROUPS = ("public_tests", "private_tests", "generated_tests")
 
 
+def joined(rows: list[Row]) -> list[Row]:
+    """A sheet may have a row for each test. The first row of a question then gets all its inputs and outputs."""
+    tests: dict[str, list[dict[str, str]]] = {}
+    found = []
+    for row in rows:
+        is_single = not any(row.value(field) for field in ("tests", *GROUPS)) and not all(
+            isinstance(row.value(side), list) for side in SIDES
+        )
+        if is_single and row.value("outputs") is not None and (question := row.text("question")):
+            known = tests.setdefault(question, [])
+            known.append({side: _lines(row.cells.get(side)) for side in SIDES})
+            row = replace(row, cells={**row.cells, "tests": known, JOINED: len(known) > 1})
+        found.append(row)
+    return found
+
+
 def problem_of(row: Row, visible: int, notes: Counter[str]) -> Problem:
-    text = row.text("question", required=True)
+    text = as_typed(row.text("question", required=True))
     if not any(field in row.cells for field in ("tests", "outputs", *GROUPS)):
         row.text("tests", required=True)
+    if row.cells.get(JOINED):
+        raise Unusable("a further test of an earlier row")
     if not text:
         raise Unusable("no question")
     try:
         suite = _suite(row, text, notes)
     except RecursionError:
         raise Unusable("tests are nested too deeply") from None
-    suite = replace(suite, visible=min(visible, len(suite.tests) - 1))
+    solution = as_typed(suite.solution)
+    if not parsed(solution):  # Python 2, most often. The problem is still good for RL.
+        solution, notes["solution_is_not_python"] = "", notes["solution_is_not_python"] + 1
+    suite = replace(suite, visible=min(visible, len(suite.tests) - 1), solution=solution)
     tags = ["script" if suite.is_script else "function", row.text("difficulty").lower()]
     starter = row.text("starter_code")
     question = question_of(f"{text}\n{starter}".strip(), suite)
@@ -60,11 +83,8 @@ def _suite(row: Row, text: str, notes: Counter[str]) -> Suite:
         if prelude and solution[:1].isspace():
             solution = f"{prelude}\n{solution}"
         setup = _lines(row.value("setup"))
-        return suite_of(_lines(tests), setup=setup, entry=entry, solution=solution, prelude=prelude)
-    own = {key: row.cells.get(key) for key in ("inputs", "outputs")}
-    if isinstance(listed := row.value("outputs"), list) and isinstance(row.value("inputs"), list):
-        own = {"inputs": row.value("inputs"), "outputs": listed}
-    sources = [tests] if tests else [*map(row.value, GROUPS), own]
+        return suite_of(as_typed(_lines(tests)), setup=setup, entry=entry, solution=solution, prelude=prelude)
+    sources = [tests] if tests else [*map(row.value, GROUPS), {side: row.value(side) for side in SIDES}]
     pairs = [pair for source in sources if source for pair in _pairs(source, row.where)]
     if not pairs:
         raise Unusable("no tests")
@@ -107,7 +127,7 @@ def _pairs(source: Any, where: str) -> list[tuple[Any, Any]]:
 
 
 def _sides(test: dict[str, Any], where: str) -> tuple[Any, Any]:
-    inputs, outputs = ([test[key] for key in (side, *FIELDS[side]) if key in test] for side in ("inputs", "outputs"))
+    inputs, outputs = ([test[key] for key in (side, *FIELDS[side]) if key in test] for side in SIDES)
     if not (inputs and outputs):
         raise InputError(f"{where}: a test should have an input and an output, but has {', '.join(map(str, test)):.80}")
     return inputs[0], outputs[0]
@@ -128,5 +148,4 @@ def _calls(name: str, pairs: list[tuple[Any, Any]], is_method: bool, solution: s
 def _lines(value: Any) -> str:
     if isinstance(value, list):
         return "\n".join(" ".join(map(str, line)) if isinstance(line, list) else str(line) for line in value)
-    whole = isinstance(value, float) and value.is_integer()  # A spreadsheet's 3 arrives as 3.0.
-    return "" if value is None else str(int(value) if whole else value).replace("\r\n", "\n")
+    return as_text(str(value) if isinstance(value, dict | bytes) else value, "", "").replace("\r\n", "\n")
