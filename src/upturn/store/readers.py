@@ -9,7 +9,7 @@ from upturn.errors import InputError
 from upturn.store.formats.cells import as_text
 from upturn.store.formats.delimited import read_delimited
 from upturn.store.formats.json_rows import read_json_rows
-from upturn.store.formats.sheets import NoTable, Sheet, bare_name, column_name
+from upturn.store.formats.sheets import NoTable, Sheet, bare_name, column_name, without_total
 from upturn.store.formats.text import PACKED_ENDINGS, decode, read_bytes, read_json, read_text
 
 __all__ = ["NoTable", "Rows", "Sheet", "is_table", "pick", "read_json", "read_rows", "read_sheets", "read_text"]
@@ -35,7 +35,7 @@ def read_sheets(path: Path, expect: Collection[str] = ()) -> list[Sheet]:
     """
     wanted = {bare_name(part) for name in expect for part in (name, name.partition(".")[0])}
     try:
-        return _read(path, wanted)
+        return [without_total(path, sheet) for sheet in _read(path, wanted)]
     except NoTable as error:
         if not expect or not str(error).endswith("no header row"):
             raise
@@ -56,7 +56,7 @@ def _read(path: Path, expect: set[str]) -> list[Sheet]:
         raise InputError(f"{path}: this is Git LFS's pointer to the file; fetch the file with `git lfs pull`")
     if raw.startswith((b"%PDF", b"SQLite format", b"\x28\xb5\x2f\xfd", b"\x80\x04", b"\x80\x05", b"7z\xbc")):
         raise NoTable(f"{path}: this kind of file is not read as a table; use CSV, Excel, JSON, JSONL or Parquet")
-    text = decode(path, raw)
+    text = _unfenced(decode(path, raw))
     del raw
     if not (start := text[:4096].lstrip() or text.lstrip()):
         return []
@@ -64,6 +64,14 @@ def _read(path: Path, expect: set[str]) -> list[Sheet]:
     if ending in (".json", *LINE_ENDINGS) or (start[0] in "[{" and not re.match(r"\[[^\W\d]|\[[\w ]+\].", start)):
         return read_json_rows(path, name, text, expect, by_line=ending in LINE_ENDINGS)
     return [read_delimited(path, name, text, expect)]
+
+
+def _unfenced(text: str) -> str:
+    """A table that was copied from a chat has Markdown's fence around it. The lines keep their numbers."""
+    fence = re.match(r"\s*(```\w*) *\n", text)
+    if not fence or not text.rstrip().endswith("\n```"):
+        return text
+    return text.replace(fence[1], "", 1).rstrip().removesuffix("```")
 
 
 def read_rows(path: Path, expect: Collection[str] = ()) -> Rows:

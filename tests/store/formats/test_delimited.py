@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from upturn.errors import InputError
+from upturn.store.formats import limits
 from upturn.store.readers import read_rows, read_sheets
 
-CELL = st.text(' a1,;|\t"\né', max_size=8)
+CELL = st.text(' ab,;|\t"\né', max_size=8)
 
 
 def read(folder, text, name="rows.csv"):
@@ -44,3 +46,30 @@ def test_with_no_column_expected_the_header_is_the_first_row_that_spans_the_tabl
     (path := tmp_path / "stock.csv").write_text("Stock in May,,\n\n,item,price\n0,nail,2\n1,screw,3\n")
     (sheet,) = read_sheets(path)
     assert (sheet.header, sheet.rows) == (["column_1", "item", "price"], [["0", "nail", "2"], ["1", "screw", "3"]])
+
+
+@pytest.mark.parametrize(
+    ("written", "expected", "warning"),
+    [
+        (["0,5", "1.234", "-1\xa0234,567", "a, b"], ["0.5", "1234", "-1234.567", "a, b"], "line 2: answer is 0,5, so"),
+        (["0.5", "1,234", "1,2"], ["0.5", "1,234", "1,2"], ""),
+        (["7", "1,234"], ["7", "1,234"], "line 3: answer is 1,234, and is left so"),
+    ],
+)
+def test_between_semicolons_the_numbers_say_which_is_the_decimal_mark(tmp_path, caplog, written, expected, warning):
+    rows = read(tmp_path, "question;answer\n" + "\n".join(f"How much?;{text}" for text in written))
+    assert [row["answer"] for _, row in rows] == expected
+    assert warning in caplog.text and bool(warning) == bool(caplog.text)
+
+
+def test_a_fence_and_a_total_are_not_rows(tmp_path, caplog):
+    rows = read(tmp_path, "```csv\nquestion,answer\nOne?,1\nTotal,2\nTotal,3\n```\n")
+    assert [(place, row["answer"]) for place, row in rows] == [("line 3", "1"), ("line 4", "2")]
+    assert "line 5: this row is taken for a total" in caplog.text
+
+
+def test_the_limit_is_on_rows_and_not_on_lines(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ROWS", 2)
+    assert len(read(tmp_path, text := 'question,answer\n"a\nb",1\n\nc,2\n')) == 2
+    with pytest.raises(InputError, match="more rows than the limit"):
+        read(tmp_path, text + "d,3\n")

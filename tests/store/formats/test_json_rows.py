@@ -54,6 +54,8 @@ def test_lists_under_several_keys_are_sheets_and_the_rest_lies_around_them(tmp_p
         (f"{LINES[0]}\n{LINES[1][:-1]}\n{LINES[0]}", "line 2: this is not JSON"),
         (f"{LINES[0][:-1]}\n{LINES[1]}", "line 1: this is not JSON"),
         (f"{LINES[0]}\n\n7", "line 3: expected an object"),
+        (f"[{LINES[0]},\n]", "comma"),
+        (f"// Ours\n{LINES[0]}", "line 1: this is not JSON: JSON has no comments"),
         ([*ROWS, None], "item 3: expected an object"),
         ({"question": ["a", "b"], "answer": ["1"]}, "question has 2, answer has 1"),
         ([{"question": "a", "Question": "b"}], "item 1: there are two columns named question"),

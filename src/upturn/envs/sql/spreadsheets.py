@@ -1,11 +1,9 @@
 """CSV files, workbooks and Parquet files as one SQLite database, with a table for each file or sheet."""
 
-import re
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +11,8 @@ from upturn.envs.sql.access import Access, Relation
 from upturn.envs.sql.inference import Column, Mark
 from upturn.envs.sql.syntax import quote
 from upturn.errors import InputError
-from upturn.store.formats.sheets import is_blank
 from upturn.store.formats.text import warn_once
 from upturn.store.readers import Sheet, read_sheets, unpacked_name
-
-TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
 
 
 def load_tables(files: list[Path], target: Path, database: str, access: Access, mark: Mark | None) -> None:
@@ -29,7 +24,7 @@ def load_tables(files: list[Path], target: Path, database: str, access: Access, 
             if header := access.visible({(database, name): Relation(tuple(sheet.header))}).get((database, name)):
                 try:
                     with connection:
-                        _load(connection, name, _typed(file, _without_total(file, sheet), header, mark))
+                        _load(connection, name, _typed(file, sheet, header, mark))
                 except sqlite3.Error as error:
                     raise InputError(f"{file}: it cannot be made the table {name}: {error}") from None
 
@@ -49,16 +44,6 @@ def _sheets(files: list[Path], is_excluded: Callable[[str], bool]) -> Iterator[t
             if (first := taken.setdefault(name.lower(), file)) != file:
                 raise InputError(f"{first} and {file} would both be the table {name}; rename or remove one")
             yield name, file, sheet
-
-
-def _without_total(file: Path, sheet: Sheet) -> Sheet:
-    """A last row such as `Total,,,512` would be counted twice by every sum."""
-    place, cells = sheet.records[-1] if len(sheet.records) > 2 else ("", {})
-    label, *figures = [str(cell).strip() for cell in cells.values() if not is_blank(cell)] or [""]
-    if not (TOTAL.fullmatch(label) and figures and all(re.fullmatch(r"[\W\d]*\d[\W\d]*", text) for text in figures)):
-        return sheet
-    warn_once(f"{file}, {place}: this row is taken for a total, and is not read")
-    return replace(sheet, records=sheet.records[:-1])
 
 
 def _typed(file: Path, sheet: Sheet, header: tuple[str, ...], mark: Mark | None) -> dict[str, tuple[str, list[Any]]]:

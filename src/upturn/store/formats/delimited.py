@@ -11,8 +11,11 @@ from pathlib import Path
 from upturn.errors import InputError
 from upturn.store.formats import limits
 from upturn.store.formats.sheets import SAMPLE_ROWS, NoTable, Sheet, find_header, matches, sheet_of
+from upturn.store.formats.text import warn_once
 
 DELIMITERS = "\t;,|"  # Of two that fit equally well, the one that is rarer in text comes first.
+_NUMBER = r"-?(\d+|[1-9]\d?\d?([{group} \xa0\u202f]\d\d\d)+)([{mark}]\d+)?(E[-+]\d+)?%?"
+WITH_COMMA, WITH_POINT = (re.compile(_NUMBER.format(mark=mark, group=group)) for mark, group in (",.", ".,"))
 
 
 def read_delimited(path: Path, name: str, text: str, expect: Collection[str]) -> Sheet:
@@ -28,16 +31,42 @@ def read_delimited(path: Path, name: str, text: str, expect: Collection[str]) ->
     start = headers[delimiter]
     if (width := len(samples[delimiter][start])) == 1:
         delimiter = "\t" if path.suffix.lower() in (".tsv", ".tab", ".txt") else ","
+    if text.count("\n") > limits.MAX_ROWS:  # Counted first, so that a file past the limit takes no memory.
+        with suppress(csv.Error):
+            limits.require_rows(path, sum(map(any, csv.reader(_lines(text), delimiter=delimiter))) - start - 1)
     # Spaces after a delimiter are padding if the header has them. Otherwise they may be a program's indentation.
     padded = any(cell.startswith(" ") for cell in samples.get(delimiter, [[]] * (start + 1))[start][1:])
     try:
-        return sheet_of(path, name, _rows(path, text, delimiter, start, padded, csv.QUOTE_MINIMAL), start, "")
+        sheet = sheet_of(path, name, _rows(path, text, delimiter, start, padded, csv.QUOTE_MINIMAL), start, "")
     except InputError:
         # Programs write TSV with no quoting, so that a quote is just a letter. Then every line is a whole row.
         body = (line for line in islice(_lines(text), start, None) if line.strip())
         if delimiter != "\t" or width == 1 or any(line.count("\t") != width - 1 for line in body):
             raise
         return sheet_of(path, name, _rows(path, text, delimiter, start, False, csv.QUOTE_NONE), start, "")
+    if expect and delimiter == ";":  # Whoever expects no columns gives them types, and settles the marks then.
+        _use_decimal_points(path, sheet)
+    return sheet
+
+
+def _use_decimal_points(path: Path, sheet: Sheet) -> None:
+    """A spreadsheet puts semicolons between cells where the comma is the decimal mark."""
+    figures = [
+        (place, cells, column, cell.strip())
+        for place, cells in sheet.records
+        for column, cell in cells.items()
+        if len(cell) < 40 and ("," in cell or "." in cell)
+    ]
+    commas = [entry for entry in figures if WITH_COMMA.fullmatch(entry[3])]
+    if not commas or any(WITH_POINT.fullmatch(text) and not WITH_COMMA.fullmatch(text) for *_, text in figures):
+        return
+    if sure := next((entry for entry in commas if not WITH_POINT.fullmatch(entry[3])), None):
+        warn_once(f"{path}, {sure[0]}: {sure[2]} is {sure[3]}, so the file's numbers are read with a decimal comma")
+        for _, cells, column, text in commas:
+            cells[column] = re.sub(r"[.\s]", "", text).replace(",", ".")
+    else:
+        place, _, column, text = commas[0]
+        warn_once(f"{path}, {place}: {column} is {text}, and is left so; if a comma is your decimal mark, use .xlsx")
 
 
 def _lines(text: str) -> Iterator[str]:

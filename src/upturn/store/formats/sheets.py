@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from upturn.store.formats.text import warn_once
 
 HEADER_WITHIN_ROWS = 20
 SAMPLE_ROWS = 100
+TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
 
 
 class NoTable(InputError):
@@ -101,3 +102,13 @@ def sheet_of(path: Path, name: str, rows: Iterable[tuple[str, list[Any]]], start
 def _repeats(cell: Any, column: str) -> bool:
     """Files that were joined have their header again."""
     return isinstance(cell := cell or "", str) and cell.strip().lstrip("\ufeff").lower() == column.lower()
+
+
+def without_total(file: Path, sheet: Sheet) -> Sheet:
+    """A last row such as `Total,,,512` would become a task, or be counted twice by every sum."""
+    place, cells = sheet.records[-1] if len(sheet.records) > 2 else ("", {})
+    label, *figures = [str(cell).strip() for cell in cells.values() if not is_blank(cell)] or [""]
+    if not (TOTAL.fullmatch(label) and figures and all(re.fullmatch(r"[\W\d]*\d[\W\d]*", text) for text in figures)):
+        return sheet
+    warn_once(f"{file}, {place}: this row is taken for a total, and is not read")
+    return replace(sheet, records=sheet.records[:-1])

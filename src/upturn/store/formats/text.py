@@ -97,7 +97,7 @@ def read_json_value(path: Path, text: str, start: int, first_line: int = 1) -> t
     try:
         value, end = _DECODER.raw_decode(text, start)
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {first_line + error.lineno - 1}: this is not JSON: {error.msg}") from None
+        raise InputError(f"{path}, line {first_line + error.lineno - 1}: this is not JSON: {_cause(error)}") from None
     except RecursionError:
         raise limits.too_deep(where()) from None
     except ValueError:
@@ -105,3 +105,11 @@ def read_json_value(path: Path, text: str, start: int, first_line: int = 1) -> t
     if text.count("[", start, end) + text.count("{", start, end) > limits.MAX_DEPTH and limits.is_too_deep(value):
         raise limits.too_deep(where())
     return value, end
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    """The decoder says only what it expected, also of the two slips that are common in files written by hand."""
+    if error.doc.startswith(("//", "/*", "#"), error.pos):
+        return "JSON has no comments"
+    is_closing = error.doc.startswith(("]", "}"), error.pos) and error.doc[: error.pos].rstrip().endswith(",")
+    return "remove the comma after the last item" if is_closing else error.msg
