@@ -60,6 +60,10 @@ def refusal(cause: str) -> Observation:
     return Observation(f"Error: {cause}", signals={"malformed": 1.0})
 
 
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}... ({len(text) - limit} more characters)"
+
+
 def tool(method: F) -> F:
     """Offer a method to the policy. Its annotations are the schema, and its docstring the description."""
     method.is_tool = True  # type: ignore[attr-defined]

@@ -16,7 +16,7 @@ from upturn.envs.mcp.session import Session
 from upturn.errors import suggestion
 from upturn.hashing import digest
 from upturn.records import Message, Task, Verdict
-from upturn.tools import BadCall, Observation, Tool, ToolCall
+from upturn.tools import BadCall, Observation, Tool, ToolCall, clipped
 
 DONE = "Done."
 MAX_ANSWER_CHARS = 200  # Of a made-up task. Nobody could be expected to repeat a longer one word for word.
@@ -168,11 +168,5 @@ def fitting(tool: Tool, arguments: Any) -> dict[str, Any]:
         return tool.check(arguments)
     except BadCall:
         raise
-    except (
-        Exception
-    ):  # A schema that Python cannot apply, such as one with a JavaScript pattern, is left to the server.
+    except Exception:  # A schema that Python cannot apply, as with a JavaScript pattern, is left to the server.
         return dict(arguments)
-
-
-def clipped(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[:limit]}... ({len(text) - limit} more characters)"
