@@ -2,13 +2,14 @@
 
     python -m benchmarks.mcp_episodes --episodes 48
 
-CPU time is that of the whole machine, since servers are not this process's children. Keep the machine idle.
+The figures are for one episode, from its start to its verdict, with its server.
 """
 
 import argparse
 import asyncio
 import json
 import time
+from contextlib import AsyncExitStack
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -28,9 +29,10 @@ KINDS = {
 }
 
 
-def busy_seconds():
-    times = psutil.cpu_times()
-    return times.user + times.system
+def usage():
+    """CPU seconds and megabytes of this process and its descendants. Shared pages count once."""
+    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return sum(sum(each.cpu_times()[:2]) for each in family), sum(each.memory_full_info().pss for each in family) / 1e6
 
 
 def cost(options, episodes):
@@ -38,20 +40,22 @@ def cost(options, episodes):
     with TemporaryDirectory() as folder:
         tasks, world = environment.tasks(Path(folder)).tasks, environment.world(Path(folder))
 
-        async def episode(task):
-            async with Attempt(world, task) as attempt:
-                await attempt.follow(world.teacher(task, Random(0)))
-                return await attempt.succeeded()
+        async def episode(task, stack):
+            attempt = await stack.enter_async_context(Attempt(world, task))
+            await attempt.follow(world.teacher(task, Random(0)))
+            return await attempt.succeeded()
 
         async def play(count):
-            return await asyncio.gather(*(episode(tasks[number % len(tasks)]) for number in range(count)))
+            async with AsyncExitStack() as stack:
+                solved = await asyncio.gather(*(episode(tasks[n % len(tasks)], stack) for n in range(count)))
+                return sum(solved), time.monotonic(), *usage()
 
         asyncio.run(play(1))
-        started, busy = time.monotonic(), busy_seconds()
-        solved = sum(asyncio.run(play(episodes)))
-        spent = {"wall_ms": time.monotonic() - started, "cpu_ms": busy_seconds() - busy}
+        before = time.monotonic(), *usage()
+        solved, *after = asyncio.run(play(episodes))
         environment.close()
-    return {"solved": solved} | {key: round(1000 * seconds / episodes) for key, seconds in spent.items()}
+    wall, cpu, memory = ((late - early) / episodes for early, late in zip(before, after, strict=True))
+    return {"solved": solved, "wall_ms": round(1000 * wall), "cpu_ms": round(1000 * cpu), "megabytes": round(memory, 1)}
 
 
 def main():

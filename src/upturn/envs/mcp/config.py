@@ -32,7 +32,7 @@ class Server(Options):
     """With `command`, a process for each episode. With `url`, HTTP. With `factory`, an object in this process."""
 
     type: Literal["stdio", "http", "sse"] | None = None
-    command: str | None = Field(None, min_length=1)
+    command: str | None = Field(default=None, min_length=1)
     args: list[str] = []
     env: dict[str, str] = {}
     url: str | None = None
@@ -97,6 +97,10 @@ def _usual(entry: dict[str, Any], name: str, home: Path) -> dict[str, Any]:
     for key in ("args", "env", "headers", "url"):  # Validation would quote a value of the wrong type.
         if key in entry and not isinstance(entry[key], kind := {"args": list, "url": str}.get(key, dict)):
             raise InputError(f"{name}.{key} should be {({list: 'a list', str: 'text', dict: 'a map'})[kind]}")
+    for key in ("args", "env", "headers"):
+        held = entry.get(key, [])
+        if not all(isinstance(value, str) for value in (held.values() if isinstance(held, dict) else held)):
+            raise InputError(f"{name}.{key} should hold only text and numbers")
     if isinstance(command := entry.get("command"), str):
         command = command.replace("${workspaceFolder}", ".")
         is_relative = "/" in command and not command.startswith("$")

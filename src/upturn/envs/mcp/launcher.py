@@ -26,6 +26,9 @@ PRELOADED = (
     "jsonschema",
     "rich.logging",
     "pkgutil",
+    "uvicorn.lifespan.on",
+    "uvicorn.protocols.http.auto",
+    "uvicorn.protocols.websockets.auto",
 )
 
 

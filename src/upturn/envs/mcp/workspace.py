@@ -11,6 +11,7 @@ from upturn.errors import InputError
 MAX_BYTES = 2**28
 ARCHIVE = "workspace.tar"
 OWN_FOLDER = re.compile(r"^\$\{(FOLDER|workspaceFolder)\}/")
+SECRET_FILE = re.compile(r"\.env(\.(?!example|sample|template)\w+)?|\.netrc|\.npmrc|id_(rsa|ecdsa|ed25519)")
 NEVER_COPIED = {"__pycache__", ".DS_Store", ".venv"}
 
 
@@ -51,6 +52,12 @@ def _walk(path: Path) -> Iterator[Path]:
 
 def pack(places: Mapping[str, Path], assets: Path) -> None:
     """With no owners and no times, so that the same files give the same bytes."""
+    for path in places.values():
+        if SECRET_FILE.fullmatch(path.name) and path.is_file():
+            raise InputError(
+                f"{path} may hold secrets, and the working folder is stored; move it out, and pass its values to the "
+                'server as "env": {"NAME": "${NAME}"}'
+            )
     sizes = {place: path.stat().st_size for place, path in places.items() if path.is_file()}
     if sum(sizes.values()) > MAX_BYTES:
         raise InputError(
