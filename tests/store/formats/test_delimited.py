@@ -70,6 +70,7 @@ def test_a_fence_and_a_total_are_not_rows(tmp_path, caplog):
 
 def test_the_limit_is_on_rows_and_not_on_lines(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 2)
-    assert len(read(tmp_path, text := 'question,answer\n"a\nb",1\n\nc,2\n')) == 2
+    text = 'question,answer\n"a\nb",1\n\nc,2\n'
+    assert len(read(tmp_path, text)) == 2
     with pytest.raises(InputError, match="more rows than the limit"):
         read(tmp_path, text + "d,3\n")
