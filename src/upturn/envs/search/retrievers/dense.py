@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
-from upturn.engines.locating import WEIGHTS, load_named, revision_of
+from upturn.engines.locating import TOKENIZER, WEIGHTS, load_named, revision_of
 from upturn.envs.search.corpus import Corpus
 from upturn.envs.search.passages import Passage
 from upturn.envs.search.retrievers import Retriever, Search, best
@@ -42,13 +42,13 @@ class Dense(Retriever):
 
     def index(self, corpus: Corpus, folder: Path) -> None:
         import torch
-        from transformers import AutoModel, AutoTokenizer
 
+        of_model, of_tokenizer = _loaders()
         if self.device == "cuda" and not torch.cuda.is_available():
             raise InputError("env.retriever.device is cuda, but torch finds no GPU")
         with self._blaming_the_option():
-            encoder = load_named(AutoModel, ModelSettings(name=self.model), WEIGHTS, dtype=torch.float32)
-            tokenizer = load_named(AutoTokenizer, ModelSettings(name=self.model), ("tokenizer.json",))
+            encoder = load_named(of_model, ModelSettings(name=self.model), WEIGHTS, dtype=torch.float32)
+            tokenizer = load_named(of_tokenizer, ModelSettings(name=self.model), TOKENIZER)
         for stored in (encoder, tokenizer):
             stored.save_pretrained(folder / ENCODER)
         texts = [f"{self.passage_prefix}{passage}" for passage in corpus.passages]
@@ -61,9 +61,7 @@ class Dense(Retriever):
         np.save(folder / VECTORS, np.load(cached, mmap_mode="r"))
 
     def open(self, corpus: Corpus, folder: Path) -> Search:
-        from transformers import AutoModel, AutoTokenizer
-
-        encoder, tokenizer = (loader.from_pretrained(folder / ENCODER) for loader in (AutoModel, AutoTokenizer))
+        encoder, tokenizer = (loader.from_pretrained(folder / ENCODER) for loader in _loaders())
         vectors, lock = np.load(folder / VECTORS, mmap_mode="r"), threading.Lock()
 
         def search(query: str, limit: int) -> list[Passage]:
@@ -104,3 +102,10 @@ class Dense(Retriever):
             raise InputError(str(error).replace("model.name", "env.retriever.model")) from None
         except (OSError, ValueError) as error:
             raise InputError(f"env.retriever.model: {self.model} cannot be loaded: {error!s:.200}") from None
+
+
+def _loaders() -> tuple[Any, Any]:
+    import transformers
+
+    transformers.utils.logging.disable_progress_bar()
+    return transformers.AutoModel, transformers.AutoTokenizer
