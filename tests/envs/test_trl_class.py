@@ -132,6 +132,13 @@ def test_an_exception_is_shown_as_trl_shows_it_and_only_public_methods_can_be_ca
     assert all(text.startswith("Error: there is no tool") for text in texts[1:3])
 
 
+def test_a_csv_column_is_converted_only_if_all_of_it_can_be(opened, caplog):
+    tasks, _ = opened('prompt,target_value,ok,price\nA,1.5E+01,TRUE,5\nB,７,FALSE,"1,200"\n')
+    rows = [[task.input["row"][key] for key in ("target_value", "ok", "price")] for task in tasks]
+    assert rows == [[15, True, "5"], [7, False, "1,200"]]
+    assert "price is '1,200', so that whole column is given as text" in caplog.text
+
+
 def test_each_object_keeps_its_thread_and_its_random_numbers_beside_others(opened, tokenizer):
     tasks, world = opened([chat("Go.", targetValue=5)] * 3)
     replies = ["<roll></roll>", '<add>{"amount": 5}</add>', "Done."]

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import Any, ClassVar
+from unicodedata import normalize
 
 from pydantic import Field, PositiveInt
 
@@ -19,13 +20,15 @@ from upturn.errors import InputError
 from upturn.hashing import digest, seed_of
 from upturn.parts import import_member
 from upturn.records import Split, Task, Verdict
+from upturn.store.formats.text import warn_once
 from upturn.store.readers import DELIMITED_ENDINGS, unpacked_name
 from upturn.store.sources import Row
 from upturn.tasks import TaskSet, without_leaks
 
 MIN_QUESTIONS = 30  # With fewer different ones, the tasks must differ in what the policy is not told.
 BY_REWARD = "reward"  # Every task's reference.
-TYPED_CELL = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d{1,17})?|true|false", re.I)  # Not 007, which is a name.
+TYPED_CELL = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d{1,17})?(e[+-]\d\d?)?|true|false", re.A)  # 007 is a name.
+ALMOST_A_NUMBER = re.compile(r"\W{0,2}\d[\d\W]*")
 Start = tuple[str, dict[str, Any], Split | None]  # A question, which may be blank, and the arguments of `reset`.
 
 
@@ -115,11 +118,21 @@ def typed_rows(files: Mapping[str, list[Row]]) -> list[dict[str, Any]]:
     """All rows as JSON values. A CSV file has only text, so there a column of numbers or truth values is converted."""
     typed = []
     for name, rows in files.items():
-        is_text = unpacked_name(Path(name)).suffix.lower() in (*DELIMITED_ENDINGS, ".txt")
-        is_sheet = is_text or unpacked_name(Path(name)).suffix.lower().startswith(".xls")
+        ending = unpacked_name(Path(name)).suffix.lower()
+        is_text = ending in (*DELIMITED_ENDINGS, ".txt")
+        is_sheet = is_text or ending.startswith(".xls")
         cells = [{key: row.value(key) if is_sheet else cell for key, cell in row.cells.items()} for row in rows]
-        words = {key for row in cells for key, cell in row.items() if cell and not TYPED_CELL.fullmatch(str(cell))}
-        for row in cells if is_text else ():
-            row |= {key: json.loads(str(cell).lower()) for key, cell in row.items() if cell and key not in words}
+        for key in dict.fromkeys(key for row in cells for key in row) if is_text else ():
+            _convert(key, rows, cells)
         typed += json.loads(json.dumps(cells, default=str), parse_constant=lambda _: None)
     return typed
+
+
+def _convert(key: str, rows: list[Row], cells: list[dict[str, Any]]) -> None:
+    texts = {n: normalize("NFKC", str(row[key])).strip().lower() for n, row in enumerate(cells) if row.get(key)}
+    if not (words := [n for n, text in texts.items() if not TYPED_CELL.fullmatch(text)]):
+        for n, text in texts.items():
+            cells[n][key] = json.loads(text)
+    elif 2 * sum(bool(ALMOST_A_NUMBER.fullmatch(text)) for text in texts.values()) > len(texts):
+        first = words[0]
+        warn_once(f"{rows[first].where}: {key} is {cells[first][key]!r:.40}, so that whole column is given as text")
