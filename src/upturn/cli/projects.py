@@ -16,6 +16,8 @@ from upturn.store.files import read_report
 from upturn.store.readers import read_text
 from upturn.store.sources import is_local
 
+PATH_KEYS = ("source", "questions", "logs", "conversations", "servers", "files")
+
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
@@ -58,7 +60,7 @@ def _anchored(key: str, value: object) -> object:
     if not isinstance(value, str):
         return value
     is_path = (
-        (key.rpartition(".")[2] in ("source", "questions", "logs") and is_local(value) and Path(value).exists())
+        (key.rpartition(".")[2] in PATH_KEYS and is_local(value) and Path(value).exists())
         or key == "model.start"
         or (key == "model.name" and Path(value).is_dir())
         or (key == "rl.recipe" and value.endswith((".yaml", ".yml")))
