@@ -1,6 +1,6 @@
 """CPU time and peak memory of making math tasks, for n problems and for 10 n.
 
-    python -m benchmarks.scaling_math --problems 3000
+    python -m benchmarks.scaling_math --problems 1500
 
 Memory is what Python allocates, in a second run. `ratio` is the greatest growth; 10 is linear.
 """
@@ -42,7 +42,7 @@ def cost(case, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", type=int, default=3000, help="n")
+    parser.add_argument("--problems", type=int, default=1500, help="n")
     parser.add_argument("--json", action="store_true")
     given = parser.parse_args()
     for case in CASES:

@@ -69,6 +69,7 @@ def test_a_fork_has_variables_of_its_own(attempt):
 
 
 def test_the_teacher_writes_cells_under_the_recipe_l0(tmp_path):
-    environment = environment_of(Settings.read({"env": {"name": "math", "problems": 1}, "rl": {"recipe": "l0"}}))
+    small = {"name": "search", "pages": 200, "walks": 20}
+    environment = environment_of(Settings.read({"env": small, "rl": {"recipe": "l0"}}))
     played, won = asyncio.run(taught(environment.world(tmp_path), environment.tasks(tmp_path).tasks[0]))
     assert won and {call.name for call in played.calls} == {"cell"}

@@ -2,6 +2,6 @@
 extends: grpo
 summary: Act by writing Python cells in which the tools are functions, for a reward on the final answer alone.
 systems: [L0]
-env: math
+env: search
 wrappers: [{use: notebook}]
 rewards: {format: null, turn_cost: null}
