@@ -47,6 +47,7 @@ def read_groups(folder: Path) -> list[Group]:
     tasks = read_tasks(TASKS.file(folder))
     episodes: list[list[Episode]] = [[] for _ in tasks]
     for row in read_table(EPISODES.file(folder), EPISODES):
+        row = {"answer": None, "tools": "[]"} | row  # Tables of earlier releases lack these.
         verdict = None if row["success"] is None else Verdict(row["success"], json.loads(row["signals"]), row["answer"])
         own = tuple(turns[name] for name in row["turn_ids"])
         opening, tools = (tuple(json.loads(row[key])) for key in ("opening", "tools"))
