@@ -94,6 +94,7 @@ def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
 
 
 def test_the_format_of_excel_97_is_read_alike():
+    """The fixture has a text, a number, a percentage and a date, and a hidden second sheet."""
     (rows,) = read_source(str(Path(__file__).with_name("quiz.xls")), FIELDS).values()
     assert [row.text("answer") for row in rows] == ["Café", "18", "7%", "2024-02-01"]
 

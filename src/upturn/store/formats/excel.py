@@ -30,7 +30,7 @@ Grid = list[list[Any]]
 def read_excel(path: Path, raw: bytes, expect: Collection[str]) -> list[Sheet]:
     try:
         with warnings.catch_warnings(action="ignore"):  # Of styles and extensions, which hold no values.
-            grids = dict(_xlsx(path, raw) if raw.startswith(b"PK") else _xls(raw))
+            grids = dict(_xlsx(path, raw) if raw.startswith(b"PK") else _xls(path, raw))
     except InputError:
         raise
     except Exception as error:  # Both libraries raise many kinds, for one cause.
@@ -115,7 +115,7 @@ def _xlsx_value(cell: Any) -> Any:
     return _text(unescape(cell.value)) if isinstance(cell.value, str) else _typed(cell.value, cell.number_format)
 
 
-def _xls(raw: bytes) -> Iterator[tuple[str, Grid]]:
+def _xls(path: Path, raw: bytes) -> Iterator[tuple[str, Grid]]:
     book = xlrd.open_workbook(file_contents=raw, formatting_info=True, ragged_rows=True, logfile=io.StringIO())
 
     def value(cell: Any) -> Any:
@@ -135,6 +135,9 @@ def _xls(raw: bytes) -> Iterator[tuple[str, Grid]]:
         return None
 
     for sheet in book.sheets():
+        if sheet.visibility:
+            warn_once(f"{path}: sheet {sheet.name} is hidden, and is not read")
+            continue
         grid = [[value(cell) for cell in cells] for cells in sheet.get_rows()]
         for first, end, column, _ in sheet.merged_cells:
             _fill_down(grid, column, first, end)
