@@ -77,15 +77,13 @@ def test_rows_without_a_clear_answer_are_counted_and_a_missing_column_is_named(t
         read(tmp_path, [{"question": "Two?", "outcome": 2}])
 
 
-def test_numbers_as_spreadsheets_write_them_are_read_or_else_refused(tmp_path):
-    def references(*answers, **options):
-        rows = "".join(f"Q{n}?;{answer}\n" for n, answer in enumerate(answers))
-        return [task.reference for task in read(tmp_path, f"question;answer\n{rows}", "a.csv", **options)[1].tasks]
+def test_numbers_as_spreadsheets_write_them_are_read_or_else_warned_of(tmp_path, caplog):
+    def references(delimiter, *answers):
+        rows = "".join(f"Q{n}?{delimiter}{answer}\n" for n, answer in enumerate(answers))
+        return [task.reference for task in read(tmp_path, f"question{delimiter}answer\n{rows}", "a.csv")[1].tasks]
 
-    assert references("1\xa0234.5", "5-", "2-Jan", "1,250") == ["1234.5", "-5", "1,250"]
-    assert references("2,5", "1.234.000", "0,125", "x, y", decimal_mark=",") == ["2.5", "1234000", "0.125", "x, y"]
-    assert references("2,5", decimal_mark=".") == ["2,5"]
-    for unclear, way_out in [("2,5", "decimal_mark"), ("0,125", "decimal_mark"), ("(5)", "minus sign")]:
-        with pytest.raises(InputError, match=rf"a\.csv, line 3: .*{way_out}"):
-            references("1", unclear)
-    assert read(tmp_path, [{"question": "Roots?", "answer": "-2,1"}])[1].tasks[0].reference == "-2,1"
+    assert references("\t", "1\xa0234.5", "5-", "2-Jan", "1,250") == ["1234.5", "-5", "1,250"] and not caplog.text
+    assert references(";", "2,5", "1.234.000", "1,250", "x, y") == ["2.5", "1234000", "1.250", "x, y"]
+    for unclear, reading in [("-2,1", "is taken for a list"), ("(5)", "is not taken for a negative")]:
+        assert references("\t", "1", unclear)[1] == unclear
+        assert f"a.csv, line 3: the answer {unclear} {reading}" in caplog.text

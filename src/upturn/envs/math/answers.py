@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 
 MAX_CHARS = 20_000  # Of a longer solution, only the end is read.
-DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,30}|\d{1,100})"
+DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3}){1,30}|\d{1,100})"
 DECIMAL = rf"[-+]?(?:{DIGITS}(?:\.\d{{1,100}})?|\.\d{{1,100}})(?:[eE][-+]?\d{{1,3}})?"
 NUMBER = rf"(?<![\w.]){DECIMAL}(?:/\d{{1,100}})?(?!\d)"
 BOX = re.compile(r"\\(?:boxed|fbox)(?:\s*\{|\s+([^\s$]+))")

@@ -7,7 +7,7 @@ from string import ascii_lowercase
 from upturn.envs.math.answers import final, is_prose, marked, number, numbers_in
 from upturn.envs.math.arithmetic import LITERAL, NotArithmetic, calculate
 from upturn.envs.math.lessons import Lesson, Taught
-from upturn.envs.math.spreadsheets import DecimalMark, as_plain_number
+from upturn.envs.math.spreadsheets import as_plain_number
 from upturn.envs.problems import Problem, Unusable
 from upturn.store.sources import Fields, Row
 
@@ -24,14 +24,13 @@ MAX_REFERENCE_CHARS = 1000
 MAX_PHRASE_WORDS = 3
 
 
-def read_problem(row: Row, mark: DecimalMark | None) -> Taught:
+def read_problem(row: Row) -> Taught:
     question = row.text("question", required=True)
     worked = row.text("solution")
     given = row.text("answer", required="solution" not in row.cells) or worked
     if not question or not given:
         raise Unusable("no question" if given else "no answer")
-    # A cell that is stored as a number has no spelling.
-    reference = _reference(as_plain_number(given, mark if isinstance(row.cells.get("answer"), str) else None))
+    reference = _reference(as_plain_number(given))
     worked = worked or (given if marked(given) else "")
     level = row.text("level").lower().removeprefix("level").strip()
     tags = tuple(filter(None, [row.text("subject").lower(), level and f"level {level}"]))

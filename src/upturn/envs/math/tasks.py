@@ -12,7 +12,7 @@ from upturn.envs.math.answers import number, numbers_in
 from upturn.envs.math.gym import LEVELS, PROGRAMS, gym_problems
 from upturn.envs.math.lessons import Lesson, Taught, key_of, save_lessons
 from upturn.envs.math.sources import FIELDS, read_problem
-from upturn.envs.math.spreadsheets import DecimalMark, require_clear_numbers
+from upturn.envs.math.spreadsheets import warn_of_unclear_numbers
 from upturn.envs.math.targets import target_problems
 from upturn.envs.math.words import STORIES, word_problems
 from upturn.envs.problems import Problem, SourceOptions
@@ -26,7 +26,6 @@ KINDS: dict[str, Collection[str]] = {"words": STORIES, "gym": PROGRAMS, "targets
 
 
 class TaskOptions(SourceOptions):
-    decimal_mark: DecimalMark | None = Field(None, description="in the source's answers; null refuses unclear ones")
     synthesis: Literal["words", "gym", "targets"] = Field("words", description="words, gym or targets, with no source")
     problems: int = Field(3000, ge=1, le=1_000_000, description="how many to synthesise")
     levels: list[Annotated[int, Field(ge=LEVELS[0], le=LEVELS[-1])]] = Field(
@@ -50,10 +49,10 @@ def build_tasks(options: TaskOptions, assets: Path) -> TaskSet:
         return problem
 
     def convert(row: Row) -> Problem:
-        return keep(*read_problem(row, options.decimal_mark))
+        return keep(*read_problem(row))
 
     if options.source:
-        require_clear_numbers(files := options.read_rows(FIELDS), options.decimal_mark)
+        warn_of_unclear_numbers(files := options.read_rows(FIELDS))
         found = options.imported("math", files, convert)
     else:
         dropped: Counter[str] = Counter()
