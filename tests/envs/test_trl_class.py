@@ -134,7 +134,7 @@ def test_an_exception_is_shown_as_trl_shows_it_and_only_public_methods_can_be_ca
 
 def test_a_csv_column_is_converted_only_if_all_of_it_can_be(opened, caplog):
     tasks, _ = opened('prompt,target_value,ok,price\nA,1.5E+01,TRUE,5\nB,７,FALSE,"1,200"\n')
-    rows = [[task.input["row"][key] for key in ("target_value", "ok", "price")] for task in tasks]
+    rows = [[task.input["row"][key] for key in ("targetvalue", "ok", "price")] for task in tasks]
     assert rows == [[15, True, "5"], [7, False, "1,200"]]
     assert "price is '1,200', so that whole column is given as text" in caplog.text
 

@@ -1,5 +1,6 @@
 """A server that goes wrong in the ways that real ones do."""
 
+import io
 import json
 import os
 import subprocess
@@ -43,5 +44,6 @@ def crash() -> str:
     os._exit(3)
 
 
+io.TextIOWrapper(sys.stdout.buffer).detach()  # As version 1 of the SDK does.
 print("Starting up, says a line that is no message.", flush=True)
 server.run(*sys.argv[1:2], **{"host": "127.0.0.1", "port": int(sys.argv[2])} if sys.argv[1:] else {})

@@ -127,6 +127,11 @@ def serve(order: dict[str, Any]) -> NoReturn:
 
 def run_python(arguments: list[str]) -> None:
     """As `python script.py ...` or `python -m module ...` does."""
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):  # Ours remember that their files could seek.
+        mode, errors = "w" if descriptor else "r", "backslashreplace" if descriptor else "strict"
+        stream = os.fdopen(descriptor, mode, 1 if name == "stderr" else -1, "utf-8", errors, closefd=False)
+        setattr(sys, name, stream)
+        setattr(sys, f"__{name}__", stream)
     is_module = arguments[0] == "-m"
     sys.argv = arguments[is_module:]
     sys.path.insert(0, str(Path.cwd() if is_module else Path(arguments[0]).resolve().parent))
