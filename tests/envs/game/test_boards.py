@@ -26,12 +26,12 @@ def test_the_default_keeps_its_promises_against_every_script(lake, tmp_path):
         assert 0 < best_script_share(environment, chosen, tmp_path) <= 0.1
 
 
-def test_no_test_board_is_a_training_board_however_it_is_turned(lake):
+def test_no_test_board_is_a_training_board_however_it_is_turned_or_wherever_the_player_stands(lake):
     shapes = {"train": set(), "validation": set(), "test": set()}
     for task in lake[1]:
         shapes[task.split].add(tuple(shape_of(task.input["rows"])))
     assert all(shapes.values()) and len(set.union(*shapes.values())) == sum(map(len, shapes.values()))
-    assert shape_of(["PO", "_G"]) == shape_of(["G_", "OP"]) == shape_of(["P_", "OG"]) != shape_of(["PG", "_O"])
+    assert shape_of(["PO", "_G"]) == shape_of(["G_", "OP"]) == shape_of(["_P", "OG"]) != shape_of(["PG", "O_"])
 
 
 def test_more_seeds_only_add_tasks_and_another_seed_deals_others(lake, tmp_path):

@@ -14,6 +14,7 @@ Cell = tuple[int, int]  # Row and column.
 State = TypeVar("State", bound=Hashable)
 STEPS: dict[str, Cell] = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 MAX_STATES = 200_000
+WITHOUT_PIECES = str.maketrans("PXS*", "__OO")
 
 
 class GridTable(Table, Generic[State]):
@@ -112,8 +113,8 @@ def beside(cell: Cell, others: Container[Cell]) -> str:
 
 
 def shape_of(rows: Sequence[str]) -> list[str]:
-    """The same for a board, its rotations and its mirror images."""
-    forms = [list(rows)]
+    """The same for a board, its later positions, and their rotations and mirror images."""
+    forms = [[row.translate(WITHOUT_PIECES) for row in rows]]
     for _ in range(3):
         forms.append(["".join(column) for column in zip(*reversed(forms[-1]), strict=True)])
     return min(*forms, *(form[::-1] for form in forms))

@@ -90,7 +90,7 @@ class ArenaTable(LibraryTable):
 
     def position(self) -> str:
         own = {key: value for key, value in vars(self.env).items() if key != "state"}
-        return digest_of_state(own, self.env.state.game_state, self.turn)
+        return digest_of_state(own, self.env.state.game_state)
 
     def copy(self, shared: tuple[object, ...] = ()) -> Self:
         unread = tuple(message for messages in self.env.state.observations.values() for message in messages)

@@ -40,9 +40,6 @@ class LibraryTable(Table):
     def position(self) -> str:
         """Equal for equal states of the game."""
 
-    def start(self) -> str:
-        return self.position()
-
     def reseed(self, seed: int) -> None:
         self._chance = Random(seed).getstate(), np.random.RandomState(seed % 2**32).get_state()
 

@@ -57,7 +57,7 @@ class Worker:
     def deal(self, settings: dict[str, Any]) -> tuple[str, str, tuple[str, ...]]:
         table = _registered(settings)
         try:
-            return table.begin().text, table.start(), table.tags
+            return table.begin().text, table.position(), table.tags
         finally:
             table.close()
 
