@@ -7,10 +7,12 @@ import pytest
 from tests.envs.game.players import dealt, played
 from tests.envs.promises import measure, taught
 from tests.servers import chat_reply, serving
+from tests.test_docs import example
 from upturn.envs import build_environment
 from upturn.envs.contract import check_contract
 from upturn.envs.game import environment as wiring
 from upturn.errors import InputError
+from upturn.store.yaml import parse_yaml
 
 COUNTING = "tests.envs.game.own_games:Counting"
 
@@ -20,6 +22,13 @@ def test_a_users_gymnasium_class_keeps_the_contract_and_has_a_teacher(libraries,
     figures = measure(environment, environment.tasks(tmp_path).tasks, tmp_path, count=4, constants=1)
     assert (figures["teacher"], figures["idle"]) == (1, 0) and environment.has_teacher and random.getstate() == chance
     assert environment.source_files() == [] and "tests.envs.game.own_games" in environment.modules()
+
+
+def test_the_manuals_examples_play(libraries, tmp_path):
+    (libraries.modules / "counting.py").write_text(example("game.md", "# counting.py"))
+    env = parse_yaml(example("game.md", "piles"), "")["env"]
+    environment, tasks = dealt(tmp_path, [*env["game"], "counting:Count"], count=1, levels=["medium"])
+    assert [asyncio.run(taught(environment.world(tmp_path), task))[1] for task in tasks] == [True] * 4
 
 
 def test_a_game_that_raises_hangs_or_dies_costs_a_move_and_goes_on(tmp_path):

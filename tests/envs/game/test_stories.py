@@ -54,6 +54,22 @@ def test_a_users_game_is_read_as_windows_saves_it_and_played_without_the_file(tm
     assert task.question == made.question and verdict.success and verdict.signals["illegal"] == 2
 
 
+def test_a_compiled_game_tells_its_own_story_and_its_interpreter_writes_no_file(tmp_path):
+    import textworld
+
+    options = textworld.GameOptions()
+    options.seeds, options.path, options.kb = (
+        1,
+        str(tmp_path / "games" / "a.z8"),
+        textworld.generator.KnowledgeBase.default(),
+    )
+    textworld.make(options)
+    environment = build_environment({"name": "game", "source": str(tmp_path / "games")})
+    (task,) = environment.tasks(tmp_path).tasks
+    seen, verdict = played(environment, task, tmp_path, "save", "look. script", task.reference)
+    assert [step.text[:5] for step in seen[:2]] == ["Error"] * 2 and "The End" in seen[2].text and verdict.success
+
+
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
