@@ -50,7 +50,7 @@ def test_a_spreadsheets_export_and_a_workbook_give_the_tasks_of_clean_files(tabl
     untidy = [["Items"], [], header, *([*row[:3], f"{row[3]},00 €", row[4]] for row in rows), ["Total", "", "", "1,5"]]
     exported = save(tmp_path / "b/shop", tables | {"item": untidy}, "utf-16", delimiter=";")
     book = openpyxl.Workbook(write_only=True)
-    for name, sheet_rows in tables.items():
+    for name, sheet_rows in {"Read me": [["Exported on Monday"], ["by Ann"]], **tables}.items():
         sheet = book.create_sheet(name)
         for row in sheet_rows:
             sheet.append(row)
@@ -79,6 +79,9 @@ def test_two_files_of_one_name_are_refused(tables, tmp_path):
         (["1", " 2 ", "", "N/A", "3.0"], "INTEGER", [1, 2, None, None, 3]),
         (["1,234.5", "(2)", "$3", "−4"], "REAL", [1234.5, -2, 3, -4]),
         (["1.234,5", "1 000", "12,5%"], "REAL", [1234.5, 1000, 0.125]),
+        (["１２．５", "inf"], "REAL", [12.5, None]),
+        (["Ko\u0308ln\0"], "TEXT", ["Köln"]),
+        (["3 Feb 2024", "March 5, 2024", "07-SEP-2024"], "TEXT", ["2024-02-03", "2024-03-05", "2024-09-07"]),
         (["007", "12"], "TEXT", ["007", "12"]),
         (["1" * 20, "2"], "TEXT", ["1" * 20, "2"]),
         (["$1", "€1"], "TEXT", ["$1", "€1"]),

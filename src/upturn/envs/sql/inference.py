@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from datetime import date
 from typing import Any, Literal
 
@@ -12,11 +13,15 @@ from upturn.store.formats.text import warn_once
 
 Mark = Literal[".", ","]
 # Among numbers or dates these are blanks. Among words they are words: NA is Namibia.
-MISSING = re.compile(r"[-–—?.]|--|n/?a|n\.a\.|nan|null|none|nil|\\N|#[a-z/0]+[!?]?", re.IGNORECASE)
+MISSING = re.compile(r"[-–—?.]|--|n/?a|n\.a\.|nan|-?inf|null|none|nil|\\N|#[a-z/0]+[!?]?", re.IGNORECASE)
 CURRENCY = re.compile(r"^([-+(]?)\s*([$€£¥₹]|USD|EUR|GBP|CHF)\s*|\s*([$€£¥₹]|USD|EUR|GBP|CHF)(?=\)?$)")
 DATE = re.compile(r"(\d{1,2}|\d{4})([./-])(\d{1,2})\2(\d{4}|\d{1,2})(?:[ T](\d{1,2})(:\d\d(?::\d\d)?))?", re.ASCII)
 MAX_DIGITS = 18  # More do not fit SQLite's integers, and are an identifier anyway.
-MOSTLY = 0.8
+MOSTLY = 0.6
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"({'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+SPELT_DATE = re.compile(rf"(?:(\d\d?)[ -]{_MONTH}|{_MONTH} (\d\d?)),?[ -](\d{{4}})", re.IGNORECASE | re.ASCII)
+NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x2212: ord("-")}  # Full-width forms, and the minus.
 
 
 def _form(mark: str, others: str) -> re.Pattern[str]:
@@ -65,7 +70,7 @@ class Column:
 
     def _dates(self) -> dict[Any, str]:
         """In ISO form, so that they sort and SQLite's functions take them."""
-        found = [DATE.fullmatch(text) for text in self._texts]
+        found = [DATE.fullmatch(SPELT_DATE.sub(_in_figures, text)) for text in self._texts]
         if not all(found) or not all(value is None or isinstance(value, str) for value in self.values):
             return {}
         readings = [[_iso(match, day_first) for match in found if match] for day_first in (True, False)]
@@ -97,7 +102,7 @@ def _plain(place: str, column: str, cell: Any) -> Any:
     if isinstance(cell, dict | list):
         cell = json.dumps(cell, ensure_ascii=False, default=str)
     if isinstance(cell, str):
-        text = cell.strip().encode("utf-8", "replace").decode()
+        text = unicodedata.normalize("NFC", cell.rstrip("\0").strip().encode("utf-8", "replace").decode())
         return text.lower() if text.lower() in ("true", "false") else text or None
     if isinstance(cell, float):
         return (float(cell) if isinstance(cell, Shown) else cell) if math.isfinite(cell) else None
@@ -106,7 +111,7 @@ def _plain(place: str, column: str, cell: Any) -> Any:
 
 def _bare(text: str) -> str:
     """Without its currency, and with a minus for an accountant's brackets."""
-    text = CURRENCY.sub(lambda found: found[1] or "", text.replace("\u2212", "-"))
+    text = CURRENCY.sub(lambda found: found[1] or "", text.translate(NARROW))
     if text[:1] + text[-1:] == "()" or (text.endswith("-") and text[:1].isdigit()):
         return "-" + text.strip("()-").strip()
     return text
@@ -125,6 +130,10 @@ def _number(text: str, mark: str) -> int | float:
     if text.endswith("%"):  # As a spreadsheet holds it.
         return float(f"{float(plain) / 100:.15g}")
     return int(plain) if plain.lstrip("-").isdigit() else float(plain)
+
+
+def _in_figures(match: re.Match[str]) -> str:
+    return f"{match[5]}-{MONTHS.index((match[2] or match[3]).lower()) + 1}-{match[1] or match[4]}"
 
 
 def _iso(match: re.Match[str], day_first: bool) -> str:

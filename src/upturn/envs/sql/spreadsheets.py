@@ -1,5 +1,6 @@
 """CSV files, workbooks and Parquet files as one SQLite database, with a table for each file or sheet."""
 
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,6 +14,8 @@ from upturn.envs.sql.syntax import quote
 from upturn.errors import InputError
 from upturn.store.formats.text import warn_once
 from upturn.store.readers import Sheet, read_sheets, unpacked_name
+
+NOTES = re.compile(r"read ?me|notes?|info|about|cover|instructions", re.IGNORECASE)
 
 
 def load_tables(files: list[Path], target: Path, database: str, access: Access, mark: Mark | None) -> None:
@@ -37,13 +40,20 @@ def _sheets(files: list[Path], is_excluded: Callable[[str], bool]) -> Iterator[t
             stem = f"{file.parent.name}_{stem}"
         if is_excluded(stem):
             continue
-        if not (sheets := [sheet for sheet in read_sheets(file) if sheet.header]):
-            warn_once(f"{file}: the file is empty, and makes no table")
-        for sheet in sheets:
+        for sheet in (sheets := _tables_in(file)):
             name = stem if len(sheets) == 1 else sheet.name if len(files) == 1 else f"{stem}_{sheet.name}"
             if (first := taken.setdefault(name.lower(), file)) != file:
                 raise InputError(f"{first} and {file} would both be the table {name}; rename or remove one")
             yield name, file, sheet
+
+
+def _tables_in(file: Path) -> list[Sheet]:
+    if not (sheets := [sheet for sheet in read_sheets(file) if sheet.header]):
+        warn_once(f"{file}: the file is empty, and makes no table")
+    notes = [s.name for s in sheets if len(sheets) > 1 and len(s.header) == 1 and NOTES.fullmatch(s.name)]
+    for name in notes:
+        warn_once(f"{file}: the sheet {name} is taken for notes, and is not read")
+    return [sheet for sheet in sheets if sheet.name not in notes]
 
 
 def _typed(file: Path, sheet: Sheet, header: tuple[str, ...], mark: Mark | None) -> dict[str, tuple[str, list[Any]]]:
