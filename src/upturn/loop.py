@@ -84,7 +84,8 @@ class Loop:
     def collect(self, draw: int = 0) -> list[Group]:
         rl = self.settings.rl
         choose = partial(self.recipe.curriculum.choose, seed=self.settings.seed, step=self.step, draw=draw)
-        if shares := self.runner.environment.shares:
+        tags = {tag for task in self.tasks for tag in task.tags}  # A share with no task goes to the others.
+        if shares := {tag: share for tag, share in self.runner.environment.shares.items() if tag in tags}:
             counts = apportion(shares, rl.tasks_per_step, self.settings.seed, self.step, draw)
             pools = [([task for task in self.tasks if tag in task.tags], count) for tag, count in counts.items()]
         else:
