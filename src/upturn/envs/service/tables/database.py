@@ -105,8 +105,10 @@ class Database:
     def _index(self, table: Table, column: str) -> None:
         if (table.name, column) not in self._indexed:
             self._indexed.add((table.name, column))
+            name = f"upturn_{len(self._indexed)}"
             with suppress(sqlite3.OperationalError):  # Such as for a collation that only the user's program has.
-                self._connection.execute(f"CREATE INDEX upturn_{len(self._indexed)} ON {quoted(table.name)} ({column})")
+                self._connection.execute(f"CREATE INDEX {name} ON {quoted(table.name)} ({column})")
+                self._connection.execute(f"ANALYZE {name}")  # So that a lookup takes its most selective index.
 
     def _watch(self, number: int, table: Table) -> None:
         for event, sides in {"INSERT": ["NEW"], "UPDATE": ["OLD", "NEW"], "DELETE": ["OLD"]}.items():
