@@ -139,6 +139,14 @@ def test_a_judge_decides_assertions_and_an_unreadable_reply_is_no_failure(retail
             service.passes(task, write, "4.5, oddly")
 
 
+def test_a_reference_write_that_is_refused_is_reported_and_a_failed_lookup_is_not(retail, files, caplog):
+    files["tasks.json"].append(entry("3", ("modify_pending_order_items", {"order_id": "P", **SWAP})))
+    files["db.json"]["users"]["ann"]["payment_methods"]["gift"]["balance"] = "25"
+    retail()
+    assert "item 4: the reference's modify_pending_order_items is refused" in caplog.text
+    assert "item 1" not in caplog.text
+
+
 def test_a_model_opens_in_its_own_words(retail):
     with model(lambda messages: "Hi, I want it." if "thing 0" in messages[0]["content"] else "") as models:
         service = retail(models, user="m")

@@ -53,6 +53,7 @@ class ServiceEnvironment(SourceOptions, Environment):
     )
 
     source: str | None = Field(None, min_length=1, description="a tau2 retail folder, or SQLite files; null is `desk`")
+    columns: dict[str, str] = Field({}, description="has no use here")
     desk: Literal["orders", "tables", "diagnosis"] = Field("orders", description="orders, tables or diagnosis")
     count: PositiveInt = Field(2400, le=1_000_000, description="of synthesised tasks")
     withheld: float = Field(0.5, ge=0, le=1, description="the share of them in which the agent must ask for a fact")

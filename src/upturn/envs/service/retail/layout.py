@@ -38,10 +38,11 @@ class Address(Record):
 
 class PaymentMethod(Record):
     source: str
+    balance: float | None = None
 
     @model_validator(mode="after")
     def _gift_cards_have_a_balance(self) -> "PaymentMethod":
-        if self.source == "gift_card" and not isinstance(getattr(self, "balance", None), int | float):
+        if self.source == "gift_card" and self.balance is None:
             raise ValueError("a gift card needs a balance")
         return self
 

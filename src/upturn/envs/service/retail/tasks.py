@@ -1,17 +1,20 @@
 """From a retail folder to its catalog and its problems."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from upturn.envs.problems import Problem
 from upturn.envs.service.goals import Fact, Goal
+from upturn.envs.service.overlay import Change
 from upturn.envs.service.retail import layout
 from upturn.envs.service.retail.desk import RetailDesk
 from upturn.envs.service.retail.shop import Shop
 from upturn.errors import InputError
 from upturn.records import Split
 from upturn.store.folders import SPLIT_NAMES
+from upturn.store.formats.text import warn_once
 from upturn.store.readers import read_text
 from upturn.tools import BadCall
 
@@ -26,7 +29,7 @@ def is_retail(source: Path) -> bool:
 
 
 def read_catalog(folder: Path) -> dict[str, Any]:
-    records = layout.read_as(layout.Shop, folder / RECORDS).model_dump()
+    records = layout.read_as(layout.Shop, folder / RECORDS).model_dump(exclude_unset=True)
     if not (policy := read_text(folder / POLICY).strip()):
         raise InputError(f"{folder / POLICY}: the file is empty")
     return {"policy": policy, "records": records}
@@ -47,13 +50,23 @@ def problems(folder: Path, shop: Shop) -> Iterator[Problem]:
         if entry.initial_state:
             raise InputError(f"{where}: an initial_state is not read; make those changes in {RECORDS}")
         question, goal = _goal(entry)
-        try:
-            goal = RetailDesk(shop).reached(goal)
-        except BadCall as fault:
-            raise InputError(f"{where}: a reference action does not fit the retail tools: {fault}") from None
+        goal.changes = _replayed(goal, RetailDesk(shop), where)
         split = splits.get(entry.id, "train" if splits else None)
         tag = "changes" if goal.changes else "tells" if goal.statements else "declines"
         yield Problem(question, goal.reference(), {"id": entry.id}, (tag,), family=goal.scenario, split=split)
+
+
+def _replayed(goal: Goal, desk: RetailDesk, where: str) -> list[Change]:
+    """A lookup may be meant to fail. So may a write, but a mistyped id would leave a task that asks for nothing."""
+    for call in goal.calls():
+        try:
+            seen = desk.run(call)
+        except BadCall as fault:
+            cause = json.dumps(str(fault), ensure_ascii=False)[1:-1]  # Without control characters.
+            raise InputError(f"{where}: a reference action does not fit the retail tools: {cause}") from None
+        if "tool_error" in seen.signals and not desk.is_lookup(call.name):
+            warn_once(f"{where}: the reference's {call.name} is refused, and so not required: {seen.text!r}")
+    return desk.state.changes()
 
 
 def _goal(entry: layout.Entry) -> tuple[str, Goal]:
