@@ -8,7 +8,7 @@ from tests.doubles import TASK, ScriptedSampler, episode_of, runner_for, turn_of
 from tests.servers import chat_reply, serving
 from upturn import settings
 from upturn.envs import build_environment
-from upturn.recipes import build_recipe
+from upturn.recipes import build_recipe, read_recipe, recipe_names
 from upturn.store.yaml import parse_yaml
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -72,3 +72,20 @@ def test_an_environment_with_a_simulated_user(tmp_path, monkeypatch, tokenizer):
     assert episode.verdict.success and episode.turns[0].observation[0]["content"] == "It is 100."
     assert [message["content"] for message in heard[1][1:]] == ["Which?", "It is 100.", "Sure?"]
     assert "100" in heard[0][0]["content"] and "100" not in str(episode.opening)
+
+
+def test_the_page_of_systems_agrees_with_the_recipes():
+    listed = re.findall(r"^\| (.+?) \| \[`(\w+)`\]", (DOCS / "systems.md").read_text(), re.MULTILINE)
+    assert set(listed) == {(system, name) for name in recipe_names() for system in read_recipe(name).systems}
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "code", page.read_text(), flags=re.DOTALL)
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / file if file else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, file, anchor)
