@@ -40,6 +40,9 @@ def test_the_final_answer_is_found(text, answer):
         (r"\text{Evelyn}", "evelyn"),
         (r"90^\circ", "90"),
         ("0.00001", "1e-5"),
+        ("25%", "0.25"),
+        ("12.5%", "12.5"),
+        ("25", r"\boxed{25\%}"),
     ],
 )
 def test_other_spellings_are_right(match, reference, given):
@@ -51,6 +54,7 @@ def test_other_spellings_are_right(match, reference, given):
     [
         ("18", ""),
         ("18", "-18"),
+        ("25%", "26%"),
         ("10000000000000001", "10000000000000000"),
         ("18", "17, 18, 19"),
         ("18", r"\boxed{18} or rather \boxed{19}"),
@@ -84,3 +88,8 @@ def test_an_answer_that_takes_for_ever_is_wrong_and_the_next_is_graded_from_any_
 def test_a_synthesised_problem_needs_its_result_and_not_its_sum():
     assert match_exactly("12", "12.0").right and match_exactly("1/2", r"So we get \boxed{\frac{1}{2}}").right
     assert not match_exactly("12", "5+7").right and not match_exactly("1/2", "2/4").right
+    for text in ("x = 12", r"\boxed{5+7=12}", r"\boxed{12 \text{ pens}}", "She then has 5 + 7 = 12 pens."):
+        assert match_exactly("12", text).right
+    assert match_exactly("-1/2", r"That makes $-\frac{1}{2}$ in all.").right
+    for text in ("The total is 24 - 12", "The total is 24-12", r"That makes $\frac{5}{12}$", "12 = 5+7", "12x"):
+        assert not match_exactly("12", text).right

@@ -67,6 +67,15 @@ def numbers_in(text: str) -> list[str]:
     return re.findall(NUMBER, plain(text))
 
 
+def result_in(text: str) -> Fraction | None:
+    """The number that it comes to: the last in a sentence, or what follows the last `=`. A sum comes to none."""
+    if is_prose(text):
+        slashed = re.sub(r"\\frac\{(-?\d+)\}\{(\d+)\}", r"\1/\2", plain(text))
+        text = (re.findall(rf"{NUMBER}(?: ?(?:[-+*/×]|\\times) ?{NUMBER})*", slashed) or [""])[-1]
+    without_unit = re.sub(r"\\(?:text\w*|mathrm|mbox)\{[A-Za-z ]*\}\Z", "", text)
+    return number(without_unit.rpartition("=")[2], reduced=True)
+
+
 def as_latex(text: str) -> str:
     """What Python and SymPy print, such as `2*pi*x**2`, in the spelling that math-verify reads."""
     text = re.sub(r"\*\*(-?\w+(?:\.\d+)?)", r"^{\1}", text).replace("**", "^")

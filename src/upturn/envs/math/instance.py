@@ -11,7 +11,7 @@ from upturn.envs.math.answers import final, marked, number, numbers_in
 from upturn.envs.math.arithmetic import LITERAL
 from upturn.envs.math.matching import Match, match_exactly
 from upturn.envs.math.running import Runner
-from upturn.envs.math.targets import closeness, fault_in
+from upturn.envs.math.targets import closeness, expression_in, fault_in
 from upturn.records import Message, Task, Verdict
 from upturn.tools import NotHeard, Observation, run_detached, tool
 
@@ -105,7 +105,7 @@ class Proving(_Answering):
     @tool
     async def check(self, expression: str) -> Observation:
         """Have it checked."""
-        fault = fault_in(expression, self.task.input["numbers"], self.task.input["target"])
+        fault = fault_in(expression_in(expression), self.task.input["numbers"], self.task.input["target"])
         return self._count(Observation(f"Error: {fault}", signals={"tool_error": 1.0}) if fault else Observation("OK"))
 
     @tool
@@ -116,8 +116,7 @@ class Proving(_Answering):
     async def verdict(self) -> Verdict | None:
         if self.task.reference is None:
             return None
-        given = re.sub(r"\\times|\\cdot|×", "*", final(self.given or ""))
-        statement = given, self.task.input["numbers"], self.task.input["target"]
+        statement = expression_in(self.given or ""), self.task.input["numbers"], self.task.input["target"]
         return self._verdict(Match(fault_in(*statement) is None, None), closeness(*statement))
 
 

@@ -12,7 +12,7 @@ from fractions import Fraction
 from importlib.util import find_spec
 
 from upturn.envs.math import worker
-from upturn.envs.math.answers import as_latex, final, is_prose, number, numbers_in, plain
+from upturn.envs.math.answers import as_latex, final, is_prose, number, plain, result_in
 from upturn.errors import InputError
 
 MAX_VOTE_CHARS = 200
@@ -31,9 +31,7 @@ def require(module: str) -> None:
 
 def match_exactly(reference: str, text: str) -> Match:
     """The answer must be worked out: the sum that the question asks for is equal to its result, but is no answer."""
-    given = final(text)
-    value = number((numbers_in(given) or [""])[-1] if is_prose(given) else given, reduced=True)
-    if value is None:
+    if (value := result_in(final(text))) is None:
         return Match(False, None)
     return Match((wanted := number(reference)) is not None and _same(wanted, value), str(value))
 
@@ -65,7 +63,9 @@ class Matcher:
             return Match(word == plain(reference).casefold(), word[:MAX_VOTE_CHARS])
         right, spelt = self._ask(_for_parser(reference), _for_parser(given))
         vote = spelt if value is None else str(value)
-        return Match(right or plain(given) == plain(reference), vote and vote[:MAX_VOTE_CHARS])
+        # math-verify lets a percent sign be left out only after a whole number.
+        bare = {re.sub(r"(?<=\d) ?\\?%\Z", "", plain(each)) for each in (reference, given)}
+        return Match(right or len(bare) == 1, vote and vote[:MAX_VOTE_CHARS])
 
     def close(self) -> None:
         _end_all(self._idle)

@@ -3,12 +3,14 @@
 A checker needs only the statement to accept one, or to say what is wrong with it.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 from random import Random
 
+from upturn.envs.math.answers import final, plain
 from upturn.envs.math.arithmetic import LITERAL, NotArithmetic, calculate
 from upturn.envs.math.lessons import Lesson, Taught
 from upturn.envs.problems import Problem
@@ -20,6 +22,11 @@ WORDINGS = (
     "Combine {numbers} into {target}.",
     "Write {target} with the numbers {numbers}.",
 )
+
+
+def expression_in(text: str) -> str:
+    """With Python's signs for those of LaTeX and of print."""
+    return re.sub(r"\\div|÷", "/", re.sub(r"\\times|\\cdot|×", "*", plain(final(text))))
 
 
 def fault_in(expression: str, numbers: Sequence[int], target: int) -> str | None:

@@ -33,6 +33,14 @@ def forbid_code() -> None:
     sympy_parser.stringify_expr = guarded
 
 
+def allow_percentages() -> None:
+    """latex2sympy 1.11 fails on each one under ANTLR 4.9, which DVC needs: it asks its parser for a rule it lacks."""
+    from latex2sympy2_extended.antlr_parser import PSParser  # type: ignore[import-untyped]
+
+    if not hasattr(PSParser.AtomContext, "FUNC_GAMMA"):
+        PSParser.AtomContext.FUNC_GAMMA = lambda _: None
+
+
 def compare(reference: str, answer: str) -> tuple[bool, str | None]:
     """Whether they are equal, and the answer in a spelling that equal ones tend to share."""
     from math_verify import parse, verify
@@ -49,6 +57,7 @@ def main() -> None:
     replies, sys.stdout = sys.stdout, sys.stderr
     logging.disable()
     forbid_code()
+    allow_percentages()
     compare(r"\boxed{\frac{x}{2}}", "It is 1/2")  # Lazy imports are not to count against the first answer.
     if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_AS)[1] == resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_AS, (MEGABYTES * 2**20,) * 2)
