@@ -42,7 +42,7 @@ def printed_by(outcome: Outcome) -> str:
 
 
 def run_alone(sandbox: Sandbox, code: str, most: int) -> Observation:
-    start = "import os; os.dup2(2, 1); sys.exit(0 if run_cell(sys.stdin.read(), {'__name__': '__main__'}) else 1)"
+    start = "import os; os.dup2(2, 1); sys.exit(0 if run_cell(sys.stdin.read(), new_main()) else 1)"
     outcome = sandbox.run(["python", "-u", "-c", f"{_source('cell')}\n{start}"], stdin=code)
     stopped = STOPPED[outcome.limit] if outcome.limit or outcome.status not in (0, 1) else ""
     return shown(printed_by(outcome), most, ran=outcome.ok, stopped=stopped)
@@ -62,7 +62,7 @@ class Interpreter:
     """`functions` gives each function's name in Python, the name that its calls report, and its parameters."""
 
     def __init__(self, sandbox: Sandbox, functions: Sequence[tuple[str, str, Sequence[str]]]) -> None:
-        start = f"{_source('cell')}\n{_source('kernel')}\nserve(run_cell)"
+        start = f"{_source('cell')}\n{_source('kernel')}\nserve(run_cell, new_main())"
         self._process = sandbox.hold(["python", "-u", "-c", start], files={"functions": json.dumps(functions).encode()})
 
     def send(self, message: Mapping[str, str]) -> Pause:

@@ -6,6 +6,12 @@ import sys
 FILE = "<cell>"
 
 
+def new_main() -> "dict[str, object]":
+    """The names of an empty `__main__`, which is where pickle and multiprocessing look for what a cell defines."""
+    sys.modules["__main__"] = module = type(sys)("__main__")
+    return vars(module)
+
+
 def run_cell(code: str, names: "dict[str, object]") -> bool:
     """Whether it ran without an error. One is printed in a line, after the output."""
     if "random" in code and "random" not in sys.modules:
@@ -19,6 +25,8 @@ def run_cell(code: str, names: "dict[str, object]") -> bool:
         if value is not None:
             print(value)
     except SystemExit as leaving:
+        if isinstance(leaving.code, str):
+            print(leaving.code)
         return not leaving.code
     except BaseException as error:
         line, frame = None, error.__traceback__

@@ -13,7 +13,7 @@ class ToolError(Exception):
     """The call of a tool was refused."""
 
 
-def serve(run_cell: "Callable[[str, dict[str, object]], bool]") -> None:
+def serve(run_cell: "Callable[[str, dict[str, object]], bool]", names: "dict[str, object]") -> None:
     hearing, speaking = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -33,7 +33,7 @@ def serve(run_cell: "Callable[[str, dict[str, object]], bool]") -> None:
 
         return call
 
-    names: dict[str, object] = {"__name__": "__main__", "ToolError": ToolError}
+    names["ToolError"] = ToolError
     with os.fdopen(os.open("functions", os.O_RDONLY)) as file:
         names.update({entry[0]: function(*entry) for entry in json.load(file)})
     os.unlink("functions")  # noqa: PTH108  pathlib is slow to import.

@@ -18,7 +18,7 @@ from upturn.records import Message, Task, Verdict
 from upturn.sandboxes import Sandbox
 from upturn.sandboxes.bubblewrap import Bubblewrap
 from upturn.tools import BadCall, Observation, Tool, ToolCall, run_detached, tool, tools_of
-from upturn.wrappers import Wrapped, Wrapper
+from upturn.wrappers import Wrapped, Wrapper, with_instruction
 
 TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "array": "list", "object": "dict"}
 
@@ -60,12 +60,9 @@ class _Cells(Wrapped):
         self.cells = self.failed_cells = 0
 
     async def opening(self) -> list[Message]:
-        first, *rest = opening = await self.inner.opening()
-        if not (functions := "\n".join(map(_signature, self.inner.tools))):
-            return opening
-        if first["role"] == "system":
-            return [{**first, "content": f"{first['content']}\nFunctions:\n{functions}"}, *rest]
-        return [{"role": "system", "content": f"Functions:\n{functions}"}, *opening]
+        opening = await self.inner.opening()
+        functions = "\n".join(map(_signature, self.inner.tools))
+        return with_instruction(opening, f"Functions:\n{functions}") if functions else opening
 
     @property
     def tools(self) -> list[Tool]:

@@ -50,6 +50,11 @@ def test_code_shows_its_output_its_last_value_or_its_error_and_keeps_nothing(cou
     assert verdict.signals == {"answered": 1, "tool_calls": 5, "tool_errors": 2, "partial": 1}
 
 
+def test_what_code_defines_can_be_sent_to_a_pool_and_its_parting_words_are_shown(course):
+    pooled = "from multiprocessing import Pool\ndef f(x): return x * x\nwith Pool(1) as pool: print(pool.map(f, [3]))"
+    assert course([python(pooled), python("import sys; sys.exit('no root')")])[0] == ["[9]", "no root"]
+
+
 def test_a_sum_gives_the_same_with_and_without_the_sandbox():
     for code in ("-(7+5)/4*0.1", "2*-3", "1/0", "07+1"):
         assert asyncio.run(Runner(Bubblewrap(), 99)(code)) == run_alone(Bubblewrap(), code, 99)
@@ -87,6 +92,9 @@ def test_the_checker_says_what_is_wrong_and_any_expression_that_checks_is_right(
     seen, verdict, _ = course([*checks, answer("2-5+9 = 6")], TARGET)
     told = ["4 too little", "2 is not used", "6 is not one of", "not allowed", "OK"]
     assert all(words in text for words, text in zip(told, seen, strict=False)) and verdict.success
+    typeset = r"\boxed{\left(9 − 5\right) + 2}"
+    seen, verdict, _ = course([ToolCall("check", {"expression": typeset}), answer(typeset)], TARGET)
+    assert seen[0] == "OK" and verdict.success
     near = course([answer("9-5-2")], TARGET)[1]
     assert not near.success and 0 < near.signals["partial"] < 0.5
 
