@@ -69,6 +69,13 @@ def test_a_file_of_secrets_is_not_copied_into_the_assets(opened, pantry, tmp_pat
         opened(**pantry | {"files": str(tmp_path / "files")})
 
 
+def test_neither_the_table_of_tasks_nor_the_project_is_copied_to_the_agent(opened, pantry, tmp_path):
+    with pytest.raises(InputError, match=r"tasks\.jsonl holds the tasks' answers"):
+        opened(**pantry | {"files": pantry["files"].removesuffix("files")})
+    with pytest.raises(InputError, match="assets holds the tasks' answers"):
+        opened(**pantry | {"files": str(tmp_path)})
+
+
 @pytest.mark.parametrize(
     ("written", "message"),
     [
@@ -78,6 +85,7 @@ def test_a_file_of_secrets_is_not_copied_into_the_assets(opened, pantry, tmp_pat
         ({"comand": "x"}, "did you mean command"),
         ({"command": "x", "url": "http://localhost:1/mcp"}, r"needs \$\{PORT\}"),
         ({"command": "x", "cwd": "/srv"}, "see env.files"),
+        ({"command": "x", "args": ["${input:folder}"]}, "only an editor can ask"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(read, written, message):

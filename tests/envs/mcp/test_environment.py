@@ -111,6 +111,7 @@ def test_a_spreadsheet_gives_the_same_tasks_as_json(opened, tmp_path):
         ({"state": [{"tool": "dunp", "contains": "x"}]}, "state: there is no tool dunp; did you mean dump"),
         ({"state": [{"tool": "dump"}]}, "state.0: it needs equals, contains or lacks"),
         ({"calls": [{"tool": "who"}]}, "calls: who: 'name' is a required property"),
+        ({"calls": [{"function": "whom"}]}, "calls: there is no tool whom"),
         ({"setup": "load it"}, "setup should be JSON"),
         ({"servers": "dusk"}, "there is no server dusk"),
     ],

@@ -49,6 +49,8 @@ class Server(Options):
             raise ValueError("with a command and a url, each episode starts a server, so the url needs ${PORT}")
         if self.type in ("http", "sse") and not self.url:
             raise ValueError(f"its type is {self.type}, so it needs a url")
+        if any("${input:" in text for text in self.texts):
+            raise ValueError("only an editor can ask for ${input:...}; write ${NAME}, and set that variable")
         refuse_secrets(self.env | self.headers, [*self.args, self.url or ""])
         return self
 

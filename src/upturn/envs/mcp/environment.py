@@ -26,6 +26,7 @@ from upturn.envs.problems import SourceOptions
 from upturn.errors import InputError, suggestion
 from upturn.parts import import_member
 from upturn.records import Task
+from upturn.store.sources import files_in, is_local
 from upturn.tasks import TaskSet
 from upturn.tools import ToolCall, run_to_end, speech
 
@@ -61,7 +62,9 @@ class McpEnvironment(SourceOptions, Environment):
         rows = self.read_rows(FIELDS) if self.source else None
         self.check()
         assets.mkdir(parents=True, exist_ok=True)
-        workspace.pack(self._workspace(), assets)
+        places, tables = self._workspace(), files_in(Path(self.source)) if self.source and is_local(self.source) else []
+        workspace.refuse_answers(places, [*tables, assets])
+        workspace.pack(places, assets)
         offered = self.tools or (None if self.servers else desk_tasks.OFFERED)
         catalog = self._catalogs[assets] = Catalog.of(self._servers, self._listing(assets), offered)
         for probe in self.probes or ():

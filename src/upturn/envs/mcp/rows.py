@@ -24,7 +24,7 @@ FIELDS = {
     "tags": ("tag", "category"),
 }
 TAKEN = {"split", *FIELDS, *(name for usual in FIELDS.values() for name in usual)}
-SPELLINGS = {"name": "tool", "args": "arguments", "kwargs": "arguments", "input": "arguments"}
+SPELLINGS = {"name": "tool", "function": "tool", "args": "arguments", "kwargs": "arguments", "input": "arguments"}
 
 
 def problem_of(row: Row, catalog: Catalog, *, has_checker: bool) -> Problem:
@@ -88,7 +88,8 @@ def _usual(entry: Any) -> Any:
     """OpenAI's tool calls are read too. Parquet gives every entry the keys of all others, with nulls."""
     if not isinstance(entry, Mapping):
         return entry
-    entry = {SPELLINGS.get(k, k): v for k, v in (entry.get("function") or entry).items() if v is not None}
+    call = entry["function"] if isinstance(entry.get("function"), Mapping) else entry
+    entry = {SPELLINGS.get(key, key): value for key, value in call.items() if value is not None}
     if isinstance(entry.get("arguments"), str):
         with suppress(ValueError, RecursionError):
             entry["arguments"] = json.loads(entry["arguments"])

@@ -2,7 +2,7 @@
 
 import re
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from upturn.envs.mcp.config import Server
@@ -48,6 +48,17 @@ def _walk(path: Path) -> Iterator[Path]:
         for inner in sorted(path.iterdir()) if path.is_dir() else ():
             if not (inner.is_symlink() and inner.is_dir() and path.resolve().is_relative_to(inner.resolve())):
                 yield from _walk(inner)
+
+
+def refuse_answers(places: Mapping[str, Path], holders: Iterable[Path]) -> None:
+    """`holders` are the files and folders with the tasks' answers, which a server's tools could show to the agent."""
+    copied = {path.resolve() for path in places.values()}
+    for holder in holders:
+        if holder.resolve() in copied:
+            raise InputError(
+                f"{holder} holds the tasks' answers, and would be copied into the agent's working folder; "
+                "keep it outside env.files and the folders that the servers' arguments name"
+            )
 
 
 def pack(places: Mapping[str, Path], assets: Path) -> None:
