@@ -123,6 +123,16 @@ def test_rewards_add_up_and_none_is_left_out(opened):
     assert played(world, task, "no")[1] is None
 
 
+def unbatched(**_):
+    return 1.0
+
+
+def test_a_reward_function_that_returns_no_list_is_named(opened):
+    (task,), world = opened([chat("Go.", targetValue=5)], reward_funcs=[f"{HERE}:unbatched"])
+    with pytest.raises(TypeError, match="unbatched should return one reward for each completion"):
+        played(world, task)
+
+
 def test_an_exception_is_shown_as_trl_shows_it_and_only_public_methods_can_be_called(opened):
     (task,), world = opened("Prompt,Target value\nGo.,5\n", options={"start": 2})
     calls = [("add", {"amount": -1}), ("_hidden", {}), ("reset", {}), ("add", {"amount": 3})]

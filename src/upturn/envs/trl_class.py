@@ -191,7 +191,11 @@ class TrlInstance(Instance):
         rewards = [await self._run(self.made.get_reward)] if hasattr(self.made, "get_reward") else []
         for name in self.environment.reward_funcs:
             function = import_member(name, "env.reward_funcs")
-            (reward,) = await self._run(partial(function, **_taken_by(function, self._batch_of_one())))
+            batch = await self._run(partial(function, **_taken_by(function, self._batch_of_one())))
+            try:
+                (reward,) = batch
+            except (TypeError, ValueError):
+                raise TypeError(f"{name} should return one reward for each completion, not {batch!r:.60}") from None
             rewards.append(reward)
         given = [float(reward) for reward in rewards if reward is not None]
         return self.environment.verdict_on(sum(given)) if given else None
