@@ -1,9 +1,10 @@
 import asyncio
+from copy import copy
 from pathlib import Path
 
 import pytest
 
-from tests.doubles import TASK, Notes, play
+from tests.doubles import TASK, Notebook, Notes, play
 from tests.envs.promises import measure
 from tests.servers import chat_reply, serving
 from upturn.envs import build_environment
@@ -12,7 +13,7 @@ from upturn.errors import InputError
 from upturn.recipes import environment_of
 from upturn.records import Stop, Task
 from upturn.settings import Settings
-from upturn.tools import ToolCall
+from upturn.tools import BadCall, ToolCall, tool
 
 FINISH = ToolCall("finish", {})
 STORY = Task("notes", "train", "Ann has pens. She buys 12 more. Write x.", {}, "x", family="x")
@@ -130,3 +131,64 @@ def test_a_recipe_brings_its_wrappers_unless_the_params_have_them():
 def test_a_bad_wrapper_is_refused(wrapper, message):
     with pytest.raises(InputError, match=message):
         build_environment({"name": "sql", "wrappers": [wrapper]})
+
+
+class Picky(Notebook):
+    """It refuses a call that fits its schema, and counts the calls that it is given."""
+
+    given = 0
+
+    @tool
+    async def write(self, text: str):
+        type(self).given += 1
+        if not text:
+            raise BadCall("write something")
+        return await super().write(text)
+
+
+class Copied(Picky):
+    async def snapshot(self):
+        other = copy(self)
+        other.notes = [*self.notes]
+        return other
+
+
+def notes_around_a_wrong_answer(kind, wrappers, calls):
+    class Own(Notes):
+        def start(self, task, assets):
+            return kind(task, 0)
+
+    async def played():
+        async with Attempt(Own(wrappers=wrappers).world(Path()), TASK) as attempt:
+            await attempt.replay(calls)
+            before = [*innermost(attempt.instance).notes]
+            while (await attempt.call(FINISH)).signals.get("fault"):
+                pass
+            return before, innermost(attempt.instance).notes
+
+    def innermost(instance):
+        return innermost(instance.inner) if hasattr(instance, "inner") else instance
+
+    kind.given = 0
+    return asyncio.run(played())
+
+
+def test_a_refused_call_does_not_shift_the_faults_when_an_answer_is_taken_back():
+    calls = [write(text.strip()) for text in "a b c d e f g h"]
+    before, after = notes_around_a_wrong_answer(Picky, [{"use": "unreliable", "rate": 0.4}, "retry"], calls)
+    assert before == after and 0 < len(after) < 8
+
+
+def test_an_instance_that_can_be_copied_does_no_work_twice_when_an_answer_is_taken_back():
+    assert notes_around_a_wrong_answer(Copied, ["retry"], [write("a"), write("b")]) == (["a", "b"], ["a", "b"])
+    assert Copied.given == 2
+
+
+def test_a_whole_line_such_as_an_example_or_a_board_is_no_premise():
+    task = Task("notes", "train", "Write x for\n12", {}, "x", family="x")
+    assert course({"use": "premise", "share": 1.0}, [], task)[0] == task.question
+
+
+def test_a_misspelt_unreliable_tool_is_pointed_out(caplog):
+    course({"use": "unreliable", "tools": ["wirte"]}, [])
+    assert "wirte" in caplog.text

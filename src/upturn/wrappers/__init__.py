@@ -1,6 +1,7 @@
 """Wrappers change how the tasks of any environment are played."""
 
 import re
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from upturn.envs import Budget, Instance, World
 from upturn.envs.world import Wrapper
 from upturn.records import Message, Task, Verdict
-from upturn.tools import Observation, Tool, ToolCall, tools_of
+from upturn.tools import BadCall, Observation, Tool, ToolCall, tools_of
 
 __all__ = ["Rewinding", "Wrapped", "Wrapper", "sentences", "with_instruction"]
 
@@ -62,25 +63,54 @@ class Wrapped(Instance):
 
 
 class Rewinding(Wrapped):
-    """It can take calls back, by replaying the earlier ones in a new instance."""
+    """It can take calls back: the last one by a snapshot if `inner` has them, and otherwise by a replay of the rest."""
 
     def __init__(self, world: World, task: Task) -> None:
         super().__init__(world.start(task))
         self.world, self.task = world, task
-        self.calls: tuple[ToolCall, ...] = ()  # Those that reached `inner`.
+        self.calls: tuple[ToolCall, ...] = ()  # Those that reached `inner`. Even one that it refused may leave a trace.
+        self._before: Instance | None = None  # `inner` as it was before the last of them.
 
     async def call(self, call: ToolCall) -> Observation:
-        seen = await super().call(call)
-        self.calls += () if call.name in tools_of(type(self)) else (call,)
-        return seen
+        if call.name not in tools_of(type(self)):
+            await self._forget()
+            self._before, self.calls = await self.inner.snapshot(), (*self.calls, call)
+        return await super().call(call)
 
-    async def rewind(self, end: int) -> None:
-        """To the state after `calls[:end]`."""
-        await self.inner.close()
-        self.inner, self.calls = self.world.start(self.task), self.calls[:end]
+    async def take_back(self) -> None:
+        """The last call. A replay does all the episode's work again within one call's deadline, so it comes second."""
+        if self._before is None:
+            await self._replay(self.calls[:-1])
+        else:
+            await self.inner.close()
+            self.inner, self._before, self.calls = self._before, None, self.calls[:-1]
+
+    async def restart(self) -> None:
+        await self._replay(())
+
+    async def snapshot(self) -> Instance | None:
+        if isinstance(other := await super().snapshot(), Rewinding):
+            other._before = None
+        return other
+
+    async def close(self) -> None:
+        try:
+            await self._forget()
+        finally:
+            await self.inner.close()
+
+    async def _replay(self, calls: tuple[ToolCall, ...]) -> None:
+        await self.close()
+        self.inner, self.calls = self.world.start(self.task), calls
         await self.inner.opening()
-        for call in self.calls:
-            await self.inner.call(call)
+        for call in calls:
+            with suppress(BadCall):
+                await self.inner.call(call)
+
+    async def _forget(self) -> None:
+        before, self._before = self._before, None
+        if before is not None:
+            await before.close()
 
 
 def with_instruction(opening: list[Message], text: str) -> list[Message]:

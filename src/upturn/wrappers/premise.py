@@ -38,10 +38,11 @@ class MissingPremise(Wrapper):
     def _withheld(self, inner: World, task: Task) -> tuple[str, str | None]:
         """The question as it is put, and what it lacks: a whole sentence if it can spare one, else one value."""
         rng = Random(seed_of("premise", task.id))
+        lines = task.question.splitlines()  # A key word of a line or more is an example or a board, and no value.
         patterns = [
             rf"(?<![\w.,])(['\"]?){re.escape(word)}\1(?!\w|[.,]\d)"
             for word in inner.environment.key_words(task)
-            if word
+            if word and word not in lines and "\n" not in word
         ]
         once = [found[0] for p in patterns if len(found := list(re.finditer(p, task.question))) == 1]
         if not once or rng.random() >= self.share:

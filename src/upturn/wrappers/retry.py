@@ -46,7 +46,7 @@ class _Retrying(Rewinding):
         if verdict is None or verdict.success or len(self.answers) == self.options.attempts:
             return seen
         text = await self.options.rebuke(self.task, self.calls)
-        await self.rewind(0 if self.options.restart else -1)
+        await (self.restart() if self.options.restart else self.take_back())
         return replace(seen, text=text, done=False)
 
     def signals(self, verdict: Verdict) -> dict[str, float]:

@@ -56,7 +56,7 @@ class _Revealing(Rewinding):
         if not (seen.done and self.rest):
             return seen
         self.premature += 1
-        await self.rewind(-1)
+        await self.take_back()
         return Observation(await self.more())
 
     def signals(self, verdict: Verdict) -> dict[str, float]:

@@ -6,7 +6,8 @@ from pydantic import Field, NonNegativeInt
 
 from upturn.envs import Instance, Teacher, World
 from upturn.hashing import fraction_of
-from upturn.records import Task, Verdict
+from upturn.records import Message, Task, Verdict
+from upturn.store.formats.text import warn_once
 from upturn.tools import Observation, ToolCall
 from upturn.wrappers import Wrapped, Wrapper
 
@@ -38,6 +39,12 @@ class _Faulty(Wrapped):
         super().__init__(inner)
         self.options, self.task = options, task
         self.count = self.faults = 0
+
+    async def opening(self) -> list[Message]:
+        opening = await self.inner.opening()
+        if unknown := sorted(set(self.options.tools or ()) - {tool.name for tool in self.tools}):
+            warn_once(f"env.wrappers: unreliable names {', '.join(unknown)}, but a task has no such tool")
+        return opening
 
     async def call(self, call: ToolCall) -> Observation:
         options = self.options
