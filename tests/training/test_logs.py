@@ -9,6 +9,7 @@ from tests.tiny import tokenizer_for
 from upturn.engines.rendering import Renderer
 from upturn.errors import InputError
 from upturn.settings import Settings
+from upturn.store.tables import read_groups, write_groups
 from upturn.tools import Tool, ToolCall
 from upturn.training.logs import import_logs
 
@@ -123,3 +124,10 @@ def test_logs_that_declare_no_tools_all_get_the_same_and_the_environments_if_tho
     assert first == second and [tool["name"] for tool in first] == ["clock", "weather"]
     assert first[1]["parameters"]["properties"] == WEATHER["parameters"]["properties"]
     assert offered(CHAT, own_tools=lambda: [Tool(**WEATHER)]) == [[WEATHER]]
+
+
+def test_half_an_emoji_stops_neither_the_tokenizer_nor_the_store(load, tmp_path):
+    half = "\ud83d"
+    chat = [user(f"Rain {half}"), calling({"city": half}), result(half), reply(f"Yes {half}")]
+    write_groups(tmp_path / "kept", load({"messages": chat, "tools": [WEATHER | {"description": half}]}).groups)
+    assert len(read_groups(tmp_path / "kept")[0].episodes[0].turns) == 2

@@ -64,7 +64,8 @@ def _conversation(row: Row, file: str) -> Conversation:
     said = list(read_messages(logged, row.where))
     # tau2 keeps the policy and the tools once, for all the conversations in a file.
     info = row.around.get("info")
-    domain = (info.get("environment_info") if isinstance(info, dict) else None) or {}
+    domain = info.get("environment_info") if isinstance(info, dict) else None
+    domain = domain if isinstance(domain, dict) else {}
     if not any(message.role == "system" for message in said[:1]):
         system = row.text("system") or domain.get("policy")
         said = [Said("system", str(system)), *said] if system else said

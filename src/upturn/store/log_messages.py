@@ -35,6 +35,10 @@ class Said:
     for_all: bool = False  # It may hold a list, with the result of each call.
     fault: str = ""  # Why the message cannot be used. It names no place, since faults are counted.
 
+    def __post_init__(self) -> None:
+        # A logger that cuts a message in the middle of an emoji leaves half of it, which no file takes.
+        self.text, self.reasoning = (text.encode("utf-8", "replace").decode() for text in (self.text, self.reasoning))
+
     @staticmethod
     def as_text(value: Any) -> str:
         return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
