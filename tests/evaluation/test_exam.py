@@ -4,6 +4,7 @@ import pytest
 
 from tests.project.helpers import run
 from tests.servers import chat_reply, serving
+from upturn.envs.job import Job
 from upturn.errors import InputError
 from upturn.evaluation.exam import Exam
 from upturn.evaluation.policies import Script
@@ -41,6 +42,24 @@ def test_further_sets_are_played_without_what_training_has_seen(tmp_path, shop, 
             tmp_path / "assets",
             environment_of(settings.model_copy(update={"env": env | sets["wider"]})).tasks(tmp_path / "more").tasks,
         )
+
+
+def test_alone_a_set_of_the_same_source_is_played_whole_too(tmp_path, shop, model_folder):
+    env = {"name": "sql", "source": str(shop), "questions": questions(tmp_path / "own.csv", range(10, 16))}
+    values = {"env": env, "model": {"name": str(model_folder("llama"))}, "episode": {"max_reply_tokens": 200}}
+
+    def figures(**sets):
+        settings = Settings.read(values | {"evaluation": {"sets": sets}})
+        return Exam(settings, {"teacher": Script()}, tmp_path / "output", tmp_path / "scratch").alone(whole=True)
+
+    assert figures(again={"wrappers": ["retry"]})["sets"]["again"]["teacher"]["tasks"] == 6
+    with pytest.raises(InputError, match=r"evaluation\.sets\.notes has no teacher"):
+        figures(notes={"name": "tests.evaluation.test_exam:Untaught"})
+
+
+class Untaught(Job):
+    def succeeded(self):
+        return False
 
 
 def test_an_endpoint_is_evaluated_alone_on_all_of_a_source(tmp_path, shop, model_folder):

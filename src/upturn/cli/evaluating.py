@@ -57,7 +57,7 @@ def evaluate(
     if as_json:
         print_json(metrics)
     else:
-        print(describe_players(metrics, "test"))
+        print(describe_players(metrics, settings.evaluation.split))
 
 
 def _player_params(model: str | None, url: str | None, key_env: str | None) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from upturn.envs import Environment
 from upturn.errors import InputError
 from upturn.evaluation.choosing import evaluation_tasks, limited
-from upturn.evaluation.policies import Player, evaluate
+from upturn.evaluation.policies import Player, Script, evaluate
 from upturn.evaluation.results import BASELINE, BLANKED, results
 from upturn.evaluation.sets import held_out, set_environments, unseen_tasks
 from upturn.models import named_model
@@ -31,12 +31,14 @@ class Exam:
     folder: Path
     scratch: Path
 
-    def held(self, tasks: Sequence[Task], assets: Path, training: Sequence[Task]) -> dict[str, Any]:
+    def held(
+        self, tasks: Sequence[Task], assets: Path, training: Sequence[Task], whole: bool = False
+    ) -> dict[str, Any]:
         """The figures on `tasks`, with those of each further set under `sets`."""
         metrics = self._played(environment_of(self.settings), tasks, assets, self.folder)
         for name, environment in set_environments(self.settings).items():
             remove(own := self.scratch / SETS / name)
-            unseen, seen = unseen_tasks(self.settings, name, environment, own, training)
+            unseen, seen = unseen_tasks(self.settings, name, environment, own, training, whole)
             figures = self._played(environment, unseen, own, self.folder / SETS / name)
             metrics.setdefault(SETS, {})[name] = figures | {"seen_in_training": seen}
         return metrics
@@ -44,13 +46,17 @@ class Exam:
     def alone(self, *, whole: bool) -> dict[str, Any]:
         """With no project, the tasks are made first."""
         environment, assets = environment_of(self.settings), self.scratch / "assets"
-        environment.check_with_wrappers()
+        sets = {f"evaluation.sets.{name}": other for name, other in set_environments(self.settings).items()}
+        for place, played in {"env": environment, **sets}.items():
+            played.check_with_wrappers()
+            if not played.has_teacher and any(isinstance(player, Script) for player in self.players.values()):
+                raise InputError(f"{place} has no teacher; leave --teacher out")
         found = make_tasks(self.settings, environment, assets)
         if self.settings.evaluation.split == "validation":
             return self.held(evaluation_tasks(found.split("validation"), None), assets, ())
         if not (tasks := held_out(found, whole=whole)):
             raise InputError("env: there is no test task")
-        return self.held(tasks, assets, ())
+        return self.held(tasks, assets, (), whole)
 
     def _played(self, environment: Environment, tasks: Sequence[Task], assets: Path, folder: Path) -> dict[str, Any]:
         settings, chosen = self.settings, limited(tasks, self.settings.evaluation.tasks)

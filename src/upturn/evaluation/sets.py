@@ -37,12 +37,15 @@ def held_out(found: TaskSet, *, whole: bool) -> list[Task]:
 
 
 def unseen_tasks(
-    settings: Settings, name: str, environment: Environment, assets: Path, training: Sequence[Task]
+    settings: Settings, name: str, environment: Environment, assets: Path, training: Sequence[Task], whole: bool = False
 ) -> tuple[list[Task], int]:
-    """A set's tasks, and how many were left out because training has them too."""
+    """A set's tasks, and how many were left out because training has them too. `whole` is said of `env`'s source."""
     assets.mkdir(parents=True, exist_ok=True)
     own_source = {"source", "questions"} & (settings.evaluation.sets[name] or {}).keys()
-    tasks = held_out(environment.tasks(assets), whole=bool(own_source))
+    try:
+        tasks = held_out(environment.tasks(assets), whole=whole or bool(own_source))
+    finally:
+        environment.close()
     families = {task.family for task in training}
     # Another file may spell the same problem's input differently. In one source, other input is another problem.
     texts = {_text(task) for task in training} if own_source else set()
