@@ -130,9 +130,13 @@ def describe(function: Callable[..., Any], name: str | None = None, *, skip: int
     return Tool(model.__name__, inspect.getdoc(function) or "", parameters, model)
 
 
+async def run_either(function: Callable[[], Any]) -> Any:
+    """Run a function that is `async`, or else blocks."""
+    return await (function() if inspect.iscoroutinefunction(function) else run_detached(function))
+
+
 async def observe(function: Callable[[], Any]) -> Observation:
-    """Run a tool that is `async`, or else blocks."""
-    result = await (function() if inspect.iscoroutinefunction(function) else run_detached(function))
+    result = await run_either(function)
     if isinstance(result, dict | list):
         result = json.dumps(result, ensure_ascii=False, default=str)
     return result if isinstance(result, Observation) else Observation("" if result is None else str(result))
@@ -162,7 +166,9 @@ async def run_detached(function: Callable[[], Any]) -> Any:
         try:
             result.set_result(function())
         except BaseException as error:
-            result.set_exception(error if isinstance(error, Exception) else RuntimeError(f"the tool raised {error!r}"))
+            # asyncio cannot pass StopIteration on, and would leave the caller waiting.
+            is_plain = isinstance(error, Exception) and not isinstance(error, StopIteration)
+            result.set_exception(error if is_plain else RuntimeError(f"the tool raised {error!r}"))
 
     thread = threading.Thread(target=work, daemon=True)
     thread.start()

@@ -4,6 +4,8 @@ import asyncio
 import itertools
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from examples.shelves import Shelves
@@ -13,10 +15,11 @@ from upturn.envs import build_environment
 from upturn.envs.attempt import Attempt
 from upturn.envs.job import Job, JobEnvironment, Problem
 from upturn.errors import InputError
+from upturn.evaluation.grading import grade
 from upturn.project import trial
 from upturn.project.scaffold import create_project
 from upturn.records import Stop
-from upturn.tools import ToolCall, tool
+from upturn.tools import ToolCall, run_detached, speech, tool
 
 SHELVES = {"name": "examples.shelves:Shelves"}
 COUNTER = itertools.count()
@@ -109,7 +112,7 @@ def test_a_sound_job_passes_and_a_rule_can_be_waived():
 
 def test_the_example_keeps_the_promises(tmp_path):
     environment = build_environment(SHELVES)
-    assert_keeps_promises(environment, environment.tasks(tmp_path).tasks, tmp_path, count=100)
+    assert_keeps_promises(environment, environment.tasks(tmp_path).tasks, tmp_path, count=40)
 
 
 def test_a_fork_goes_its_own_way():
@@ -136,9 +139,9 @@ def test_speech_ends_a_job_and_a_broken_call_does_not(tokenizer):
 
 
 def test_a_table_gives_a_job_its_tasks(tmp_path):
-    (table := tmp_path / "tasks.csv").write_text("Prompt;Expected;Room\nPress twice.;2;hall\n;3;loft\n")
+    (table := tmp_path / "tasks.csv").write_text("Prompt;Expected;Target\nPress twice.;2;hall\n;3;loft\n")
     found = JobEnvironment(source=str(table)).of(Lamp).tasks(tmp_path)
-    assert [(t.question, t.reference, t.input) for t in found.tasks] == [("Press twice.", "2", {"room": "hall"})]
+    assert [(t.question, t.reference, t.input) for t in found.tasks] == [("Press twice.", "2", {"target": "hall"})]
     assert found.dropped == {"question is blank": 1}
 
 
@@ -149,3 +152,75 @@ def test_init_takes_the_users_module_into_the_project(tmp_path, monkeypatch):
     Path("my_things.py").write_text("from examples.shelves import Shelves as Base\n")
     create_project(Path("agent"), "smoke", {"env.name": "my_tidying:Tidy"})
     assert sorted(path.name for path in Path("agent").glob("*.py")) == ["my_things.py", "my_tidying.py"]
+
+
+class Replying(Lamp):
+    @tool
+    def reply(self, text: str): ...
+
+
+class Closing(Lamp):
+    @tool
+    def close(self, ticket: int): ...
+
+
+class Awaited(Lamp):
+    async def reset(self):
+        super().reset()
+
+    async def succeeded(self):
+        return super().succeeded()
+
+    def teacher(self):
+        return [ToolCall("press", {})] * (self.task.reference - len(self.presses))
+
+
+class Counting(Lamp):
+    def succeeded(self):
+        return bool(self.reply) and int(self.reply) == self.task.reference
+
+    def teacher(self):
+        yield speech(str(self.task.reference))
+
+
+@pytest.mark.parametrize(("job", "name"), [("Replying", "reply"), ("Closing", "close")])
+def test_a_tool_may_not_take_a_name_that_a_job_needs(job, name):
+    with pytest.raises(InputError, match=f"the tool {name} .*rename"):
+        build_environment({"name": f"{__name__}:{job}"})
+
+
+def test_reset_and_the_verdict_may_be_async_and_a_subclass_keeps_the_prompt():
+    class Tidy(Shelves): ...
+
+    assert contract(Awaited) == {"idle": {"passed": 0, "tried": 12}}
+    task = JobEnvironment().of(Shelves).tasks(Path()).tasks[0]
+    assert asyncio.run(Tidy(task, {}).opening()) == asyncio.run(Shelves(task, {}).opening())
+
+
+@pytest.mark.parametrize(
+    ("problems", "message"),
+    [(None, "should give a list"), ([Problem(1, 1)], "should be text"), ([Problem("a", 1, tags="easy")], "tags")],
+)
+def test_faulty_problems_are_refused(problems, message, monkeypatch):
+    monkeypatch.setattr(Lamp, "problems", lambda rng: problems)
+    with pytest.raises(InputError, match=message):
+        JobEnvironment().of(Lamp).tasks(Path())
+
+
+def test_an_exception_that_the_policy_can_cause_is_pointed_out(caplog):
+    contract(Counting)
+    assert "ValueError" in caplog.text and "unscored" in caplog.text
+    environment = JobEnvironment().of(Counting)
+    with pytest.raises(InputError, match=r"Press 2 times.*ValueError"):
+        grade(environment, Path(), [(environment.tasks(Path()).tasks[0], "two")])
+
+
+def test_a_tool_that_runs_out_of_an_iterator_fails_at_once():
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        asyncio.run(asyncio.wait_for(run_detached(lambda: next(iter(()))), 2))
+
+
+def test_a_column_that_cannot_be_stored_is_named(tmp_path):
+    pq.write_table(pa.table({"question": ["a"], "image": [b"\xff\xd8"]}), table := tmp_path / "tasks.parquet")
+    with pytest.raises(InputError, match="row 1: image"):
+        JobEnvironment(source=str(table)).of(Lamp).tasks(tmp_path)

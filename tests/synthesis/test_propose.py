@@ -128,6 +128,14 @@ def test_tasks_are_kept_by_a_solvers_measured_success(tmp_path, model_folder):
     assert [task.question for task in found.tasks] == ["What does tea cost?", "What does jam cost?", "Tea, now?"]
 
 
+def test_no_model_is_asked_for_tasks_that_the_environment_cannot_check(tmp_path, monkeypatch):
+    monkeypatch.delattr(Till, "as_reference")
+    asked = []
+    with pytest.raises(InputError, match="as_reference"):
+        made(tmp_path, asked.append, [{"use": "propose", "model": "big", "count": 2}])
+    assert not asked
+
+
 def test_a_band_that_no_task_could_be_in_is_refused():
     with pytest.raises(InputError, match=r"synthesis\.steps\.0: no share of 1 tries"):
         synthesis_steps(Settings.read({"synthesis": {"steps": [{"use": "difficulty", "tries": 1}]}}))

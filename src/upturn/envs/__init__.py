@@ -123,14 +123,18 @@ class Environment(Part):
         return next((read_yaml(file) for file in files if file.is_file()), {})
 
     def bare_world(self, assets: Path) -> World:
-        return World(self, lambda task: self.start(task, assets), lambda task, rng: self.teacher(task, assets, rng))
+        """With no wrapper at all, for grading answers and verifying proposals."""
+        return self._own_world(assets)
 
     def world(self, assets: Path) -> World:
         """Play through this: `start` and `teacher` know nothing of wrappers. The first wrapper is the innermost."""
-        world = self.bare_world(assets)
+        world = self._own_world(assets)
         for wrapper in self.wrappers:
             world = World(self, partial(wrapper.start, world), partial(wrapper.teacher, world))
         return world
+
+    def _own_world(self, assets: Path) -> World:
+        return World(self, lambda task: self.start(task, assets), lambda task, rng: self.teacher(task, assets, rng))
 
 
 def build_environment(options: Mapping[str, Any], models: Models | None = None) -> Environment:

@@ -1,7 +1,9 @@
 """What training takes for granted of an environment, tested by playing a few of its tasks."""
 
+import traceback
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -9,6 +11,7 @@ from upturn.envs.attempt import Attempt, History
 from upturn.envs.world import World
 from upturn.errors import InputError
 from upturn.records import Task
+from upturn.store.formats.text import warn_once
 from upturn.tools import Tool, ToolCall, speech
 
 BLANKS: dict[str, Any] = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
@@ -41,12 +44,28 @@ async def passes_by_doing_nothing(world: World, task: Task) -> bool:
                 calls = [speech("Done."), *map(blank_call, idle.instance.tools)]
                 if await idle.succeeded():
                     return True
-            with suppress(Exception):  # A tool that breaks on blanks leaves the episode unscored, which is no pass.
-                while calls and not idle.done:
-                    await idle.call(calls.pop(0))
+            while calls and not idle.done:
+                try:
+                    await idle.call(call := calls.pop(0))
                     if await idle.succeeded():
                         return True
+                except Exception as error:  # That is no pass, but the user should know.
+                    deed = f"a call of {call.name} with blank arguments" if call.name else f"the reply {call.text!r}"
+                    warn_once(
+                        f"env raises {type(error).__name__} after {deed}. Such an episode is left unscored, so "
+                        "training does not discourage it; raise BadCall in a tool, and let the verdict fail"
+                    )
+                    break
     return False
+
+
+def failure_on(task: Task, error: Exception) -> InputError:
+    """With the last line of the user's own code that led to it, if there is one."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if Path(frame.filename).is_relative_to(Path.cwd())]
+    last = ([frame for frame in own if "site-packages" not in frame.filename] or frames)[-1]
+    place = f"{Path(last.filename).name}, line {last.lineno}"
+    return InputError(f"env fails on the task {task.question!r:.80}: {type(error).__name__}: {error} ({place})")
 
 
 def blank_call(tool: Tool) -> ToolCall:

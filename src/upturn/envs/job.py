@@ -18,7 +18,7 @@ from upturn.errors import InputError
 from upturn.records import Message, Task, Verdict
 from upturn.store.sources import Row
 from upturn.tasks import TaskSet
-from upturn.tools import Observation, ToolCall, run_detached, speech
+from upturn.tools import Observation, ToolCall, run_either, run_to_end, speech, tools_of
 
 __all__ = ["Job", "Problem"]
 FIELDS = {
@@ -45,13 +45,14 @@ class Job(Instance):
     @abstractmethod
     def succeeded(self) -> bool | Verdict: ...
 
-    def teacher(self) -> Teacher:
+    def teacher(self) -> Teacher | list[ToolCall]:
         """Optional: yields the calls that solve the task, and is sent what came of each. It is of another instance."""
         raise NotImplementedError
 
     async def opening(self) -> list[Message]:
-        await run_detached(self.reset)
-        prompt = inspect.cleandoc(type(self).__doc__ or "")
+        await run_either(self.reset)
+        own = (kind for kind in type(self).__mro__ if issubclass(kind, Job) and kind is not Job)
+        prompt = inspect.cleandoc(next(filter(None, (kind.__doc__ for kind in own)), ""))
         request: Message = {"role": "user", "content": self.task.question}
         return [{"role": "system", "content": prompt}, request] if prompt else [request]
 
@@ -62,7 +63,7 @@ class Job(Instance):
     async def verdict(self) -> Verdict | None:
         if self.task.reference is None:
             return None
-        found = await run_detached(self.succeeded)
+        found = await run_either(self.succeeded)
         if found is None:
             raise TypeError(f"{type(self).__name__}.succeeded returned nothing")
         verdict = found if isinstance(found, Verdict) else Verdict(bool(found))
@@ -78,6 +79,8 @@ class JobEnvironment(SourceOptions, Environment):
     _job: type[Job] = PrivateAttr()
 
     def of(self, job: type[Job]) -> "JobEnvironment":
+        if taken := [name for name in tools_of(job) if name in (*dir(Job), "task", "options", "reply")]:
+            raise InputError(f"{job.__name__}: the tool {taken[0]} has a name that every Job needs itself; rename it")
         self._job = job
         return self
 
@@ -85,15 +88,21 @@ class JobEnvironment(SourceOptions, Environment):
         name = self._job.__name__
         if self.source:
             return self.imported(name, self.read_rows(FIELDS), _problem)
-        return self.synthesised(name, map(_checked, self._job.problems(Random(self.seed))))
+        if not isinstance(problems := self._job.problems(Random(self.seed)), Iterable):
+            raise InputError(f"`problems` should give a list of problems or yield them, but gave {problems!r:.80}")
+        return self.synthesised(name, map(_checked, problems))
 
     def start(self, task: Task, assets: Path) -> Instance:
         return self._job(task, self.options)
 
     def teacher(self, task: Task, assets: Path, rng: Random) -> Teacher:
         job = self._job(task, self.options)
-        job.reset()
-        yield from job.teacher()
+        if inspect.iscoroutinefunction(job.reset):
+            run_to_end(job.reset())
+        else:
+            job.reset()
+        calls = job.teacher()
+        yield from calls if inspect.isgenerator(calls) else (call for call in calls)  # A list cannot be sent anything.
         yield speech("Done.")
 
     def answer(self, task: Task, text: str) -> ToolCall:
@@ -110,8 +119,15 @@ class JobEnvironment(SourceOptions, Environment):
 def _problem(row: Row) -> Problem:
     if not (question := row.text("question", required=True)):
         raise Unusable("question is blank")
-    taken = {"split", *FIELDS, *FIELDS["question"], *FIELDS["answer"]}
-    others = {column: row.value(column) for column in row.cells if column not in taken}
+    others = {column: row.value(column) for column in row.cells if column not in ("split", *FIELDS)}
+    for field, names in FIELDS.items():  # The column that gave a field is not input too. Another of its names is.
+        if given := [name for name in names if name in others and row.cells[name] is row.cells.get(field)]:
+            del others[given[0]]
+    for column, value in others.items():
+        try:
+            others[column] = json.loads(json.dumps(value))  # With text for keys, as on disk.
+        except TypeError:
+            raise InputError(f"{row.where}: {column} is neither text nor a JSON value; remove the column") from None
     answer = row.cells.get("answer")
     reference = answer if isinstance(answer, list | dict | bool) else row.text("answer")
     return Problem(question, reference, others, family=question)
@@ -120,6 +136,10 @@ def _problem(row: Row) -> Problem:
 def _checked(problem: object) -> Problem:
     if not isinstance(problem, Problem) or problem.reference is None:
         raise InputError(f"`problems` should give Problem(question, reference), but gave {problem!r:.80}")
+    if not isinstance(problem.question, str):
+        raise InputError(f"a problem's question should be text, but is {problem.question!r:.80}")
+    if isinstance(problem.tags, str) or not all(isinstance(tag, str) for tag in problem.tags):
+        raise InputError(f"a problem's tags should be a list of words, but are {problem.tags!r:.80}")
     try:
         stored = json.loads(json.dumps([problem.input, problem.reference]))  # With lists for tuples, as on disk.
     except TypeError as error:

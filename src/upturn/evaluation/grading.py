@@ -1,13 +1,15 @@
 """Grading written answers with the verdict that training uses."""
 
-import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
 from upturn.envs import Environment
 from upturn.envs.attempt import Attempt
+from upturn.envs.contract import failure_on
+from upturn.errors import UpturnError
 from upturn.progress import progress
 from upturn.records import Task
+from upturn.tools import run_to_end
 
 
 def grade(environment: Environment, assets: Path, answers: Sequence[tuple[Task | None, str]]) -> dict[str, int]:
@@ -16,9 +18,14 @@ def grade(environment: Environment, assets: Path, answers: Sequence[tuple[Task |
     world = environment.bare_world(assets)
 
     async def is_correct(task: Task, answer: str) -> bool:
-        async with Attempt(world, task) as attempt:
-            await attempt.call(environment.answer(task, answer))
-            return await attempt.succeeded()
+        try:
+            async with Attempt(world, task) as attempt:
+                await attempt.call(environment.answer(task, answer))
+                return await attempt.succeeded()
+        except UpturnError:
+            raise
+        except Exception as error:
+            raise failure_on(task, error) from None
 
     async def count() -> int:
         correct = 0
@@ -28,4 +35,4 @@ def grade(environment: Environment, assets: Path, answers: Sequence[tuple[Task |
                 advance(1, "")
         return correct
 
-    return {"correct": asyncio.run(count()), "graded": len(graded), "skipped": len(answers) - len(graded)}
+    return {"correct": run_to_end(count()), "graded": len(graded), "skipped": len(answers) - len(graded)}

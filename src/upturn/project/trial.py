@@ -2,12 +2,11 @@
 
 import asyncio
 import time
-import traceback
 from pathlib import Path
 from typing import Any
 
 from upturn.envs import Environment, World
-from upturn.envs.contract import check_contract, passes_by_doing_nothing
+from upturn.envs.contract import check_contract, failure_on, passes_by_doing_nothing
 from upturn.errors import InputError, UpturnError
 from upturn.evaluation.sets import set_environments, unseen_tasks
 from upturn.models import ChatModel
@@ -42,7 +41,6 @@ def trial(settings: Settings, folder: Path, *, scripted: bool) -> dict[str, Any]
     found, environment = splittable_tasks(settings, assets), environment_of(settings)
     for name, other in set_environments(settings).items():
         unseen_tasks(settings, name, other, folder / "sets" / name, found.split("train"))
-        other.close()
     reserved = [task for task in found.tasks if is_reserved(task)]
     report = found.report() | {
         "reserved": {"tasks": len(reserved), "tags": sorted({t for r in reserved for t in r.tags})}
@@ -69,21 +67,27 @@ def _can_be_played_here(environment: Environment) -> bool:
 
 async def _contract(world: World, found: TaskSet, tool_seconds: float) -> dict[str, Any]:
     tasks, imported = spread(found.tasks, MOST_IDLE_TASKS, "contract"), bool(found.files)
+    # Each member of a mixture is tested, however few of the tasks are its own.
+    samples = list(
+        {name: task for task in found.tasks for name in task.tags if name in world.environment.shares}.values()
+    )
+    tasks, tested = [*samples, *(task for task in tasks if task not in samples)], max(CONTRACT_TASKS, len(samples))
     idle: list[Task] = []
     tried, started = 0, time.monotonic()
     for task in tasks:
-        if tried >= IDLE_TASKS and (not imported or time.monotonic() - started > IDLE_SECONDS):
+        if tried >= max(IDLE_TASKS, tested) and (not imported or time.monotonic() - started > IDLE_SECONDS):
             break
         try:
             async with asyncio.timeout(CALLS_ALLOWED * tool_seconds) as deadline:
-                await check_contract(world, [task] if tried < CONTRACT_TASKS else [])
+                await check_contract(world, [task] if tried < tested else [])
                 if "idleness" not in world.environment.waive and await passes_by_doing_nothing(world, task):
                     idle.append(task)
         except UpturnError:
             raise
         except Exception as error:
-            cause = "it gives no answer" if deadline.expired() else _described(error)
-            raise InputError(f"env fails on the task {task.question!r:.80}: {cause}") from None
+            if deadline.expired():
+                raise InputError(f"env gives no answer on the task {task.question!r:.80}") from None
+            raise failure_on(task, error) from None
         tried += 1
     if len(idle) > (tried / 2 if imported else 0):  # People's tasks may include some whose answer is to do nothing.
         raise InputError(
@@ -91,14 +95,6 @@ async def _contract(world: World, found: TaskSet, tool_seconds: float) -> dict[s
             f"{idle[0].question!r:.80}. Training would reward that. If it is meant, add idleness to env.waive"
         )
     return {} if "idleness" in world.environment.waive else {"idle": {"passed": len(idle), "tried": tried}}
-
-
-def _described(error: Exception) -> str:
-    """With the last line of the user's own code that led to it, if there is one."""
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if Path(frame.filename).is_relative_to(Path.cwd())]
-    own = [frame for frame in own if "site-packages" not in frame.filename] or frames
-    return f"{type(error).__name__}: {error} ({Path(own[-1].filename).name}, line {own[-1].lineno})"
 
 
 def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task], assets: Path) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from upturn.envs import Environment, World
+from upturn.envs import Environment, Instance, World
 from upturn.envs.attempt import Attempt
 from upturn.envs.contract import passes_by_doing_nothing
 from upturn.errors import InputError, Outage
@@ -27,6 +27,7 @@ that the agent cannot look up, and never the answer. Reply with one JSON object:
 {"question": "...", "steps": [{"tool": "NAME", "arguments": {...}}, {"say": "words to the user"}]}
 The steps must solve the request. They are really run, and if they fail you see what happened and may try again."""
 MAX_STEPS, MAX_QUESTION_CHARS, MAX_SHOWN_CHARS = 30, 4000, 1000
+UNCHECKABLE = "is for an environment that cannot check one"
 
 
 class Rejected(Exception):
@@ -64,6 +65,8 @@ class Propose(SynthesisStep):
             else:
                 known.add(result)
                 added.append(result if found.tasks else _in_any_split(result, environment))
+        if dropped[f"proposal {UNCHECKABLE}"] >= self.count:
+            raise InputError("synthesis.steps: propose needs an environment that defines `as_reference`")
         notes = found.notes | {"proposed": self.count, "proposals_kept": len(added)}
         return replace(found, tasks=[*found.tasks, *added], dropped=dropped, notes=notes)
 
@@ -77,6 +80,9 @@ class Propose(SynthesisStep):
             async with slots:
                 async with playing:
                     messages = await self._brief(world, example, number)
+                if not messages:
+                    advance(1, "")
+                    return Rejected(UNCHECKABLE)
                 for _ in range(self.repairs + 1):
                     try:
                         text = await self._ask(messages, number)
@@ -93,7 +99,10 @@ class Propose(SynthesisStep):
             return await asyncio.gather(*map(one, range(self.count)))
 
     async def _brief(self, world: World, example: Task, number: int) -> list[Message]:
+        """Empty if no proposal could be kept, so that the model is not paid for one."""
         async with Attempt(world, example) as attempt:
+            if type(attempt.instance).as_reference is Instance.as_reference:
+                return []
             case: dict[str, Any] = {
                 "prompt": attempt.opening,
                 "tools": [tool.schema for tool in attempt.instance.tools],

@@ -8,12 +8,13 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
-from upturn.envs import Environment, Instance, Teacher, build_environment
+from upturn.envs import Environment, Instance, Teacher, World, build_environment
 from upturn.errors import InputError, suggestion
 from upturn.parts import Part
 from upturn.records import Task
 from upturn.settings import Name
 from upturn.tasks import TaskSet, without_leaks
+from upturn.tools import ToolCall
 
 
 class Mixture(Environment):
@@ -40,6 +41,8 @@ class Mixture(Environment):
                 self._members[name], self._weights[name] = build_environment(options, details.context), weight
             except InputError as error:
                 raise ValueError(f"mix.{name}{str(error).removeprefix('env')}") from None
+            if unheeded := [rule for rule in self._members[name].waive if rule not in self.waive]:
+                raise ValueError(f"mix.{name}.waive has {unheeded[0]}, but only env.waive counts in a mixture")
         return self
 
     def tasks(self, assets: Path) -> TaskSet:
@@ -51,6 +54,9 @@ class Mixture(Environment):
             found = member.tasks(assets / name)
             found.require_all_splits(f"env.mix.{name}")
             mixed.tasks += [_enclosed(name, task) for task in found.tasks]
+            mixed.files |= {
+                f"{name}/{file}": [t and _enclosed(name, t) for t in rows] for file, rows in found.files.items()
+            }
             mixed.dropped.update({f"{name}: {reason}": count for reason, count in found.dropped.items()})
             mixed.notes |= {f"{name}/{key}": value for key, value in found.notes.items()}
         mixed.tasks = without_leaks(mixed.tasks, mixed.dropped)
@@ -64,6 +70,27 @@ class Mixture(Environment):
         name, own = _disclosed(task)
         if self._members[name].has_teacher:
             yield from self._members[name].world(assets / name).teacher(own, rng)
+
+    def bare_world(self, assets: Path) -> World:
+        worlds = {name: member.bare_world(assets / name) for name, member in self._members.items()}
+
+        def start(task: Task) -> Instance:
+            name, own = _disclosed(task)
+            return worlds[name].start(own)
+
+        def teacher(task: Task, rng: Random) -> Teacher:
+            name, own = _disclosed(task)
+            if self._members[name].has_teacher:
+                yield from worlds[name].teacher(own, rng)
+
+        return World(self, start, teacher)
+
+    def answer(self, task: Task, text: str) -> ToolCall:
+        name, own = _disclosed(task)
+        try:
+            return self._members[name].answer(own, text)
+        except NotImplementedError:
+            raise InputError(f"env.mix.{name} cannot grade written answers") from None
 
     def ask(self, question: str, assets: Path, about: str | None) -> Task:
         name, _, within = (about or "").partition("/")
