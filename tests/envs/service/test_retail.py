@@ -143,7 +143,7 @@ def test_a_reference_write_that_is_refused_is_reported_and_a_failed_lookup_is_no
     files["tasks.json"].append(entry("3", ("modify_pending_order_items", {"order_id": "P", **SWAP})))
     files["db.json"]["users"]["ann"]["payment_methods"]["gift"]["balance"] = "25"
     retail()
-    assert "item 4: the reference's modify_pending_order_items is refused" in caplog.text
+    assert "item 4 (id 3): the reference's modify_pending_order_items is refused" in caplog.text
     assert "item 1" not in caplog.text
 
 
@@ -161,7 +161,7 @@ def test_a_model_opens_in_its_own_words(retail):
         (lambda f: f["db.json"]["orders"]["#P"].pop("status"), "db.json, orders.#P.status: field required"),
         (lambda f: f["tasks.json"][1].pop("user_scenario"), "tasks.json, item 2.user_scenario"),
         (lambda f: f["tasks.json"].append(entry("1")), "item 4: an earlier task has the id"),
-        (lambda f: f["tasks.json"].append(entry("3", ("book_flight", {}))), "item 4: .* no tool book_flight"),
+        (lambda f: f["tasks.json"].append(entry("3", ("book_flight", {}))), "item 4 .* no tool book_flight"),
         (lambda f: f["tasks.json"][0].update(initial_state={"a": 1}), "item 1: an initial_state"),
         (lambda f: f["split_tasks.json"]["test"].append("0"), "test: task '0' is in train too"),
         (lambda f: f["split_tasks.json"]["test"].append("9"), "no task with the id '9'"),

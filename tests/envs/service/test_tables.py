@@ -112,6 +112,20 @@ def test_a_write_whose_outcome_is_random_makes_no_task(make_database, shop_scrip
     assert service.found.dropped["the same writes give another state"] and "add_item" not in str(service.tasks)
 
 
+def test_no_task_asks_for_a_value_that_the_verdict_cannot_tell_from_another(make_database, tmp_path):
+    rows = ", ".join(f"('Donor {n}', '{kind}')" for n, kind in enumerate(["B+", "B-", "O+", "AB+"] * 3))
+    source = make_database(f"CREATE TABLE donor (name TEXT, blood TEXT); INSERT INTO donor VALUES {rows};")
+    tasks = Service(tmp_path / "assets", source=str(source), count=60).tasks
+    assert {text for task in tasks for text in task.reference.get("statements", ())} == {"O+", "AB+"}
+
+
+def test_the_user_tells_a_new_value_to_one_who_asks_in_everyday_words(shop, tmp_path):
+    service = Service(tmp_path / "assets", source=str(shop), count=30, withheld=1.0)
+    (fact,) = (task := service.tagged("update", "asks")).reference["facts"]
+    for question in ("What should I change it to?", "What would you like it to be?", "To what?"):
+        assert service.play(task, question)[0][0].text == fact["answer"]
+
+
 def test_a_question_of_ones_own_gets_the_tools_of_the_table_named(shop, tmp_path):
     service = Service(tmp_path / "assets", source=str(shop), count=5)
     assert service.environment.ask("?", service.assets, None).input["tables"] == ["item", "maker"]
@@ -122,7 +136,10 @@ def test_a_question_of_ones_own_gets_the_tools_of_the_table_named(shop, tmp_path
 def test_an_unusable_source_is_refused(make_database, tmp_path):
     (tmp_path / "notes.db").write_text("not a database")
     empty = make_database("CREATE TABLE t (a)")
-    for source, cause in {tmp_path / "notes.db": "not a SQLite", empty: "no table has rows"}.items():
+    (folder := tmp_path / "sheets").mkdir()
+    (folder / "people.csv").write_text("name,age\nAnn,30\n")
+    causes = {tmp_path / "notes.db": "not a SQLite", empty: "no table has rows", folder: "load them into SQLite"}
+    for source, cause in causes.items():
         with pytest.raises(InputError, match=f"{source.name}: .*{cause}"):
             Service(tmp_path / "assets", source=str(source))
 

@@ -36,6 +36,10 @@ def test_the_script_tells_one_fact_and_only_when_asked(text, answer):
         ("64 gb", "64GB", True),
         ("100 or 10.5", "10", False),
         ("will", "IL", False),
+        ("It is 5.", "-5", False),
+        ("It is \u2212$5.", "-5", True),
+        ("A difference of -$16.63", "16.63", True),
+        ("2024 - 01 - 05", "2024-01-05", True),
     ],
 )
 def test_statements_are_whole_words_and_numbers(text, phrase, found):

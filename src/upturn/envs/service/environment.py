@@ -27,7 +27,7 @@ from upturn.envs.service.tables.desk import TableDesk
 from upturn.envs.service.teacher import teach
 from upturn.envs.sql.generator import generate
 from upturn.envs.sql.snapshots import files_of, snapshot
-from upturn.envs.sql.sources import find_databases
+from upturn.envs.sql.sources import find_databases, find_tables
 from upturn.errors import InputError, suggestion, without_passwords
 from upturn.models import NamedModel
 from upturn.records import Task
@@ -132,7 +132,7 @@ class ServiceEnvironment(SourceOptions, Environment):
             return []
         if retail.is_retail(source := Path(self.source)):
             return [source / name for name in retail.FILES if (source / name).exists()]
-        return [file for database in find_databases(source).values() for file in files_of(database)]
+        return [file for database in _databases_in(source).values() for file in files_of(database)]
 
     def close(self) -> None:
         while self._databases:
@@ -178,7 +178,7 @@ class ServiceEnvironment(SourceOptions, Environment):
             return path
 
         if self.source:
-            files = find_databases(Path(self.source))
+            files = _databases_in(Path(self.source))
             for name, file in files.items():
                 snapshot(file, vacant(name))
             return list(files)
@@ -216,6 +216,15 @@ class ServiceEnvironment(SourceOptions, Environment):
         if (path := _path(assets, name)) not in self._databases:
             self._databases[path] = Database(path)
         return self._databases[path]
+
+
+def _databases_in(source: Path) -> dict[str, Path]:
+    if find_tables(source):
+        raise InputError(
+            f"{source}: service needs a SQLite database, a SQL dump or tau2-bench's retail folder, and not tables in "
+            "files; load them into SQLite, with their keys"
+        )
+    return find_databases(source)
 
 
 def _path(assets: Path, database: str) -> Path:

@@ -11,7 +11,7 @@ from upturn.envs.service.overlay import Change
 from upturn.hashing import digest
 from upturn.tools import ToolCall
 
-_WORD = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)|\d+(?:\.\d+)?|[^\W\d_]+")
+_WORD = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)|\d+(?:\.\d+)?|[^\W\d_]+|(?<![\w-])-(?=[$€£]?\d)")
 
 
 class Fact(BaseModel):
@@ -55,13 +55,16 @@ class Goal(BaseModel):
 
 @lru_cache(maxsize=4096)
 def plain(text: str) -> str:
-    """Words and numbers alone, in one spelling: "$1,180.10!" is "1180.1". Leading zeros stay, for codes."""
+    """Words and numbers alone, in one spelling: "$1,180.10!" is "1180.1". Leading zeros stay, for codes.
+
+    A minus sign is a word of its own: 5 does not say -5, but "a difference of -$5" says a refund of 5.
+    """
 
     def spelt(word: str) -> str:
         bare = word.replace(",", "")
         return bare.rstrip("0").rstrip(".") if "." in bare else bare
 
-    return " ".join(map(spelt, _WORD.findall(text.casefold())))
+    return " ".join(map(spelt, _WORD.findall(text.casefold().replace("\u2212", "-"))))
 
 
 def place_in(text: str, phrase: str) -> int | None:

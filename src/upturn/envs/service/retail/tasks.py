@@ -50,7 +50,7 @@ def problems(folder: Path, shop: Shop) -> Iterator[Problem]:
         if entry.initial_state:
             raise InputError(f"{where}: an initial_state is not read; make those changes in {RECORDS}")
         question, goal = _goal(entry)
-        goal.changes = _replayed(goal, RetailDesk(shop), where)
+        goal.changes = _replayed(goal, RetailDesk(shop), f"{where} (id {entry.id:.40})")
         split = splits.get(entry.id, "train" if splits else None)
         tag = "changes" if goal.changes else "tells" if goal.statements else "declines"
         yield Problem(question, goal.reference(), {"id": entry.id}, (tag,), family=goal.scenario, split=split)

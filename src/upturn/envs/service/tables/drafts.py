@@ -1,13 +1,14 @@
 """Requests about one row, each drafted together with the chain of calls that fulfils it."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from random import Random
 from typing import Any
 
 from upturn.envs.problems import Unusable
-from upturn.envs.service.goals import Fact, Goal, mentions
+from upturn.envs.service.goals import Fact, Goal, mentions, plain
 from upturn.envs.service.overlay import Row
 from upturn.envs.service.tables.database import Database
 from upturn.envs.service.tables.desk import parents_of
@@ -15,6 +16,7 @@ from upturn.envs.service.tables.schema import Column, Table
 from upturn.envs.sql.naming import plural
 
 SAMPLED_ROWS, MAX_VALUE_CHARS, MAX_RIVALS = 2000, 60, 8
+NEW_VALUE_CUES = ("new", "value", "to what", "it to", "it be")
 UNFIT = "the table has no column for this kind of request"
 
 
@@ -30,6 +32,12 @@ class Survey:
             for name, column in table.columns.items()
         }
         self.plain = [column for column in table.fields if not column.parent and len(self.values[column.name]) > 1]
+
+    @cached_property
+    def lookalikes(self) -> dict[str, set[str]]:
+        """By column, the spellings that several values share once a verdict has read them, as A+ and A- do."""
+        values = {c.name: {str(value).casefold() for value in self.values[c.name]} for c in self.plain}
+        return {name: {text for text, n in Counter(map(plain, of)).items() if n > 1} for name, of in values.items()}
 
     @cached_property
     def naming(self) -> Column | None:
@@ -72,7 +80,7 @@ class Draft:
         self._write("update", self._key | {column.name: value})
         if not self.withholds:
             return f"Set the {_role(column)} of {subject} to {words}."
-        self._withhold(f"new {_role(column)}", f"It is {words}.", _role(column), "new", "which")
+        self._withhold(f"new {_role(column)}", f"It is {words}.", _role(column), "which", *NEW_VALUE_CUES)
         return f"Please change the {_role(column)} of {subject}."
 
     def hop(self) -> str:
@@ -122,6 +130,8 @@ class Draft:
         alike = sum(row[column.name] == self.row[column.name] for row in self.survey.rows)
         if mentions(f"{question} It is. Done.", answer) or not self.goal.rivals or 2 * alike > len(self.survey.rows):
             raise Unusable("the answer can be guessed")
+        if plain(answer) in self.survey.lookalikes[column.name]:
+            raise Unusable("another value differs from the answer only in punctuation")
         return question
 
     @property
@@ -162,7 +172,7 @@ class Draft:
         if not self.withholds:
             form = self.rng.choice(["Set the {0} of {1} to {2}.", "For {1}, the {0} should be {2}."])
             return form.format(column.label, subject, self._say(value))
-        self._withhold(f"new {column.label}", f"Make it {self._say(value)}.", column.label, "new", "value")
+        self._withhold(f"new {column.label}", f"Make it {self._say(value)}.", column.label, *NEW_VALUE_CUES)
         return f"Please change the {column.label} of {subject}."
 
     def _novel(self, column: Column) -> Any:
