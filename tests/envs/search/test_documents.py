@@ -55,6 +55,17 @@ def test_each_file_is_a_page_and_links_between_files_are_kept(read):
     }
 
 
+def test_markup_that_only_looks_like_html_loses_no_text(read):
+    files = {
+        "guide.md": "Put a <script> in <name>.<br>It is <b>safe</b>.\n\nEnd it with `</script>`.",
+        "word.html": "<p><![if !lists]>One<![endif]> <![odd]>two<![ 3 ]> <!--[if IE]>no<![endif]-->three</p>",
+    }
+    assert read(files).pages == {
+        "guide": ["Put a <script> in <name>.\nIt is safe.\nEnd it with </script>."],
+        "word": ["One two three"],
+    }
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("ending", ["\r\n", "\r"])
 def test_a_note_reads_the_same_however_an_editor_saved_it(read, encoding, ending):

@@ -74,7 +74,13 @@ def _markdown(path: Path) -> Document:
         # The other fields, such as an owner or a date, are facts of the page.
         fields = [line for line in front[1].splitlines() if not line.startswith("title:")]
         text = "\n\n".join([*fields, text[front.end() :]])
-    return _from_html(_markdown_parser().render(text), title)
+    return _from_html(_with_placeholders_as_text(_markdown_parser().render(text)), title)
+
+
+def _with_placeholders_as_text(html: str) -> str:
+    """Prose has such words as <name>. As a tag it would vanish, and a <script> would take the rest of the page."""
+    tags = {name.lower() for name in re.findall(r"</([\w-]+)", html)} | BLOCKS | {*CELLS, "wbr"}
+    return re.sub(r"<([A-Za-z][\w-]*)>", lambda tag: tag[0] if tag[1].lower() in tags else f"&lt;{tag[1]}&gt;", html)
 
 
 @cache
@@ -103,6 +109,7 @@ def _from_html(html: str, title: str = "") -> Document:
     from bs4 import BeautifulSoup
     from bs4.element import NavigableString, Tag
 
+    html = re.sub(r"<!\[(?!CDATA\[)", "<!_", html)  # A comment, as in browsers. Python's parser raises on most of them.
     with warnings.catch_warnings(action="ignore"):  # That the text looks like an address, or like XML.
         soup = BeautifulSoup(html, "html.parser")
     content = soup.main or soup.find(role="main") or soup
