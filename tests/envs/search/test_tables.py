@@ -137,6 +137,14 @@ def test_a_source_that_cannot_be_used_is_refused_with_its_place_and_the_cause(tm
         build(tmp_path, source=jsonl(tmp_path / "set.jsonl", [row]))
 
 
+def test_the_paragraphs_that_come_with_questions_join_no_corpus_and_no_server(tmp_path, caplog):
+    row = QUESTION | {"context": [["Key", ["It is 1821."]]], "passage": "In 1821."}
+    assert with_corpus(tmp_path, questions=[row]).pages == EXPECTED and "2 passages" in caplog.text
+    unused = {"use": "server", "url": "http://localhost/retrieve"}  # Making the tasks asks it nothing.
+    assert not with_corpus(tmp_path, None, [row], retriever=unused).pages
+    assert all("Key" in with_corpus(tmp_path, source, [row]).pages for source in (None, [HOTPOT]))
+
+
 def test_questions_without_a_corpus_are_graded_but_not_searched(tmp_path):
     built = build(tmp_path, source=jsonl(tmp_path / "set.jsonl", [QUESTION]))
     assert built.play(("answer", "1821"))[1].success

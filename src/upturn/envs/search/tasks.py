@@ -84,9 +84,14 @@ def _read(options: TaskOptions, dropped: Counter[str]) -> tuple[Corpus, Files]:
             raise InputError(f"{source}: the folder has no file of text, Markdown, HTML or PDF, and no table")
         else:
             tables = read_source(source, FIELDS, columns)
-    corpus = Corpus([*passages, *_passages(tables, options, dropped), *_passages(own, options, dropped)])
+    passages += _passages(tables, options, dropped)
     with_questions = {name: rows for name, rows in tables.items() if any("question" in row.cells for row in rows)}
-    return corpus, own or ({} if options.corpus_only else with_questions)
+    brought = list(_passages(own, options, dropped))
+    if options.retriever.needs_corpus and (with_questions or not passages):
+        passages += brought
+    elif brought:  # They are the answers' evidence, which the agent is to find in the corpus that the user named.
+        logger.warning("env.questions: its %d passages are not searched, as there is a corpus.", len(brought))
+    return Corpus(passages), own or ({} if options.corpus_only else with_questions)
 
 
 def _files(source: str | None) -> list[Path]:
