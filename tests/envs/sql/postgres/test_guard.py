@@ -111,6 +111,7 @@ ORDINARY = [
     'SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY value), round(avg("Total %"), 1) FROM "Order"',
     'SELECT name FROM customer c WHERE NOT EXISTS (SELECT 1 FROM "Order" WHERE customer_id = c.id)',
     "SELECT substring(name FROM 2 FOR 3), trim(both 'C' from name), name || '%s' AS \"é\" FROM customer",
+    'SELECT format(\'%s (%s)\', "user", id), extract(minutes FROM at) FROM "Order"',
     "SELECT * FROM cities NATURAL JOIN (SELECT city, id FROM customer) t",
 ]
 

@@ -14,6 +14,7 @@ from upturn.envs.sql.access import Access, AccessOptions
 from upturn.envs.sql.executor import QueryLimits
 from upturn.envs.sql.postgres.database import PostgresDatabase
 from upturn.errors import InputError, Outage
+from upturn.evaluation.grading import grade
 from upturn.tools import ToolCall
 
 pytestmark = pytest.mark.xdist_group("postgres")
@@ -106,6 +107,14 @@ def test_answer_and_reference_are_compared_on_the_data_of_the_verdict(server, tm
     with sql_environment(server.create("busy", PEOPLE)) as environment, server.connect("busy") as connection:
         task = replace(environment.ask("?", tmp_path, None), reference="SELECT count(*) FROM payroll")
         assert asyncio.run(play(environment, task, connection))
+
+
+def test_rows_that_are_sorted_to_be_shown_do_not_pass_for_an_order_by(server, small, tmp_path):
+    unordered, ordered = "SELECT city FROM customer", "SELECT city FROM customer ORDER BY city"
+    with sql_environment(small) as environment:
+        task = replace(environment.ask("?", tmp_path, None), reference=ordered)
+        assert len(set(seen(environment, tmp_path, "query", unordered, ordered))) == 1
+        assert [grade(environment, tmp_path, [(task, sql)])["correct"] for sql in (unordered, ordered)] == [0, 1]
 
 
 def test_the_state_follows_the_visible_schema_and_the_data_version(server):

@@ -40,10 +40,13 @@ class PostgresDatabase(Database):
 
     def run(self, sql: str) -> Result:
         with self.at_one_moment(self.run) as run:
-            return run(sql)
+            result = run(sql)
+        # A plan changes with the server's statistics, and the order of the rows with it. What is shown must not.
+        return result if is_ordered(sql) else replace(result, rows=sorted(result.rows, key=_place))
 
     @contextmanager
     def at_one_moment(self, run: Run) -> Iterator[Run]:
+        """Its rows are as the server gave them. Sorted, they would pass for an `ORDER BY` that the query lacks."""
         catalog = self.catalog
         with self._server.transaction() as transaction:
             yield partial(_run, transaction, catalog)
@@ -79,8 +82,7 @@ def _run(transaction: Transaction, catalog: Catalog, sql: str) -> Result:
             result, _ = transaction.run(guard(sql, catalog, group_by_keys=True))
     except Refused as refusal:
         return Result([], [], str(refusal))
-    # A plan changes with the server's statistics, and the order of the rows with it. What is shown must not.
-    return result if is_ordered(sql) else replace(result, rows=sorted(result.rows, key=_place))
+    return result
 
 
 def _place(row: tuple[object, ...]) -> list[tuple[int, object]]:

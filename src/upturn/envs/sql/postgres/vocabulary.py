@@ -24,9 +24,9 @@ TYPES = frozenset(
 )
 FUNCTIONS = frozenset(
     """
-    array_agg avg bit_and bit_or bool_and bool_or corr count covar_pop covar_samp every json_agg json_object_agg
-    jsonb_agg jsonb_object_agg max min mode percentile_cont percentile_disc regr_count regr_intercept regr_r2 regr_slope
-    stddev stddev_pop stddev_samp string_agg sum var_pop var_samp variance
+    any_value array_agg avg bit_and bit_or bool_and bool_or corr count covar_pop covar_samp every json_agg
+    json_object_agg jsonb_agg jsonb_object_agg max min mode percentile_cont percentile_disc regr_count regr_intercept
+    regr_r2 regr_slope stddev stddev_pop stddev_samp string_agg sum var_pop var_samp variance
 
     cume_dist dense_rank first_value lag last_value lead nth_value ntile percent_rank rank row_number
 
@@ -35,8 +35,8 @@ FUNCTIONS = frozenset(
     abs acos asin atan atan2 cbrt ceil ceiling cos cot degrees div exp floor gcd lcm ln log log10 mod pi pow power
     radians round scale sign sin sqrt tan trim_scale trunc width_bucket
 
-    ascii bit_length btrim char_length character_length chr concat concat_ws decode encode initcap length lower lpad
-    ltrim md5 octet_length overlay position regexp_count regexp_instr regexp_like regexp_match regexp_matches
+    ascii bit_length btrim char_length character_length chr concat concat_ws decode encode format initcap length lower
+    lpad ltrim md5 octet_length overlay position regexp_count regexp_instr regexp_like regexp_match regexp_matches
     regexp_replace regexp_split_to_array regexp_split_to_table regexp_substr replace reverse rpad rtrim split_part
     starts_with string_to_array string_to_table strpos substr substring to_char to_hex to_number translate trim upper
 
@@ -59,7 +59,8 @@ FUNCTIONS = frozenset(
 NAMES = frozenset(
     """
     century day days decade dow doy epoch hour hours isodow isoyear microseconds millennium milliseconds mins minute
-    month months quarter second secs timezone_hour timezone_minute week weeks year years key value C POSIX
+    minutes month months quarter second seconds secs timezone_hour timezone_minute week weeks year years
+    key value C POSIX
     """.split()  # noqa: SIM905
 ) | {f"column{number}" for number in range(1, 21)}
 VOCABULARY = KEYWORDS | TYPES | FUNCTIONS | NAMES
