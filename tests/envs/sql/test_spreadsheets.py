@@ -8,6 +8,7 @@ import pytest
 from tests.envs.sql.company import SECRET, files_with
 from tests.envs.sql.playing import lessons, sql_environment
 from upturn.envs.sql.inference import Column
+from upturn.envs.sql.sources import find_tables
 from upturn.errors import InputError
 from upturn.store.readers import read_sheets
 
@@ -110,3 +111,9 @@ def test_doubtful_dates_and_a_word_among_numbers_stay_text_with_a_warning(caplog
 def test_a_sign_that_is_in_every_row_but_the_header_is_no_delimiter(tmp_path, text):
     (tmp_path / "t.csv").write_text(text)
     assert read_sheets(tmp_path / "t.csv")[0].header == ["id", "x"]
+
+
+def test_a_text_file_among_the_tables_is_not_left_out_in_silence(tmp_path, caplog):
+    (tmp_path / "orders.csv").write_text("id,amount\n1,2\n")
+    (tmp_path / "customers.txt").write_text("id\tname\n1\tAda\n")
+    assert find_tables(tmp_path) == [tmp_path / "orders.csv"] and "customers.txt" in caplog.text

@@ -10,6 +10,7 @@ from upturn.envs.sql.syntax import plain_spaces
 from upturn.errors import InputError
 from upturn.records import Split
 from upturn.store.folders import tables_in
+from upturn.store.formats.text import warn_once
 from upturn.store.readers import is_table
 from upturn.store.sources import Row, read_source
 
@@ -64,7 +65,10 @@ def find_tables(source: Path) -> list[Path]:
     """The files that make one database together. There are none beside a SQLite file: BIRD describes those in CSV."""
     if not source.is_dir():
         return [source] if source.exists() and is_table(source) else []
-    return [] if any(_database_files(source)) else [file for file in tables_in(source) if is_table(file)]
+    files = [] if any(_database_files(source)) else tables_in(source)
+    for file in (file for file in files if not is_table(file)):
+        warn_once(f"{file}: a .txt file is taken for notes, and is not read; if it is a table, name it .tsv or .csv")
+    return [file for file in files if is_table(file)]
 
 
 def find_question_files(source: Path) -> dict[Path, Split | None]:
