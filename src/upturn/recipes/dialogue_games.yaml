@@ -1,4 +1,4 @@
-# The tasks and the policy-gradient baseline of LMRL-Gym, without its offline and value-based ones.
+# Tasks like LMRL-Gym's and its policy-gradient baseline, without its offline and value-based ones.
 extends: grpo_shaped
 summary: Dialogue and text games behind one interface. The partner is a script, or with env.opponent_model a model.
 env: game

@@ -7,5 +7,6 @@ rewards:
   verdict: null
   turn_cost: null
   return: {use: signal, name: return}
+  illegal: {use: signal, name: illegal, weight: -0.1}  # Or a refused move would be cheaper than a real one.
 select: [{use: mixed_outcomes}]
 loss: {policy: {high: 0.28}}
