@@ -4,6 +4,8 @@ import pytest
 from tests.envs.game.players import best_script_share, dealt, played
 from tests.envs.promises import assert_keeps_promises
 from upturn.envs import build_environment
+from upturn.envs.game import frozen_lake
+from upturn.envs.game.game import TRIED_SEEDS
 from upturn.envs.game.grids import shape_of
 from upturn.envs.game.options import GameOptions
 from upturn.envs.game.sokoban import Warehouse
@@ -98,11 +100,21 @@ def test_sokoban_is_harder_by_level_and_no_script_wins_it(tmp_path):
     assert best_script_share(environment, tasks[:60], tmp_path) <= 0.1
 
 
+def test_a_level_that_no_board_fits_is_soon_given_up_and_counted(tmp_path, monkeypatch):
+    monkeypatch.setattr(frozen_lake, "MAX_DRAWS", 30)
+    levels, deal = [], frozen_lake.FrozenLake.deal
+    monkeypatch.setattr(frozen_lake.FrozenLake, "deal", lambda *given: levels.append(given[1]) or deal(*given))
+    found = build_environment({"name": "game", "game": {"use": "frozen_lake", "holes": 0}, "count": 50}).tasks(tmp_path)
+    assert (levels.count("easy"), levels.count("hard")) == (50, TRIED_SEEDS)
+    assert found.dropped["no board fits the level"] >= 50
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"game": "sokobon"}, "did you mean sokoban"),
         ({"game": {"use": "sokoban", "size": 99}}, "game.sokoban.size is 99"),
+        ({"game": {"use": "fiction", "stretch": 1}}, "stretch"),
         ({"game": []}, "takes ids and maps"),
         ({"game": ["sokoban", "sokoban"]}, "twice"),
         ({"source": "sokoban", "game": "fiction"}, "game names another"),

@@ -11,7 +11,7 @@ from tests.test_docs import example
 from upturn.envs import build_environment
 from upturn.envs.contract import check_contract
 from upturn.envs.game import environment as wiring
-from upturn.errors import InputError
+from upturn.errors import InputError, Outage
 from upturn.store.yaml import parse_yaml
 
 COUNTING = "tests.envs.game.own_games:Counting"
@@ -29,6 +29,8 @@ def test_the_manuals_examples_play(libraries, tmp_path):
     env = parse_yaml(example("game.md", "piles"), "")["env"]
     environment, tasks = dealt(tmp_path, [*env["game"], "counting:Count"], count=1, levels=["medium"])
     assert [asyncio.run(taught(environment.world(tmp_path), task))[1] for task in tasks] == [True] * 4
+    environment, tasks = dealt(tmp_path, "counting:Count", count=30)
+    assert not any(played(environment, task, tmp_path, "wait")[1].success for task in tasks)
 
 
 def test_a_game_that_raises_hangs_or_dies_costs_a_move_and_goes_on(tmp_path):
@@ -69,6 +71,28 @@ def test_equal_starts_are_one_task(libraries, tmp_path, monkeypatch):
     monkeypatch.setattr(wiring, "FEW_STARTS", 3)
     _, tasks = dealt(tmp_path, {"use": COUNTING, "arguments": {"most": 3}}, count=20)
     assert len(tasks) == len({task.question for task in tasks}) == 3
+
+
+def test_a_seed_whose_game_is_over_before_the_agent_moves_is_no_task(libraries, tmp_path):
+    environment = build_environment(
+        {"name": "game", "game": {"use": "Nim-v0", "arguments": {"piles": [2]}}, "count": 8}
+    )
+    found = environment.tasks(tmp_path)
+    assert found.dropped["it is over before the agent's first move"]
+    assert all(played(environment, task, tmp_path, "[0 1]")[1].signals["moves"] for task in found.tasks)
+
+
+def test_a_game_that_a_model_forfeits_before_the_agent_moves_is_not_scored(libraries, tmp_path):
+    with serving(lambda *_: chat_reply("I resign.")) as url:
+        models = {"rival": {"use": "endpoint", "url": url, "model": "any"}}
+        environment, tasks = dealt(tmp_path, "Battleship-v0", models, count=2, opponent_model="rival")
+        with pytest.raises(Outage, match="before the agent's first move"):
+            played(environment, next(task for task in tasks if "second" in task.tags), tmp_path)
+
+
+def test_only_a_few_calls_wait_for_the_child_process_with_their_deadlines_running():
+    games = "sokoban", ["sokoban", "fiction"], COUNTING
+    assert [build_environment({"name": "game", "game": game}).calls_at_once for game in games] == [None, 2, 2]
 
 
 def test_a_models_slips_do_not_hand_the_agent_the_game(libraries, tmp_path):

@@ -28,6 +28,7 @@ from upturn.tools import ToolCall
 
 logger = logging.getLogger(__name__)
 FEW_STARTS = 16  # Fewer cannot be counted on to fill three splits.
+HOSTED_CALLS = 2  # The child process takes one at a time, and the next stands ready.
 
 
 class GameEnvironment(GameOptions, Environment):
@@ -109,6 +110,13 @@ class GameEnvironment(GameOptions, Environment):
     @property
     def has_teacher(self) -> bool:
         return any(game.teaches for game in self._games.values())
+
+    @property
+    def calls_at_once(self) -> int | None:
+        """Or the deadlines of all episodes would run while they wait for a game that hangs, or for the model."""
+        if self.opponent_model:
+            return self.opponent_model.concurrency
+        return HOSTED_CALLS if any(game.is_hosted for game in self._games.values()) else None
 
     @property
     def shares(self) -> Mapping[str, float]:

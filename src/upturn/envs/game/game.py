@@ -1,7 +1,7 @@
 """A game deals positions, which become tasks, and sets a table for each episode."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from upturn.hashing import seed_of
 from upturn.parts import Options
 
 Own = TypeVar("Own", bound=Options)
+TRIED_SEEDS = 20  # A level for which none of so many gives a deal is given up. A failure is slow: it takes every draw.
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Game(ABC, Generic[Own]):
     holds_out_starts: ClassVar[bool] = True  # Even if there are then too few tasks to split.
     hears: ClassVar[bool] = False  # A reply with no call is a move.
     one_word_moves: ClassVar[bool] = False
+    is_hosted: ClassVar[bool] = False  # It is played in the child process.
 
     def __init__(self, name: str, own: Own, options: GameOptions, host: Host) -> None:
         self.name, self.own, self.options, self.host = name, own, options, host
@@ -67,8 +69,15 @@ class SeededGame(Game[Own]):
         """It raises `Unusable` if the seed gives none."""
 
     def deals(self, assets: Path, dropped: Counter[str]) -> Iterator[tuple[int, Deal]]:
+        dealt: set[str] = set()
+        faults: dict[str, list[str]] = defaultdict(list)
         for level, seed in self.seeds():
+            if level not in dealt and len(faults[level]) >= TRIED_SEEDS:
+                dropped[faults[level][-1]] += 1
+                continue
             try:
                 yield seed, self.deal(level, seed)
+                dealt.add(level)
             except Unusable as reason:
+                faults[level].append(str(reason))
                 dropped[str(reason)] += 1

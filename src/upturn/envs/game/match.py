@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Self
 
 from upturn.envs.game.table import NEARLY, Table, View
+from upturn.errors import Outage
 from upturn.hashing import seed_of
 from upturn.models import ChatModel
 from upturn.records import Message, Verdict
@@ -28,6 +29,8 @@ class Match:
     def begin(self) -> str:
         """Returns what follows the deal's own text: the news of an opponent's first move."""
         self.view = self._answered(replace(self.table.begin(), text=""))
+        if self.view.over:  # No deal is, so a model has forfeited, and there is nothing of the agent's to score.
+            raise Outage("env.opponent_model ended the game before the agent's first move")
         return self.view.text
 
     def play(self, move: str) -> View:

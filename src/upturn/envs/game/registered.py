@@ -1,7 +1,7 @@
 """A game that TextArena or Gymnasium knows by an id, or a Gymnasium class of the user's."""
 
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -12,6 +12,7 @@ from pydantic import Field, PositiveInt
 
 from upturn.envs.game.game import Deal, SeededGame
 from upturn.envs.game.hosted.host import Crashed, HostedTable
+from upturn.envs.problems import Unusable
 from upturn.errors import InputError
 from upturn.parts import Options
 from upturn.tools import BadCall
@@ -34,19 +35,23 @@ class Registered(SeededGame[RegisteredSettings]):
     has_levels = False
     holds_out_starts = False
     hears = True
+    is_hosted = True
 
     def deal(self, level: str, seed: int) -> Deal:
         try:
-            text, start, tags = self.host.request("deal", self._settings(seed))
+            view, start, tags = self.host.request("deal", self._settings(seed))
         except Crashed as crash:
             raise InputError(f"env.game: {self.name} cannot be started with the seed {seed}: {crash}") from None
-        return Deal(text, {}, start, tags=tags)
+        if view.over:
+            raise Unusable("it is over before the agent's first move")
+        return Deal(view.text, {}, start, tags=tags)
 
     def table(self, setup: Mapping[str, Any], seed: int, assets: Path) -> HostedTable:
         return HostedTable(self.host, "registered", self._settings(seed), self.own.max_moves)
 
     def check(self) -> None:
-        self.deal(*next(self.seeds()))
+        with suppress(Unusable):
+            self.deal(*next(self.seeds()))
 
     @cached_property
     def teaches(self) -> bool:

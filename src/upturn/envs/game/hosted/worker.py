@@ -54,10 +54,10 @@ class Worker:
     def copy(self, handle: int, other: int) -> None:
         self.tables[other] = self.tables[handle].copy()
 
-    def deal(self, settings: dict[str, Any]) -> tuple[str, str, tuple[str, ...]]:
+    def deal(self, settings: dict[str, Any]) -> tuple[View, str, tuple[str, ...]]:
         table = _registered(settings)
         try:
-            return table.begin().text, table.position(), table.tags
+            return table.begin(), table.position(), table.tags
         finally:
             table.close()
 

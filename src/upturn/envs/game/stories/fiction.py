@@ -42,9 +42,11 @@ class Fiction(Stories):
             drafts = [describe(idea, level, Random(seed)) for idea, level, seed in orders]
         for (idea, level, seed), draft in zip(orders, drafts, strict=True):
             try:
-                yield self._built(Description.read(draft).model_copy(update={"idea": idea}), seed, level)
+                description = Description.read(draft).model_copy(update={"idea": idea})
             except InputError:
                 yield Told(seed, "the description is malformed")
+            else:
+                yield self._built(description, seed, level)
 
     def _built(self, description: Description, seed: int, *tags: str) -> Told:
         try:

@@ -26,6 +26,9 @@ MAX_FILE_BYTES = 2**24
 class StorySettings(Options):
     show_moves: bool = False
     max_moves: PositiveInt = 50
+
+
+class TextWorldSettings(StorySettings):
     stretch: int = Field(0, ge=0, le=20)  # Rooms and steps added to each level of generated games.
 
 
@@ -38,7 +41,7 @@ class Told:
 
 
 class Stories(Game[StorySettings]):
-    Settings = StorySettings
+    is_hosted = True
     rules = "Play the text adventure with commands such as: go east, open box, take key from box, put key on table."
 
     @abstractmethod
@@ -67,6 +70,8 @@ class Stories(Game[StorySettings]):
 
 
 class TextWorld(Stories):
+    Settings = TextWorldSettings
+    own: TextWorldSettings
     count = 40
 
     def stories(self) -> Iterator[Told]:
