@@ -1,10 +1,13 @@
 import asyncio
+import json
+import re
 
 import pytest
 
 from tests.envs.code.playing import Desk, call
 from tests.envs.promises import taught
-from upturn.envs.code.optimisation.scoring import KINDS
+from upturn.envs.code.optimisation.instance import GOOD_ENOUGH
+from upturn.envs.code.optimisation.scoring import KINDS, challenge_of, own_score
 from upturn.envs.contract import check_contract, passes_by_doing_nothing
 from upturn.errors import InputError
 
@@ -19,6 +22,32 @@ def desk(tmp_path_factory):
 def test_the_teacher_solves_each_kind_and_doing_nothing_does_not(desk, kind):
     task = next(task for task in desk.tasks if task.tags == (kind,))
     assert asyncio.run(taught(desk.world, task))[1] and not asyncio.run(passes_by_doing_nothing(desk.world, task))
+
+
+@pytest.mark.parametrize("kind", ["regression", "policy"])
+def test_no_one_setting_of_a_training_script_solves_many_tasks(tmp_path, kind):
+    tasks = Desk(tmp_path, mode="optimisation", kinds=[kind], count=20).tasks
+
+    def solves(script, task):
+        baseline, known = task.reference["hidden"]
+        score = own_score(challenge_of(**task.input), script, task.input["seed"], "hidden")
+        return (score - baseline) / (known - baseline) >= GOOD_ENOUGH
+
+    scripts = [task.reference["solution"] for task in tasks[:2]]
+    unscaled = re.sub(r"\d+, \d+\n", "0, 1000\n", scripts[0], count=1)
+    assert all(sum(solves(script, task) for task in tasks) <= 0.1 * len(tasks) for script in [*scripts, unscaled])
+
+
+def test_a_table_of_the_actions_that_inspect_gives_away_is_no_trained_policy(desk):
+    task = next(task for task in desk.tasks if task.tags == ("policy",))
+    script = "def act(x): return 0\ndef learn(*_): pass\ndef best(x): return {}".format
+    probes = [step for action in (0, 1) for step in (call("evaluate", program=script(action)), call("inspect"))]
+    low, high, count = map(int, re.search(r"from (\d+) to (\d+), in (\d+)", task.question).groups())
+    wrong = [json.loads(re.search(r"\[.*\]", text)[0]) for text in desk.play(*probes, task=task)[0][1::2]]
+    table = [0 if state not in wrong[0] else 1 if state not in wrong[1] else 2 for state in range(count)]
+    copied = script(f"{table}[int((x - {low}) / {high - low} * {count})]")
+    seen, verdict = desk.play(call("evaluate", program=copied), call("submit"), task=task)
+    assert seen[0] == "accuracy 1: kept." and not verdict.success
 
 
 def test_it_keeps_the_contract(desk):
