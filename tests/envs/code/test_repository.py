@@ -91,6 +91,11 @@ def test_changing_the_tests_changes_no_verdict(shop, command):
     assert not verdict.success and verdict.signals["tampered"] == 1
 
 
+def test_an_address_is_blanked_and_a_constant_is_not(shop):
+    (seen,), _ = shop.play(call("shell", command="echo 0xffffffff; python -S -c 'print(object())'"))
+    assert seen == "0xffffffff\n<object object at 0x...>"
+
+
 def test_bad_edits_are_refused_and_change_nothing(shop):
     paths = ["../x.py", "/x.py", "", "shop", "shop/prices.py/x", "x" * 300, "tests/visible.py"]
     edits = [call("edit", path=path, old="", new="x") for path in paths]

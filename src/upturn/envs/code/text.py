@@ -10,7 +10,7 @@ from upturn.tools import BadCall
 FENCED = re.compile(r"^[ \t]*```[ \t]*([\w+#-]*)[ \t]*\n(.*?)(?:```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 TYPESET = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u00a0", "''\"\"-- ")
 UNSTEADY = {
-    r"\b0x[0-9a-f]{8,}\b": "0x...",
+    r"(?<= at )0x[0-9a-f]{8,}\b|\b0x[0-9a-f]{10,12}\b": "0x...",  # Masks and hashes have 8 or 16 digits.
     r"(\bin |\(|\t)\d+\.\d+ ?(m?s|seconds)\b": r"\1...s",
     r"/[^\s\"']{0,200}?upturn-\w+/work\b|/tmp/work\b": ".",
 }
