@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 from tests.envs.code.playing import Desk, call
 from tests.envs.promises import assert_keeps_promises, taught
 from upturn.envs.attempt import Attempt
+from upturn.envs.code.harness import encode
 from upturn.errors import InputError
 
 SOLUTION = "def double(x):\n    return x * 2"
@@ -77,10 +78,16 @@ def test_a_trial_tells_of_the_visible_tests_only_and_the_hidden_ones_decide(tmp_
     assert "17" not in desk.tasks[0].question
 
 
-def test_a_program_that_never_ends_fails_and_the_episode_goes_on(tmp_path):
-    desk = Desk.of_rows(tmp_path, PLAIN, sandbox={"use": "bubblewrap", "seconds": 2.0})
-    seen, verdict = desk.play(call("test", program="import time\ntime.sleep(60)"), call("submit", program=SOLUTION))
+def test_a_program_that_never_ends_fails_and_one_that_is_kept_waiting_passes(tmp_path):
+    desk = Desk.of_rows(tmp_path, PLAIN, SCRIPT | {"question": "Twice."}, sandbox={"use": "bubblewrap", "seconds": 1.0})
+    endless, waiting = call("test", program="while True: pass"), f"import time\ntime.sleep(1.1)\n{SOLUTION}"
+    seen, verdict = desk.play(endless, call("submit", program=waiting))
     assert seen[0] == "Failed: stopped at the limit on time" and verdict.success
+    assert desk.play(endless, task=desk.tasks[1])[0] == seen[:1]
+
+
+def test_a_set_is_sent_in_an_order_that_no_hash_seed_changes():
+    assert encode(set("hgfedcba"), id) == ["set", *"abcdefgh"]
 
 
 def test_programs_that_behave_alike_vote_together(tmp_path):

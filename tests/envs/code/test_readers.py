@@ -13,10 +13,12 @@ CHECK = (
 )
 UNITTEST = (
     "import unittest\nclass Cases(unittest.TestCase):\n"
-    "    def test_one(self):\n        self.assertEqual(add(1, 2), 3)\n"
+    "    @classmethod\n    def setUpClass(cls): cls.one = 1\n"
+    "    def test_one(self):\n        self.assertEqual(add(self.one, 2), 3)\n"
     "    def test_two(self):\n        with self.assertRaises(TypeError):\n            add(1, None)\n"
 )
 STACK = "class Stack:\n    def __init__(self): self.items = []\n    def push(self, x): self.items.append(x)"
+LIBRARY = "from datetime import date\nfrom decimal import Decimal\nfrom fractions import Fraction\n"
 LAYOUTS = {
     "mbpp": {
         "text": "Add.",
@@ -34,6 +36,17 @@ LAYOUTS = {
         "question": "Sort.",
         "code": "def order(xs): xs.sort()",
         "tests": "a = [2, 1]\norder(a)\nassert a == [1, 2]\nb = [9, 3]\norder(b)\nassert b == [3, 9]",
+    },
+    "changed and returned": {
+        "question": "Pop.",
+        "code": "def take(xs): return xs.pop()",
+        "tests": "a = [1, 2]\nassert take(a) == 2\nassert a == [1]",
+    },
+    "library values": {
+        "question": "A third, and a day.",
+        "code": f"{LIBRARY}def f(n): return Fraction(1, n), Decimal(n) / 10, date(2020, 1, n)",
+        "tests": f"import pytest\n{LIBRARY}"
+        + "".join(f"assert f({n}) == (Fraction(1, {n}), Decimal('0.{n}'), date(2020, 1, {n}))\n" for n in (3, 7)),
     },
     "apps": {
         "question": "Add.",
@@ -89,6 +102,21 @@ def test_rows_with_one_question_are_the_tests_of_one_task(tmp_path):
     (path := tmp_path / "sheet.csv").write_text("question,input,output\nAdd.,1 2,3\nZero.,,0\nAdd.,3 4,7\n")
     tests = [task.reference["tests"] for task in Desk(tmp_path, source=str(path)).tasks]
     assert tests == [[["1 2\n", "3"], ["3 4\n", "7"]], [["\n", "0"]]]
+
+
+def test_a_list_in_a_sheet_is_one_input_and_a_total_is_no_task(tmp_path):
+    rows = 'question,input,output\nTurn.,"[1, 2]","[2, 1]"\nTotal,1 row,\nTurn.,[],[]\nTotal,,=COUNTA(C2:C4)\n'
+    (path := tmp_path / "sheet.csv").write_text(rows)
+    desk = Desk(tmp_path, source=str(path))
+    assert [task.reference["tests"] for task in desk.tasks] == [[["[1, 2]\n", "[2, 1]"], ["[]\n", "[]"]]]
+    assert desk.found.dropped["a row of totals"] == 2
+
+
+def test_tests_that_no_program_could_pass_for_lack_of_a_package_make_no_task(tmp_path):
+    row = {"question": "Add.", "tests": "import pytest\nassert add(.1, .2) == pytest.approx(.3)"}
+    with pytest.raises(InputError, match=r"line 1: tests import pytest, which env\.sandbox\.python lacks"):
+        Desk.of_rows(tmp_path, row)
+    assert Desk.of_rows(tmp_path, row, sandbox={"use": "bubblewrap", "python": "upturn"}).passes(ADD)
 
 
 def test_rows_that_make_no_task_are_counted_by_cause(tmp_path):

@@ -7,6 +7,7 @@ for the program's names. Both speak lines of JSON. Plain data travels by value, 
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # `signal` is slow to import.
 import builtins
 import io
 import json
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
 
 SHOWN = 300
 CONTAINERS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+BY_PARTS = {  # Values of the standard library, and what makes each anew.
+    "fractions.Fraction": ("numerator", "denominator"),
+    "datetime.date": ("year", "month", "day"),
+    "datetime.datetime": ("year", "month", "day", "hour", "minute", "second", "microsecond"),
+    "datetime.timedelta": ("days", "seconds", "microseconds"),
+}
 UNARY = ("bool", "len", "iter", "next", "str", "repr", "hash", "getattr", "setattr", "getitem", "setitem", "neg")
 BINARY = ("eq", "ne", "lt", "le", "gt", "ge", "add", "sub", "mul", "truediv", "matmul", "or", "and")
 
@@ -29,8 +36,6 @@ def encode(value: Any, number_of: Callable[[Any], int]) -> Any:
     """Only the content is sent, so a subclass loses its own idea of equality."""
     if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
         value = value.tolist()
-    elif type(value).__module__ in ("decimal", "fractions") and hasattr(value, "as_integer_ratio"):
-        value = int(value) if value == int(value) else float(value)
     if value is None or isinstance(value, (bool, float, str)):
         return value
     if isinstance(value, int):
@@ -43,7 +48,14 @@ def encode(value: Any, number_of: Callable[[Any], int]) -> Any:
         return ["dict", *([encode(key, number_of), encode(item, number_of)] for key, item in value.items())]
     for name, kind in CONTAINERS.items():
         if isinstance(value, kind):
-            return [name, *(encode(item, number_of) for item in value)]
+            items = [encode(item, number_of) for item in value]
+            is_unsteady = "set" in name and not all(isinstance(item, int) for item in items)  # By the hash seed.
+            return [name, *(sorted(items, key=repr) if is_unsteady else items)]
+    name = f"{type(value).__module__}.{type(value).__name__}"
+    if name in BY_PARTS and getattr(value, "tzinfo", None) is None:
+        return [name, *(hex(getattr(value, part)) for part in BY_PARTS[name])]
+    if name == "decimal.Decimal":
+        return [name, str(value)]
     if isinstance(value, type) and issubclass(value, Exception):
         return ["exception", value.__name__]
     return ["object", number_of(value)]
@@ -62,12 +74,23 @@ def decode(data: Any, object_of: Callable[[Any], Any]) -> Any:
         return complex(*rest)
     if kind in ("int", "bytes"):
         return int(rest[0], 16) if kind == "int" else bytes.fromhex(rest[0])
+    if kind in BY_PARTS:
+        module, name = kind.split(".")
+        return getattr(__import__(module), name)(*(int(part, 16) for part in rest))
+    if kind == "decimal.Decimal":  # Comparing a signalling NaN raises.
+        number = __import__("decimal").Decimal(str(rest[0]))
+        return float("nan") if number.is_nan() else number
     return object_of(rest[0])
 
 
 def described(error: BaseException) -> dict[str, Any]:
     text = f"{type(error).__name__}: {error}".rstrip(": ")
     return {"error": text[:SHOWN], "kinds": [kind.__name__ for kind in type(error).__mro__]}
+
+
+def allow(seconds: float) -> None:
+    """SIGPROF ends the process after this much processor time. One that stops the timer still meets the clock."""
+    _signal.setitimer(_signal.ITIMER_PROF, seconds)
 
 
 class Line:
@@ -86,7 +109,8 @@ class Line:
 
 
 class Player:
-    def __init__(self) -> None:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
         self.module = sys.modules["program"] = type(sys)("program")
         self.objects: dict[int, Any] = {}
         self.numbers: dict[int, int] = {}
@@ -95,16 +119,19 @@ class Player:
         while True:
             operation, arguments = line.hear()
             arguments = decode(arguments, self.objects.__getitem__)
-            line.say(run_script(*arguments) if operation == "script" else self.answer(operation, arguments))
+            allow(self.seconds)
+            is_script = operation == "script"
+            line.say(run_script(self.seconds, *arguments) if is_script else self.answer(operation, arguments))
 
     def answer(self, operation: str, arguments: list[Any]) -> dict[str, Any]:
         printed = sys.stdout = io.StringIO()
         try:
             own = getattr(self, operation, None) or getattr(builtins, operation, None)
+            given = encode(arguments[1], self.number_of) if operation == "apply" else None
             value = (own or getattr(operator, f"__{operation}__"))(*arguments)
             reply = {"value": encode(value, self.number_of)}
-            if operation == "call" and value is None:  # Then its work may be in its arguments.
-                reply["arguments"] = encode(arguments[1], self.number_of)
+            if given and (left := encode(arguments[1], self.number_of)) != given:
+                reply["arguments"] = left
         except BaseException as error:
             reply = described(error)
         return {**reply, "printed": "" if printed.closed else printed.getvalue()[:SHOWN]}
@@ -126,21 +153,26 @@ class Player:
     def call(self, function: Any, arguments: Any, keywords: Any) -> Any:
         return (self.lookup(function) if isinstance(function, str) else function)(*arguments, **keywords)
 
+    apply = call  # For the referee, which is also told of a change to the arguments.
+
     def each(self, name: str, rows: Any) -> Any:
         return [self.lookup(name)(*row) for row in rows]
 
 
-def run_script(program: str, given: str) -> dict[str, Any]:
+def run_script(seconds: float, program: str, given: str) -> dict[str, Any]:
     """In a fork, which is as good as a new interpreter and far quicker."""
     streams = [open(name, "w+b") for name in (".in", ".out", ".err")]  # noqa: PTH123, SIM115
     os.pwrite(streams[0].fileno(), given.encode(errors="replace"), 0)
     if not (child := os.fork()):
+        allow(seconds)
         for number, stream in enumerate(streams):
             os.dup2(stream.fileno(), number)
         main = sys.modules["__main__"] = type(sys)("__main__")
         exec(compile(program, "program", "exec", dont_inherit=True), vars(main))
         sys.exit()
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status == -_signal.SIGPROF:
+        os.kill(os.getpid(), _signal.SIGPROF)
     out, err = (os.pread(s.fileno(), os.fstat(s.fileno()).st_size, 0).decode(errors="replace") for s in streams[1:])
     if status:
         return {"error": err.strip().rpartition("\n")[2][:SHOWN] or f"exit status {status}"}
@@ -161,7 +193,7 @@ class Referee:
             return lambda one, other: ask(name, one, other) if type(other) is type(one) else NotImplemented
 
         methods = {f"__{name}__": forward(name) for name in UNARY} | {f"__{n}__": among_stand_ins(n) for n in BINARY}
-        methods["__call__"] = lambda function, /, *arguments, **keywords: ask("call", function, arguments, keywords)
+        methods["__call__"] = lambda function, /, *arguments, **keywords: ask("apply", function, arguments, keywords)
         methods["__instancecheck__"] = lambda kind, value: ask("isinstance", value, kind)
         self.StandIn = type("StandIn", (), methods)
 
@@ -184,7 +216,7 @@ class Referee:
             kinds = (self.known.get(name) or getattr(builtins, name, None) for name in reply["kinds"])
             kind = next((k for k in kinds if isinstance(k, type) and issubclass(k, Exception)), RuntimeError)
             raise kind(reply["error"].partition(": ")[2])
-        if operation == "call" and "arguments" in reply:
+        if operation == "apply" and "arguments" in reply:
             for ours, theirs in zip(arguments[1], decode(reply["arguments"], self.object_of)):  # noqa: B905
                 if type(ours) in (list, dict, set):
                     ours.clear()
@@ -202,12 +234,13 @@ class Referee:
                 scope.update({name: self.ask("lookup", name) for name in names})
                 exec(compile(source, "test", "exec", dont_inherit=True), scope)
                 self.line.say({})
-            except Exception as error:
+            except BaseException as error:  # What `pytest.raises` fails with is no `Exception`.
                 self.line.say(described(error))
 
 
 if __name__ == "__main__":
-    if sys.argv.pop() == "referee":
+    role, seconds = sys.argv.pop(1), float(sys.argv.pop(1))
+    if role == "referee":
         Referee(Line()).serve()
     else:
-        Player().serve(Line())
+        Player(seconds).serve(Line())

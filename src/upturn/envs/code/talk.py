@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import signal
 import time
 from functools import cache
 from typing import Any, Literal, NoReturn, Self
@@ -11,6 +12,7 @@ from upturn.envs.code.text import steady
 from upturn.sandboxes import Sandbox
 
 Reply = dict[str, Any]
+CLOCK_FACTOR = 3  # The sandbox's seconds are counted as processor time, so that a busy machine fails no right program.
 
 
 class Failure(Exception):
@@ -41,7 +43,9 @@ def _no_object(value: object) -> NoReturn:
 
 class Talk:
     def __init__(self, sandbox: Sandbox, role: Literal["player", "referee"], seconds: float) -> None:
-        self.process = sandbox.hold(["python", "-c", _source(), role])
+        clock = max(sandbox.seconds, min(sandbox.seconds * CLOCK_FACTOR, seconds))
+        patient = sandbox.model_copy(update={"seconds": clock})
+        self.process = patient.hold(["python", "-c", _source(), role, str(sandbox.seconds)])
         self.deadline = time.monotonic() + seconds
         self.last: Reply = {}
 
@@ -56,8 +60,8 @@ class Talk:
         if time.monotonic() > self.deadline:
             raise Ended("stopped at the limit on time")
         outcome = self.process.exchange(json.dumps(message))
-        if outcome.limit:
-            raise Ended(f"stopped at the limit on {outcome.limit}")
+        if limit := "time" if outcome.status == -signal.SIGPROF else outcome.limit:
+            raise Ended(f"stopped at the limit on {limit}")
         try:
             self.last = dict(json.loads(outcome.stdout))
         except (ValueError, TypeError, RecursionError):
@@ -74,7 +78,7 @@ class Talk:
             raise Failure(self._text("error"))
         try:
             return harness.decode(self.last["value"], Opaque)
-        except (ValueError, TypeError, LookupError, RecursionError, OverflowError):
+        except (ValueError, TypeError, LookupError, RecursionError, ArithmeticError):
             raise Failure("the result cannot be read") from None
 
     @property

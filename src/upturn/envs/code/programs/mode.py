@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -13,9 +13,11 @@ from upturn.envs.code.mutation import mutations
 from upturn.envs.code.options import CORES, Mode
 from upturn.envs.code.programs.generator import generated_problems
 from upturn.envs.code.programs.instance import ProgramInstance
+from upturn.envs.code.programs.judge import literal_cases
 from upturn.envs.code.programs.questions import with_broken_program
 from upturn.envs.code.programs.readers import FIELDS, joined, problem_of
 from upturn.envs.code.programs.suites import Suite
+from upturn.envs.problems import Problem, Unusable
 from upturn.errors import InputError
 from upturn.hashing import seed_of
 from upturn.progress import progress
@@ -27,6 +29,7 @@ from upturn.tools import ToolCall
 COUNT = 2400
 TRIES_PER_BUG = 4
 UNSOLVED = "own solution fails"
+FIND_PACKAGE = "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
 
 
 class Programs(Mode):
@@ -35,7 +38,15 @@ class Programs(Mode):
         if options.source is None:
             problems = generated_problems(options.count or COUNT, options.seed, options.visible_tests)
             return options.synthesised("code", problems)
-        convert = partial(problem_of, visible=options.visible_tests, notes=notes)
+        has = cache(lambda package: options.sandbox.run(["python", "-c", FIND_PACKAGE, package]).status != 1)
+
+        def convert(row: Row) -> Problem:
+            problem = problem_of(row, options.visible_tests, notes)
+            suite = Suite(**problem.reference)
+            if (lacking := [name for name in suite.packages if not has(name)]) and not literal_cases(suite):
+                raise Unusable(f"tests import {lacking[0]}, which env.sandbox.python lacks")
+            return problem
+
         found = options.imported("code", self._rows(options.source), convert)
         notes["without_solution"] = sum(not task.reference.get("solution") for task in found.tasks)
         found.notes |= +notes

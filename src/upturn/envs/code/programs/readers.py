@@ -11,6 +11,7 @@ from upturn.envs.code.text import as_typed, parsed, program_in
 from upturn.envs.problems import Problem, Unusable
 from upturn.errors import InputError
 from upturn.store.formats.cells import as_text
+from upturn.store.formats.sheets import TOTAL
 from upturn.store.sources import Fields, Row
 
 FIELDS: Fields = {
@@ -38,15 +39,22 @@ def joined(rows: list[Row]) -> list[Row]:
     tests: dict[str, list[dict[str, str]]] = {}
     found = []
     for row in rows:
-        is_single = not any(row.value(field) for field in ("tests", *GROUPS)) and not all(
-            isinstance(row.value(side), list) for side in SIDES
-        )
+        is_single = not any(row.value(field) for field in ("tests", *GROUPS)) and not _lists_tests(row)
         if is_single and row.value("outputs") is not None and (question := row.text("question")):
             known = tests.setdefault(question, [])
             known.append({side: _lines(row.cells.get(side)) for side in SIDES})
             row = replace(row, cells={**row.cells, "tests": known, JOINED: len(known) > 1})
         found.append(row)
     return found
+
+
+def _lists_tests(row: Row) -> bool:
+    """Whether inputs and outputs are lists side by side. In a sheet, `[1, 2]` under `input` is what a script reads."""
+    inputs, outputs = map(row.value, SIDES)
+    if not (isinstance(inputs, list) and isinstance(outputs, list)):
+        return False
+    is_typed = any(isinstance(row.cells.get(name), str) for name in FIELDS["inputs"]) and not row.text("entry_point")
+    return not is_typed or (bool(inputs) and all(isinstance(item, str) for item in inputs))
 
 
 def problem_of(row: Row, visible: int, notes: Counter[str]) -> Problem:
@@ -57,6 +65,8 @@ def problem_of(row: Row, visible: int, notes: Counter[str]) -> Problem:
         raise Unusable("a further test of an earlier row")
     if not text:
         raise Unusable("no question")
+    if TOTAL.fullmatch(text):
+        raise Unusable("a row of totals")
     try:
         suite = _suite(row, text, notes)
     except RecursionError:

@@ -35,6 +35,15 @@ class Suite:
     def is_script(self) -> bool:
         return not self.names
 
+    @property
+    def packages(self) -> list[str]:
+        """What the tests import from outside the standard library."""
+        sources = [] if self.is_script else [text for text in (self.setup, *self.tests) if "import " in text]
+        nodes = [node for tree in map(parsed, sources) if tree for node in ast.walk(tree)]
+        names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+        names |= {node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)}
+        return sorted({name.partition(".")[0] for name in names} - sys.stdlib_module_names - {""})
+
     def written(self) -> dict[str, Any]:
         return {f.name: value for f in fields(self) if (value := getattr(self, f.name)) or f.default is MISSING}
 
@@ -98,6 +107,8 @@ def suite_of(source: str, *, setup: str = "", entry: str = "", solution: str = "
     names = sorted(name for name in free - modules if name in {*defined, entry} or not hasattr(builtins, name))
     if not names:
         raise Unusable("tests use nothing of the program")
+    used = {node.id for node in everything if isinstance(node, ast.Name)}  # Many import pytest, and never use it.
+    shared = [node for node in shared if not isinstance(node, ast.Import) or used & {*_bound([*node.names])}]
     lines = [*(f"import {module}" for module in sorted(modules)), *map(ast.unparse, shared)]
     written = ["\n".join(map(ast.unparse, test)) for test in tests]
     return Suite(written, names, setup="\n".join(lines), prelude=prelude, solution=solution)
@@ -151,7 +162,8 @@ def _methods(kind: ast.ClassDef) -> Iterator[list[ast.stmt]]:
             alone = copy(kind)
             alone.body = [node for node in kind.body if node is method or not _is_test(node)]
             run = f"{kind.name}({method.name!r}).debug()" if kind.bases else f"{kind.name}().{method.name}()"
-            yield [alone, *ast.parse(run).body]
+            once = any(getattr(node, "name", "") == "setUpClass" for node in kind.body)  # `debug` leaves it out.
+            yield [alone, *ast.parse(f"{kind.name}.setUpClass()\n{run}" if once else run).body]
 
 
 def _outside_functions(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
