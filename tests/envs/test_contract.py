@@ -139,10 +139,10 @@ def test_speech_ends_a_job_and_a_broken_call_does_not(tokenizer):
 
 
 def test_a_table_gives_a_job_its_tasks(tmp_path):
-    (table := tmp_path / "tasks.csv").write_text("Prompt;Expected;Target\nPress twice.;2;hall\n;3;loft\n")
+    (table := tmp_path / "tasks.csv").write_text("Prompt;Expected;Target\nPress twice.;2;hall\n;3;loft\nWait.;;den\n")
     found = JobEnvironment(source=str(table)).of(Lamp).tasks(tmp_path)
     assert [(t.question, t.reference, t.input) for t in found.tasks] == [("Press twice.", "2", {"target": "hall"})]
-    assert found.dropped == {"question is blank": 1}
+    assert found.dropped == {"question is blank": 1, "answer is blank": 1}
 
 
 def test_init_takes_the_users_module_into_the_project(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from tests.envs.promises import assert_keeps_promises
 from upturn.envs import build_environment
 from upturn.errors import InputError
+from upturn.evaluation.choosing import limited
 from upturn.evaluation.grading import grade
 from upturn.evaluation.results import results
 from upturn.loop import Loop
@@ -35,6 +36,7 @@ def test_each_member_keeps_its_tools_its_share_and_its_results(tmp_path, make_po
     assert first_tools == {("db", "schema"): 6, ("home", "find"): 2}
     tags = results({"rl": groups})["rl"]["tags"]
     assert (tags["db"]["tasks"], tags["home"]["tasks"]) == (6, 2) and "db/filter" in tags
+    assert Counter(task.tags[0] for task in limited(found.tasks, 20)) == {"db": 10, "home": 10}
 
 
 def test_a_small_member_is_held_to_the_contract(tmp_path):

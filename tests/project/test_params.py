@@ -74,6 +74,7 @@ def settings_with(*assignments):
         ("promotion.guarded_tags=[jion]", "no reserved task has the tag jion"),
         ("workers.pools.sfy=gpu", "did you mean sft?"),
         ("workers.pools.sft=upturn-schedules", "choose another name"),
+        ("env.wrappers=[{use: notebook, sandbox: {use: bubblewrap, seconds: 200}}]", "exceed the sandbox's 200 s"),
         ("episode.max_tokens=9999", "takes at most 4096"),
     ],
 )

@@ -130,6 +130,8 @@ def _problem(row: Row) -> Problem:
             raise InputError(f"{row.where}: {column} is neither text nor a JSON value; remove the column") from None
     answer = row.cells.get("answer")
     reference = answer if isinstance(answer, list | dict | bool) else row.text("answer")
+    if reference == "" and "answer" in row.cells:
+        raise Unusable("answer is blank")
     return Problem(question, reference, others, family=question)
 
 

@@ -1,6 +1,8 @@
 """Which held-out tasks are played. Tuning and promotion never see each other's."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count
 
 from upturn.errors import InputError
 from upturn.hashing import digest
@@ -26,5 +28,7 @@ def _chosen(tasks: Sequence[Task], limit: int | None, purpose: str) -> list[Task
 
 
 def limited(tasks: Sequence[Task], limit: int | None) -> list[Task]:
-    """Tasks with the same input are neighbours, so that they share their prefix."""
-    return sorted(spread(tasks, limit, "evaluation"), key=lambda task: (digest(task.input), task.id))
+    """A mixture's members take turns. Tasks with the same input are neighbours, so that they share their prefix."""
+    turns: defaultdict[str, Iterator[int]] = defaultdict(count)
+    chosen = sorted(spread(tasks, None, "evaluation"), key=lambda task: next(turns[task.env]))[:limit]
+    return sorted(chosen, key=lambda task: (digest(task.input), task.id))

@@ -24,6 +24,7 @@ from upturn.project.params import blaming_params
 from upturn.project.plan import make_plans
 from upturn.project.trial import trial
 from upturn.recipes import environment_of
+from upturn.sandboxes import Sandbox
 from upturn.settings import ModelSettings, Settings
 from upturn.store.checkpoints import STATE, Checkpoint
 from upturn.store.files import read_report, write_report
@@ -39,6 +40,7 @@ def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]
         named = (settings.model.name, settings.model.start, settings.rl.recipe)
         _require_outside_outputs([*sources, *(Path(name) for name in named if name)])
         _check_model(settings)
+        _check_deadlines(settings, environment)
         _check_this_machine(settings, environment)
         scripted = settings.sft.demonstrations and not settings.sft.teacher  # Another model is never called here.
         if scripted and not environment.has_teacher:
@@ -83,6 +85,14 @@ def _check_held_out(settings: Settings, validation: int, tasks: int, tags: list[
     for tag in settings.promotion.guarded_tags:
         if tag not in tags:
             raise InputError(f"promotion.guarded_tags: no reserved task has the tag {tag}; {suggestion(tag, tags)}")
+
+
+def _check_deadlines(settings: Settings, environment: Environment) -> None:
+    """Or a program that never ends would leave its episode unscored, and the policy would not learn to avoid it."""
+    limit = settings.episode.tool_seconds
+    for part in environment.members():
+        if isinstance(part, Sandbox) and part.seconds >= limit:
+            raise InputError(f"episode.tool_seconds is {limit:g}, but should exceed the sandbox's {part.seconds:g} s")
 
 
 def _check_this_machine(settings: Settings, environment: Environment) -> None:

@@ -145,10 +145,10 @@ class Mixture(Environment):
 
 def _enclosed(name: str, task: Task) -> Task:
     tags = (name, *(f"{name}/{tag}" for tag in task.tags))
-    return replace(task, input={"member": name, "input": task.input}, tags=tags, id="")
+    return replace(task, env=f"{name}/{task.env}", input={"member": name, "input": task.input}, tags=tags, id="")
 
 
 def _disclosed(task: Task) -> tuple[str, Task]:
     name = task.input["member"]
     tags = tuple(tag.removeprefix(f"{name}/") for tag in task.tags if tag != name)
-    return name, replace(task, input=task.input["input"], tags=tags, id="")
+    return name, replace(task, env=task.env.removeprefix(f"{name}/"), input=task.input["input"], tags=tags, id="")
