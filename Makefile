@@ -6,7 +6,9 @@ BIN := .venv/bin
 run: setup
 	$(BIN)/upturn run
 
+# The tests start hundreds of processes, and where PYTHONDONTWRITEBYTECODE is set each would compile upturn again.
 test: setup
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m pytest -n 2 --dist loadgroup
 
 # Needs a GPU. It installs vLLM first, unless UPTURN_TEST_VLLM names a vllm program.
