@@ -7,12 +7,8 @@ Memory is what Python allocates, in a second run. `ratio` is the greatest growth
 
 import argparse
 import json
-import time
-import tracemalloc
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from upturn.envs import build_environment
+from benchmarks.growth import growth
 
 
 def table(folder, count):
@@ -34,30 +30,14 @@ CASES = {
 }
 
 
-def cost(case, count):
-    with TemporaryDirectory() as folder:
-        environment = build_environment(CASES[case](Path(folder), count))
-        started = time.process_time()
-        made = len(environment.tasks(Path(folder)).tasks)
-        seconds = time.process_time() - started
-        tracemalloc.start()
-        environment.tasks(Path(folder))
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    return {"tasks": made, "seconds": round(seconds, 3), "megabytes": round(peak / 2**20, 2)}
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=1000, help="n")
     parser.add_argument("--case", action="append", choices=CASES)
     parser.add_argument("--json", action="store_true")
     given = parser.parse_args()
-    for case in given.case or CASES:
-        cost(case, 20)  # Imports are not to count.
-    pairs = {case: [cost(case, given.tasks), cost(case, 10 * given.tasks)] for case in given.case or CASES}
-    ratio = max(large[key] / small[key] for small, large in pairs.values() for key in ("seconds", "megabytes"))
-    print(json.dumps(pairs | {"ratio": round(ratio, 1)}, indent=None if given.json else 2))
+    figures = growth({name: CASES[name] for name in given.case or CASES}, given.tasks, warm_up=20)
+    print(json.dumps(figures, indent=None if given.json else 2))
 
 
 if __name__ == "__main__":
