@@ -104,6 +104,12 @@ def test_rows_with_one_question_are_the_tests_of_one_task(tmp_path):
     assert tests == [[["1 2\n", "3"], ["3 4\n", "7"]], [["\n", "0"]]]
 
 
+def test_an_output_with_grouped_digits_stays_with_a_warning(tmp_path, caplog):
+    (path := tmp_path / "sheet.csv").write_text('question,input,output\nAdd.,1 2,3\nAdd.,700 800,"1,500"\n')
+    assert Desk(tmp_path, source=str(path)).tasks[0].reference["tests"][1][1] == "1,500"
+    assert "line 3: a program must print 1,500" in caplog.text
+
+
 def test_a_list_in_a_sheet_is_one_input_and_a_total_is_no_task(tmp_path):
     rows = 'question,input,output\nTurn.,"[1, 2]","[2, 1]"\nTotal,1 row,\nTurn.,[],[]\nTotal,,=COUNTA(C2:C4)\n'
     (path := tmp_path / "sheet.csv").write_text(rows)

@@ -107,6 +107,14 @@ def test_doubtful_dates_and_a_word_among_numbers_stay_text_with_a_warning(caplog
     assert typed([*"123456789", "ten"])[0] == "TEXT" and "line 11: x is 'ten'" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("name", "warns"), [("OrderDate", True), ("paid_at", True), ("salary", False), ("updates", False)]
+)
+def test_a_date_saved_as_a_serial_number_stays_one_with_a_warning(caplog, name, warns):
+    assert Column(name, ["line 2", "line 3"], ["", "45657"]).typed(None) == ("INTEGER", [None, 45657])
+    assert (f"line 3: {name} is 45657" in caplog.text) == warns
+
+
 @pytest.mark.parametrize("text", ["id;x\n1;2,5\n2;3,5\n", "id,x\n1,a;b\n2,c;d\n", "Sales, 2024;\nid;x\n1;2,5\n2;3,5\n"])
 def test_a_sign_that_is_in_every_row_but_the_header_is_no_delimiter(tmp_path, text):
     (tmp_path / "t.csv").write_text(text)

@@ -62,6 +62,18 @@ def test_between_semicolons_the_numbers_say_which_is_the_decimal_mark(tmp_path, 
     assert warning in caplog.text and bool(warning) == bool(caplog.text)
 
 
+def test_between_tabs_a_comma_stays_with_a_warning(tmp_path, caplog):
+    assert read(tmp_path, "question\tanswer\nRoots?\t2,5\n", "rows.tsv")[0][1]["answer"] == "2,5"
+    assert "line 2: answer is 2,5, and is left so" in caplog.text
+
+
+@pytest.mark.parametrize("units", [",-", "-,[kg]", ",(m/s)"])
+def test_units_below_the_header_are_no_row(tmp_path, caplog, units):
+    rows = read(tmp_path, f"question,answer\n{units}\nWhich?,(B)\n{units}\n")
+    assert [place for place, _ in rows] == ["line 3", "line 4"]
+    assert "line 2: this row is taken for the columns' units" in caplog.text
+
+
 def test_a_fence_and_a_total_are_not_rows(tmp_path, caplog):
     rows = read(tmp_path, "```csv\nquestion,answer\nOne?,1\nTotal,2\nTotal,3\n```\n")
     assert [(place, row["answer"]) for place, row in rows] == [("line 3", "1"), ("line 4", "2")]

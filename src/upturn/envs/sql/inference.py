@@ -21,6 +21,8 @@ MOSTLY = 0.6
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"({'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 SPELT_DATE = re.compile(rf"(?:(\d\d?)[ -]{_MONTH}|{_MONTH} (\d\d?)),?[ -](\d{{4}})", re.IGNORECASE | re.ASCII)
+NAMES_A_DATE = re.compile(r"(^|[\W_])(date|datum|day|born|since|until|due)($|[\W_])|[ _](at|on)$", re.IGNORECASE)
+SERIAL_DAYS = (10_000, 73_050)  # How a spreadsheet holds the dates from 1927 to 2099.
 NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x2212: ord("-")}  # Full-width forms, and the minus.
 
 
@@ -65,6 +67,7 @@ class Column:
                     f"{_number(bare, ',')}; set env.decimal_mark to '.' or ','"
                 )
         values = [read.get(value) if isinstance(value, str) else value for value in self.values]
+        self._warn_if_serial_dates([value for value in values if value is not None])
         whole = all(value is None or (value == int(value) and abs(value) < 10**MAX_DIGITS) for value in values)
         return ("INTEGER", [value if value is None else int(value) for value in values]) if whole else ("REAL", values)
 
@@ -83,6 +86,12 @@ class Column:
             )
             return {}
         return dict(zip(self._texts, possible[0], strict=True)) if possible else {}
+
+    def _warn_if_serial_dates(self, numbers: list[Any]) -> None:
+        words, (least, most) = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name), SERIAL_DAYS
+        if NAMES_A_DATE.search(words) and all(least <= number <= most for number in numbers):
+            place = next(place for place, value in zip(self.places, self.values, strict=True) if value is not None)
+            warn_once(f"{place}: {self.name} is {numbers[0]}, and stays a number; save dates as 2024-12-31")
 
     def _warn_if_mostly_numbers(self) -> None:
         odd = min(([t for t, bare in self._bare.items() if not _fits(form, bare)] for form in FORMS.values()), key=len)

@@ -44,13 +44,13 @@ def read_delimited(path: Path, name: str, text: str, expect: Collection[str]) ->
         if delimiter != "\t" or width == 1 or any(line.count("\t") != width - 1 for line in body):
             raise
         return sheet_of(path, name, _rows(path, text, delimiter, start, False, csv.QUOTE_NONE), start, "")
-    if expect and delimiter == ";":  # Whoever expects no columns gives them types, and settles the marks then.
-        _use_decimal_points(path, sheet)
+    if expect and delimiter != ",":  # Whoever expects no columns gives them types, and settles the marks then.
+        _use_decimal_points(path, sheet, delimiter)
     return sheet
 
 
-def _use_decimal_points(path: Path, sheet: Sheet) -> None:
-    """A spreadsheet puts semicolons between cells where the comma is the decimal mark."""
+def _use_decimal_points(path: Path, sheet: Sheet, delimiter: str) -> None:
+    """A spreadsheet writes semicolons where the comma is the decimal mark. Between tabs, 2,5 may be a list."""
     figures = [
         (place, cells, column, cell.strip())
         for place, cells in sheet.records
@@ -60,12 +60,13 @@ def _use_decimal_points(path: Path, sheet: Sheet) -> None:
     commas = [entry for entry in figures if WITH_COMMA.fullmatch(entry[3])]
     if not commas or any(WITH_POINT.fullmatch(text) and not WITH_COMMA.fullmatch(text) for *_, text in figures):
         return
-    if sure := next((entry for entry in commas if not WITH_POINT.fullmatch(entry[3])), None):
+    sure = next((entry for entry in commas if not WITH_POINT.fullmatch(entry[3])), None)
+    if sure and delimiter == ";":
         warn_once(f"{path}, {sure[0]}: {sure[2]} is {sure[3]}, so the file's numbers are read with a decimal comma")
         for _, cells, column, text in commas:
             cells[column] = re.sub(r"[.\s]", "", text).replace(",", ".")
     else:
-        place, _, column, text = commas[0]
+        place, _, column, text = sure or commas[0]
         warn_once(f"{path}, {place}: {column} is {text}, and is left so; if a comma is your decimal mark, use .xlsx")
 
 

@@ -16,6 +16,7 @@ from upturn.store.formats.text import warn_once
 HEADER_WITHIN_ROWS = 20
 SAMPLE_ROWS = 100
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
+UNIT = re.compile(r"-|\([^\d()]{1,10}\)|\[[^\d\[\]\"']{1,10}\]")
 
 
 class NoTable(InputError):
@@ -85,6 +86,9 @@ def sheet_of(path: Path, name: str, rows: Iterable[tuple[str, list[Any]]], start
     records = []
     for place, cells in remaining:
         if all(map(is_blank, cells)) or all(map(_repeats, cells + [None] * len(spelt), spelt)):
+            continue
+        if not records and len(header) > 1 and all(is_blank(c) or UNIT.fullmatch(str(c).strip()) for c in cells):
+            warn_once(f"{path}, {place}: this row is taken for the columns' units, and is not read")
             continue
         while cells and len(cells) > len(header) and is_blank(cells[-1]):
             cells.pop()

@@ -12,6 +12,7 @@ from upturn.envs.problems import Problem, Unusable
 from upturn.errors import InputError
 from upturn.store.formats.cells import as_text
 from upturn.store.formats.sheets import TOTAL
+from upturn.store.formats.text import warn_once
 from upturn.store.sources import Fields, Row
 
 FIELDS: Fields = {
@@ -30,6 +31,7 @@ FIELDS: Fields = {
 }
 MAX_OUTPUT_CHARS = 400_000  # With its escapes, a longer one might not fit the sandbox's default limit.
 CODE_CONTESTS_PYTHON3 = (3, "PYTHON3")
+GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 SIDES, JOINED = ("inputs", "outputs"), "(joined)"
 GROUPS = ("public_tests", "private_tests", "generated_tests")
 
@@ -37,12 +39,14 @@ GROUPS = ("public_tests", "private_tests", "generated_tests")
 def joined(rows: list[Row]) -> list[Row]:
     """A sheet may have a row for each test. The first row of a question then gets all its inputs and outputs."""
     tests: dict[str, list[dict[str, str]]] = {}
-    found = []
+    found, warned = [], False
     for row in rows:
         is_single = not any(row.value(field) for field in ("tests", *GROUPS)) and not _lists_tests(row)
         if is_single and row.value("outputs") is not None and (question := row.text("question")):
             known = tests.setdefault(question, [])
             known.append({side: _lines(row.cells.get(side)) for side in SIDES})
+            if not warned and (warned := GROUPED.fullmatch(printed := known[-1]["outputs"].strip()) is not None):
+                warn_once(f"{row.where}: a program must print {printed}, with its commas; check the cells' format")
             row = replace(row, cells={**row.cells, "tests": known, JOINED: len(known) > 1})
         found.append(row)
     return found
