@@ -27,7 +27,7 @@ def symptoms(history: Steps, settings: HealthSettings) -> dict[str, str]:
     if text := fall("entropy"):
         found["entropy_collapse"] = (
             f"entropy {text}, so the policy has stopped exploring; lower rl.learning_rate, raise rl.temperature, "
-            "or give rl.loss.kl a weight"
+            "give rl.loss.kl a weight, or set rl.credit.use to softmax"
         )
     if text := fall("reward_std"):
         found["reward_collapse"] = (
