@@ -83,7 +83,7 @@ def sheet_of(path: Path, name: str, rows: Iterable[tuple[str, list[Any]]], start
     if twice := [column for column, count in Counter(map(column_name, spelt)).items() if column and count > 1]:
         raise InputError(f"{path}, {place}: there are two columns named {twice[0]}")
     header = [column or f"column_{number}" for number, column in enumerate(spelt, 1)]
-    records = []
+    records: list[tuple[str, dict[str, Any]]] = []
     for place, cells in remaining:
         if all(map(is_blank, cells)) or all(map(_repeats, cells + [None] * len(spelt), spelt)):
             continue
