@@ -1,7 +1,9 @@
 """What one run costs. A spawned process cannot import this from `__main__`."""
 
 import resource
+from cProfile import Profile
 from pathlib import Path
+from pstats import Stats
 
 
 def cpu_seconds():
@@ -20,3 +22,10 @@ def cost(work, warm_up, given):
     seconds, megabytes = cpu_seconds(), peak_megabytes()
     figures = work(given)
     return figures | {"seconds": round(cpu_seconds() - seconds, 2), "megabytes": round(peak_megabytes() - megabytes, 1)}
+
+
+def calls(work, warm_up, given):
+    work(warm_up)
+    with Profile() as profile:
+        work(given)
+    return {"calls": Stats(profile).total_calls}
