@@ -97,12 +97,17 @@ rl:
   checkpoint_every: 1       # steps
   # Changes to the recipe's parts, such as rewards: {turn_cost: {weight: 0.1}} or loss: {kl: {weight: 0.02}}.
   curriculum: {}
+  horizon: {}               # null removes the recipe's, as for replay
   agent: {}
   explorer: {}
   rewards: {}
+  replay: {}
+  annotate: {}
   credit: {}
-  select: null
+  select: null              # a list replaces the recipe's, as for adjust
+  adjust: null
   loss: {}
+  update: {}
 
 validation:
   every: null               # steps; null never validates

@@ -1,12 +1,13 @@
 """Turn the rollout's evidence into rewards."""
 
 from upturn.project.stage import Stage
-from upturn.recipes import build_recipe
+from upturn.recipes import recipe_of
 from upturn.rewards import score
-from upturn.store.tables import read_groups, write_scores
+from upturn.store.credit import write_scores
+from upturn.store.tables import read_groups
 
 
 def run(stage: Stage) -> None:
     settings, groups = stage.settings, read_groups(stage.of_round("rollout"))
-    rewards = build_recipe(settings.rl, settings.models).rewards
+    rewards = recipe_of(settings).rewards
     write_scores(stage.output, score(groups, rewards, settings.episode.max_error_share))

@@ -5,9 +5,10 @@ from upturn.progress import progress
 from upturn.project.layout import ASSETS, SFT, tasks_file
 from upturn.project.stage import Stage
 from upturn.store.checkpoints import Checkpoint, newest_in, save_newest
+from upturn.store.credit import read_scores
 from upturn.store.files import remove
 from upturn.store.steps import write_step
-from upturn.store.tables import read_groups, read_scores, read_tasks
+from upturn.store.tables import read_groups, read_tasks
 from upturn.training.monitor import Monitor
 
 

@@ -10,6 +10,7 @@ from random import Random
 
 import torch
 
+from upturn.credit import Credited
 from upturn.engines.local import LocalSampler
 from upturn.engines.rendering import Renderer
 from upturn.engines.sampler import Request, Sample
@@ -21,7 +22,6 @@ from upturn.rollout.runner import Runner
 from upturn.settings import EpisodeSettings
 from upturn.tasks import TaskSet
 from upturn.tools import Observation, tool, tools_of
-from upturn.training.trainer import Credited
 
 TASK = Task("notes", "train", "Write x.", {}, "x", family="x")
 

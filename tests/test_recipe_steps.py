@@ -1,45 +1,174 @@
 """Every built-in recipe, on the environment that it names and under the `smoke` preset."""
 
+import json
 import math
+from contextlib import closing, suppress
 
 import pytest
+import torch
 
+from tests.clumsy import clumsily, step
+from upturn.credit import credited_episodes, per_token
 from upturn.engines.policy import Policy
 from upturn.engines.rendering import Renderer
+from upturn.errors import InputError
 from upturn.loop import Loop
+from upturn.models import ChatModel
 from upturn.project.params import parse_settings
 from upturn.project.scaffold import params_text
-from upturn.recipes import build_recipe, environment_of, read_recipe, recipe_names
+from upturn.recipes import SLOTS, environment_of, read_recipe, recipe_names, recipe_of
+from upturn.recipes.files import FOLDER
 from upturn.rollout.demonstrations import demonstrate
+from upturn.store.credit import read_scores, write_scores
+from upturn.store.steps import write_step
+from upturn.store.tables import read_groups, write_groups
+from upturn.store.yaml import read_yaml
 from upturn.tasks import spread
 from upturn.training.checkpoints import save_checkpoint
 
+STEPS = 3
+# The tiny tokenizer takes several tokens for a word, so only the preset's limit on turns is kept.
+SMALL = {
+    "model.lora_rank": 2,
+    "model.precision": "fp32",
+    "model.pass_tokens": 4096,
+    "episode.max_tokens": 30_000,
+    "episode.max_reply_tokens": 1100,
+    "rl.tasks_per_step": 3,
+    "rl.group_size": 4,
+    "rl.learning_rate": 0.01,
+}
 
-def smoke(name, model):
-    changes = {"env.name": read_recipe(name).env, "rl.recipe": name, "model.name": str(model), "model.lora_rank": 2}
-    few = {"rl.tasks_per_step": 1, "rl.group_size": 2, "model.precision": "fp32"}
-    # The tiny tokenizer takes several tokens for a word, so only the preset's limit on turns is kept.
-    return parse_settings(params_text("smoke", changes | few | {"episode.max_tokens": 30_000}))
+
+def with_episode(settings, **limits):
+    return settings.model_copy(update={"episode": settings.episode.model_copy(update=limits)})
+
+
+class Bench:
+    def __init__(self, model, folder):
+        self.model, self.folder, self.made = model, folder, {}
+
+    def settings(self, recipe, env=None, **changes):
+        given = {"env.name": env or read_recipe(recipe).env, "rl.recipe": recipe, "model.name": str(self.model)}
+        return parse_settings(params_text("smoke", given | SMALL | changes))
+
+    def tasks(self, settings):
+        environment = environment_of(settings)
+        if (key := json.dumps([settings.env["name"], environment.fingerprint(of_tasks=True)])) not in self.made:
+            (assets := self.folder / str(len(self.made))).mkdir()
+            with closing(environment):
+                (found := environment.tasks(assets)).require_all_splits(settings.rl.recipe)
+            self.made[key] = spread(found.split("train"), 3, "recipes"), assets
+        return self.made[key]
+
+    def loop(self, settings, checkpoint=None):
+        if not (start := self.folder / "start").exists():
+            save_checkpoint(start, Policy(settings.model))
+        return Loop(settings, *self.tasks(settings), checkpoint or start, start)
+
+    def run(self, settings):
+        """For each step: what was played, the advantages, and the gradient's size."""
+        loop = clumsily(self.loop(settings))
+        with closing(loop.runner.environment):
+            for _ in range(STEPS):
+                taken = step(loop)
+                played = [(e.id, [(t.prompt_ids, t.sampled_ids) for t in e.turns]) for g in taken.groups for e in g.episodes]
+                entries = credited_episodes(taken.advantages)
+                values = [v for e in entries for own in map(per_token, e.advantages, e.episode.turns) for v in own]
+                yield played, [*values, taken.metrics.get("grad_norm", 0.0)], taken.metrics
+
+
+@pytest.fixture(scope="module")
+def bench(model_folder, tmp_path_factory):
+    return Bench(model_folder("llama", max_position_embeddings=60_000), tmp_path_factory.mktemp("bench"))
 
 
 @pytest.mark.parametrize("name", recipe_names())
-def test_its_teacher_fits_the_turns_and_earns_more_than_a_random_policy(name, model_folder, tmp_path):
-    settings, assets = smoke(name, model_folder("llama")), tmp_path / "assets"
-    environment, policy = environment_of(settings), Policy(settings.model)
-    assets.mkdir()
-    (found := environment.tasks(assets)).require_all_splits(name)
-    tasks, agent = spread(found.split("train"), 4, "recipes"), build_recipe(settings.rl).agent
-    renderer, roomy = Renderer(policy.tokenizer, "tags"), settings.episode.model_copy(update={"max_reply_tokens": 9999})
-    taught, _ = demonstrate(environment, assets, tasks, renderer, agent, roomy, count=2, seed=0)
-
-    save_checkpoint(tmp_path / "start", policy)
-    brief = settings.model_copy(update={"episode": settings.episode.model_copy(update={"max_reply_tokens": 4})})
-    loop = Loop(brief, tasks, assets, tmp_path / "start")
-    try:
-        groups = loop.collect()
-        metrics = loop.update(groups, loop.score(groups)).metrics
+def test_its_teacher_fits_the_turns_and_earns_more_than_a_random_policy(name, bench):
+    settings = bench.settings(name, **{"rl.tasks_per_step": 1, "rl.group_size": 2})
+    loop = bench.loop(with_episode(settings, max_reply_tokens=4))
+    renderer, roomy = Renderer(loop.policy.tokenizer, "tags"), with_episode(settings, max_reply_tokens=9999).episode
+    environment, assets = environment_of(settings), loop.runner.assets
+    taught, _ = demonstrate(environment, assets, loop.tasks, renderer, loop.recipe.agent, roomy, count=2, seed=0)
+    with closing(loop.runner.environment):
+        metrics = step(loop).metrics
         teachers = [score.reward for score in loop.score(taught).values()]
-    finally:
-        loop.runner.environment.close()
-    assert metrics["tokens/unscored"] == 0 and math.isfinite(metrics["reward"])
-    assert min(teachers) > metrics["reward"]
+    assert metrics["tokens/unscored"] == 0 and all(map(math.isfinite, [*metrics.values(), *teachers]))
+    is_judged = any(isinstance(m, ChatModel) for _, part in loop.recipe.parts() for m in part.members())
+    assert is_judged or min(teachers) > metrics["reward"]  # This judge has random weights.
+
+
+@pytest.mark.parametrize("name", sorted(set(recipe_names()) - {"grpo"}))
+def test_it_trains_and_every_slot_that_it_fills_acts(name, bench, tmp_path):
+    """Each slot in turn is given back to the recipe that this one extends, and the steps must then differ."""
+    written, settings = read_yaml(FOLDER / f"{name}.yaml"), bench.settings(name)
+
+    def without(*keys):
+        (path := tmp_path / "other.yaml").write_text(json.dumps({k: v for k, v in written.items() if k not in keys}))
+        return str(path)
+
+    if not (slots := [slot for slot in SLOTS if slot in written]):  # Its mechanism is its environment.
+        plain = bench.settings(without("env", "env_options", "wrappers"))
+        assert environment_of(plain).fingerprint(of_tasks=False) != environment_of(settings).fingerprint(of_tasks=False)
+        assert next(bench.run(plain))[0] != next(bench.run(settings))[0]
+        return
+    own = list(bench.run(settings))
+    for *_, metrics in own:
+        fates = sum(metrics[f"tokens/{fate}"] for fate in ("trained", "no_advantage", "unscored", "not_selected"))
+        assert fates == metrics["tokens/sampled"] + metrics["tokens/replayed"]
+    assert any(metrics.get("grad_norm") for *_, metrics in own)
+    for slot in slots:
+        with suppress(InputError):  # The other parts cannot do without it.
+            pairs = zip(own, bench.run(bench.settings(without(slot))), strict=True)
+            assert any(a[0] != b[0] or a[1] != pytest.approx(b[1], rel=1e-5, abs=1e-7) for a, b in pairs), slot
+
+
+def files_of(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+STATEFUL = {
+    "ppo": {},
+    "hiper": {},
+    "odysseus": {},
+    "archer": {"rl.update.idle_steps": 1, "rl.update.critic_steps": 2, "rl.update.batch": 3},
+    "sweet_rl": {},
+    "epo": {"rl.loss.band.high": 1.0},
+    "arpo": {"rl.curriculum.tasks": 2},
+    "dart": {},
+    "rapo": {},
+    "mobilerl": {"rl.curriculum.patience": 1},
+    "tti": {"rl.horizon.every": 1},
+    "self": {},
+    "grpo_shaped": {},
+}
+
+
+def test_the_recipes_below_hold_every_part_that_has_state(bench):
+    def stateful(names):
+        parts = (part for name in names for _, part in recipe_of(bench.settings(name)).parts())
+        return {type(part) for part in parts if part.state() is not None or hasattr(part, "_buffer") or "save" in dir_of(part)}
+
+    def dir_of(part):
+        return {key for kind in type(part).__mro__ if kind.__module__ != "upturn.parts" for key in vars(kind)}
+
+    assert stateful(STATEFUL) == stateful(recipe_names())
+
+
+@pytest.mark.parametrize("name", STATEFUL)
+def test_stopping_after_every_step_gives_the_same_checkpoint(name, bench, tmp_path):
+    """As in a round of one step, each of the three calls is made by another loop, and they meet through files."""
+    settings, checkpoint = bench.settings(name, **STATEFUL[name], **{"episode.max_reply_tokens": 90}), None
+    unbroken = clumsily(bench.loop(settings))
+    for number in range(STEPS + 1):
+        write_step(tmp_path / f"unbroken/{number}", step(unbroken))
+        write_groups(tmp_path, clumsily(bench.loop(settings, checkpoint)).collect())
+        write_scores(tmp_path, unbroken.score(read_groups(tmp_path)))
+        loop = clumsily(bench.loop(settings, checkpoint))
+        write_step(tmp_path / f"broken/{number}", loop.update(read_groups(tmp_path), read_scores(tmp_path)))
+        loop.save(checkpoint := tmp_path / f"after{number}")
+    unbroken.save(tmp_path / "unbroken/end")
+    bench.loop(settings, checkpoint).save(tmp_path / "broken/end")
+    assert files_of(tmp_path / "broken") == files_of(tmp_path / "unbroken")
+    start = bench.loop(settings).policy.weights()
+    assert not all(torch.equal(weight, start[key]) for key, weight in unbroken.policy.weights().items())

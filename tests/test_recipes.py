@@ -14,7 +14,7 @@ def test_a_recipe_says_only_how_it_differs_and_the_params_have_the_last_word(tmp
     (tmp_path / "parent.yaml").write_text("extends: grpo\nloss: {policy: {high: 0.28, reduce: token}}\n")
     (tmp_path / "own.yaml").write_text("extends: parent.yaml\nrewards: {format: null}\n")
     recipe = build_recipe(RlSettings(recipe=str(tmp_path / "own.yaml"), loss={"policy": {"low": 0.1}}))
-    assert recipe.loss["policy"].model_dump() == {"weight": 1, "reduce": "token", "low": 0.1, "high": 0.28}
+    assert recipe.loss["policy"].model_dump(exclude_defaults=True) == {"reduce": "token", "low": 0.1, "high": 0.28}
     assert (list(recipe.rewards), list(recipe.loss)) == (["turn_cost", "verdict"], ["policy"])
 
 

@@ -6,6 +6,7 @@ import pkgutil
 import typing
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 from urllib.parse import urlsplit
 
@@ -78,6 +79,18 @@ class Part(Options):
     package: ClassVar[str]
     built_ins_are_folders: ClassVar[bool] = False
     needs: ClassVar[frozenset[str]] = frozenset()  # What other parts or the settings must give.
+    takes: ClassVar[frozenset[str]] = frozenset()  # What it uses if it is there.
+    gives: ClassVar[frozenset[str]] = frozenset()
+
+    @property
+    def reads(self) -> frozenset[str]:
+        """The turns' signals that it reads, so that a misspelt one is refused."""
+        return frozenset()
+
+    @property
+    def named_rewards(self) -> frozenset[str]:
+        """Likewise, those of `rl.rewards` that it picks out."""
+        return frozenset()
 
     def state(self) -> Any:
         """Whatever this part has learned, as a JSON value. Checkpoints keep it."""
@@ -85,6 +98,16 @@ class Part(Options):
 
     def restore(self, state: Any) -> None:
         """Take up what `state` returned."""
+
+    def save(self, folder: Path) -> None:
+        """Write what does not fit into `state`, such as weights. The folder has yet to be made."""
+
+    def load(self, folder: Path) -> None:
+        """Read what `save` wrote."""
+
+    def weights_digest(self) -> list[str]:
+        """What the names of any weights that it loads stand for on this machine. It joins the stage's fingerprint."""
+        return []
 
     def members(self) -> Iterator["Part"]:
         """Itself, and every part that its options hold."""

@@ -62,6 +62,19 @@ class Turn:
     signals: Mapping[str, float] = field(default_factory=dict)
     state_key: str = ""  # Equal for turns of a task that start from the same state.
     model: str = ""  # The name under which a server was asked for it.
+    spans: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # Named slices of `sampled_ids`.
+
+    @property
+    def failed(self) -> bool:
+        """Whether the reply was malformed, or a tool refused it."""
+        return bool(self.signals.get("malformed") or self.signals.get("tool_error"))
+
+    def span_of_each_token(self) -> list[str]:
+        """Those in no span are the `action`."""
+        names = ["action"] * len(self.sampled_ids)
+        for name, (start, end) in self.spans.items():
+            names[start:end] = [name] * (end - start)
+        return names
 
 
 class Stop(StrEnum):
@@ -91,6 +104,10 @@ class Episode:
     @property
     def outcome(self) -> str:
         return "unscored" if self.verdict is None else "success" if self.verdict.success else "failure"
+
+    @property
+    def conversation(self) -> list[Message]:
+        return [*self.opening, *(message for turn in self.turns for message in (turn.message, *turn.observation))]
 
     @property
     def sampled_tokens(self) -> int:

@@ -94,12 +94,17 @@ class RlSettings(Options):
     checkpoint_every: PositiveInt = 1
     # Laid over the recipe's slots.
     curriculum: dict[str, Any] = {}
+    horizon: dict[str, Any] | None = {}
     agent: dict[str, Any] = {}
     explorer: dict[str, Any] = {}
     rewards: dict[str, Any] = {}
+    replay: dict[str, Any] | None = {}
+    annotate: dict[Name, Any] = {}
     credit: dict[str, Any] = {}
     select: list[Any] | None = None
+    adjust: list[Any] | None = None
     loss: dict[str, Any] = {}
+    update: dict[str, Any] = {}
 
     @model_validator(mode="before")
     @classmethod

@@ -22,6 +22,7 @@ SPEECH = ""  # No tool has this name.
 class ToolCall:
     name: str
     arguments: Any  # A map of names to values, if the policy wrote a good call.
+    preface: str = field(default="", compare=False)  # A line that a teacher says before it.
 
     @property
     def is_speech(self) -> bool:

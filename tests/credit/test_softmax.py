@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.doubles import TASK, episode_of
 from upturn.credit.softmax import Softmax
-from upturn.rewards import ScoredGroup
+from upturn.scores import ScoredGroup
 
 
 def advantages(rewards, **options):

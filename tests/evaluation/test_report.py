@@ -12,7 +12,7 @@ from upturn.evaluation.report.charts import charts_of
 from upturn.evaluation.report.rows import row_of
 from upturn.evaluation.results import outcomes_of, results
 from upturn.records import Group, Stop
-from upturn.rewards import Score
+from upturn.scores import Score
 
 HTML = "</script><img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script><b>bold</b> &amp;"
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from tests.doubles import TASK, ScriptedSampler, runner_for
 from upturn.recipes import build_recipe
-from upturn.rewards import ScoredGroup
+from upturn.scores import ScoredGroup
 from upturn.settings import RlSettings
 
 WON, LOST = ["<write>x</write>", "<finish></finish>"], ["<write>y</write>", "<finish></finish>"]

@@ -5,7 +5,7 @@ import pytest
 
 from tests.doubles import episode_of
 from upturn.records import Task
-from upturn.rewards import ScoredGroup
+from upturn.scores import ScoredGroup
 from upturn.selection.curricula.weak_tags import WeakTags
 from upturn.tasks import balanced
 

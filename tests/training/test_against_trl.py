@@ -8,13 +8,14 @@ from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
 from benchmarks.trl_baseline import as_trl_rollout
 from tests.doubles import relative_error, sample_groups, take_gradient
+from upturn.credit import credited_episodes
 from upturn.credit.group import GroupRelative
-from upturn.rewards import ScoredGroup
+from upturn.scores import ScoredGroup
 from upturn.settings import RlSettings, SftSettings
 from upturn.training.losses.clipped import Clipped
 from upturn.training.losses.kl import Kl
 from upturn.training.sft import fine_tune
-from upturn.training.trainer import Trainer, credited_episodes
+from upturn.training.trainer import Trainer
 
 REWARDS = [1.0, 0.0, 0.25, 0.0, 0.5, 0.5, 0.5, 0.5, 0.0, 1.0, 1.0, 1.0]
 QUIET = {"use_cpu": True, "bf16": False, "report_to": "none", "save_strategy": "no", "activation_checkpointing": False}

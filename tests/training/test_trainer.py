@@ -15,11 +15,12 @@ from tests.doubles import (
     with_advantages,
 )
 from tests.tiny import ARCHITECTURES
+from upturn.credit import Credited
 from upturn.engines import attention
 from upturn.settings import RlSettings
 from upturn.training import logprobs, packing
 from upturn.training.losses.clipped import Clipped
-from upturn.training.trainer import Credited, Trainer
+from upturn.training.trainer import Trainer
 
 
 def trainer_for(policy, reduce="episode", **settings):

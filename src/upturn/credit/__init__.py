@@ -1,35 +1,107 @@
-"""Credit: pure arithmetic from scores to advantages, before anything is flattened into tokens."""
+"""Credit: pure arithmetic from scores and columns to advantages, before anything is flattened into tokens."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 from upturn.parts import Part
-from upturn.rewards import ScoredGroup
+from upturn.records import Episode, Turn
+from upturn.scores import ScoredGroup
+
+MAIN = "main"  # The track that loss terms follow unless they name another.
+TurnCredit = float | tuple[float, ...] | None  # For the whole turn, or for each sampled token. None: it is left out.
+Track = Mapping[str, tuple[TurnCredit, ...]]  # By the episode's id, with an entry for each turn.
+
+
+def per_token(credit: TurnCredit, turn: Turn) -> tuple[float, ...]:
+    return () if credit is None else credit if isinstance(credit, tuple) else (credit,) * len(turn.sampled_ids)
+
+
+def any_advantage(credits: Iterable[TurnCredit]) -> bool:
+    return any(any(credit) if isinstance(credit, tuple) else credit for credit in credits)
+
+
+def track_of(group: ScoredGroup, rows: Iterable[Iterable[TurnCredit]]) -> Track:
+    """`rows` are [episode][turn]."""
+    return {episode.id: tuple(row) for episode, row in zip(group.episodes, rows, strict=True)}
+
+
+@dataclass(frozen=True)
+class Credited:
+    """One episode as it is trained on."""
+
+    episode: Episode
+    advantages: tuple[TurnCredit, ...]
+    tracks: Mapping[str, tuple[TurnCredit, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Advantages:
     group: ScoredGroup
-    by_episode: Mapping[str, tuple[float, ...]]  # One value a turn. An episode that is not here is not trained on.
+    by_episode: Track  # An episode that is not here is not trained on.
+    tracks: Mapping[str, Track] = field(default_factory=dict)  # More advantages, each for a loss term of its own.
+    targets: Mapping[str, Track] = field(default_factory=dict)  # What a critic should have said, by its column.
 
     @classmethod
-    def none(cls, group: ScoredGroup) -> "Advantages":
+    def none(cls, group: ScoredGroup) -> Self:
         return cls(group, {})
 
     @classmethod
-    def per_episode(cls, group: ScoredGroup, values: Iterable[float]) -> "Advantages":
-        pairs = zip(group.episodes, values, strict=True)
-        return cls(group, {episode.id: (float(value),) * len(episode.turns) for episode, value in pairs})
+    def per_episode(cls, group: ScoredGroup, values: Iterable[float]) -> Self:
+        return cls.per_turn(group, ([float(v)] * len(e.turns) for e, v in zip(group.episodes, values, strict=True)))
+
+    @classmethod
+    def per_turn(cls, group: ScoredGroup, rows: Iterable[Iterable[TurnCredit]]) -> Self:
+        return cls(group, track_of(group, rows))
+
+    @property
+    def episodes(self) -> list[Episode]:
+        """Those that are trained on."""
+        return [episode for episode in self.group.episodes if episode.id in self.by_episode and episode.turns]
 
     @property
     def informative(self) -> bool:
-        return any(any(values) for values in self.by_episode.values())
+        return any(any_advantage(row) for track in (self.by_episode, *self.tracks.values()) for row in track.values())
+
+    def mean_of(self, episode: Episode) -> float:
+        """Over its trained tokens."""
+        pairs = zip(self.by_episode[episode.id], episode.turns, strict=True)
+        values = [value for credit, turn in pairs for value in per_token(credit, turn)]
+        return sum(values) / max(len(values), 1)
+
+    def only(self, ids: Container[str]) -> Self:
+        """The others stay in the group, where they have already counted towards the baseline."""
+        return replace(self, by_episode={name: row for name, row in self.by_episode.items() if name in ids})
+
+    def changed(self, change: Callable[[Episode, Turn, float], float]) -> Self:
+        """With each advantage of the main track passed through a function."""
+
+        def of_turn(episode: Episode, turn: Turn, credit: TurnCredit) -> TurnCredit:
+            if isinstance(credit, tuple):
+                return tuple(change(episode, turn, value) for value in credit)
+            return None if credit is None else change(episode, turn, credit)
+
+        rows = {e.id: zip(e.turns, self.by_episode[e.id], strict=True) for e in self.episodes}
+        return replace(self, by_episode={e.id: tuple(of_turn(e, *pair) for pair in rows[e.id]) for e in self.episodes})
+
+
+def credited_episodes(groups: Sequence[Advantages]) -> list[Credited]:
+    return [
+        Credited(e, group.by_episode[e.id], {name: track[e.id] for name, track in group.tracks.items()})
+        for group in groups
+        for e in group.episodes
+    ]
 
 
 class Credit(Part):
+    """One that needs `siblings` is never given a group of fewer than two scored episodes by the loop."""
+
     package: ClassVar[str] = __name__
 
     @abstractmethod
     def __call__(self, group: ScoredGroup) -> Advantages: ...
+
+    def assign(self, group: ScoredGroup) -> Advantages:
+        # With nothing to compare with, verl passes the raw reward through instead.
+        return Advantages.none(group) if len(group.episodes) < 1 + ("siblings" in self.needs) else self(group)

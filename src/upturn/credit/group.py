@@ -4,7 +4,7 @@ from typing import ClassVar
 from pydantic import NonNegativeFloat
 
 from upturn.credit import Advantages, Credit
-from upturn.rewards import ScoredGroup
+from upturn.scores import ScoredGroup
 
 
 class GroupRelative(Credit):

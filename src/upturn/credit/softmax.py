@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from upturn.credit import Advantages, Credit
-from upturn.rewards import ScoredGroup
+from upturn.scores import ScoredGroup
 
 
 class Softmax(Credit):

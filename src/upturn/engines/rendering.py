@@ -44,11 +44,12 @@ class Renderer:
 
     def opening(self, messages: Sequence[Message]) -> tuple[list[Message], Ids]:
         """The first messages as the model is to see them, and the first prompt."""
-        shown = self.actions.introduce(messages)
-        if shown[0]["role"] == "system" and not self._has_system_role:
-            system, user, *rest = shown
-            shown = [{**user, "content": f"{system['content']}\n\n{user['content']}"}, *rest]
+        shown = self._with_roles(self.actions.introduce(messages))
         return shown, self._encode(self._render(self._as_text(shown), prompt=True))
+
+    def finished(self, messages: Sequence[Message]) -> Ids:
+        """A whole conversation, for a model that only reads it."""
+        return self._encode(self._render(self._as_text(self._with_roles(messages)), prompt=False))
 
     def bridge(self, observation: Sequence[Message]) -> Ids:
         """The ids between a reply's stop token and the next reply."""
@@ -61,8 +62,9 @@ class Renderer:
 
     def write(self, call: ToolCall | str) -> Ids:
         """The ids that a model would sample to make this call, or to say this text."""
-        call = call.text if isinstance(call, ToolCall) and call.is_speech else call
-        return self._write(call, [], "") if isinstance(call, str) else self._write("", [call], "")
+        if isinstance(call, ToolCall) and call.is_speech:
+            call = "\n".join(filter(None, [call.preface, call.text]))
+        return self._write(call, [], "") if isinstance(call, str) else self._write(call.preface, [call], "")
 
     def write_whole(self, text: str, calls: Sequence[ToolCall], reasoning: str = "") -> tuple[Message, Ids] | None:
         """A reply with all its parts, and its ids. None if the calls would not be read back as they are."""
@@ -75,6 +77,13 @@ class Renderer:
             if [_outline(call) for call in read[-len(calls) :]] != [_outline(call) for call in calls]:
                 return None
         return self._reply(text, calls, reasoning), ids
+
+    def _with_roles(self, messages: Sequence[Message]) -> list[Message]:
+        """Where the template has no system role, that message opens the user's."""
+        if messages[0]["role"] != "system" or self._has_system_role:
+            return list(messages)
+        system, user, *rest = messages
+        return [{**user, "content": f"{system['content']}\n\n{user['content']}"}, *rest]
 
     def _reply(self, text: str, calls: Sequence[ToolCall], reasoning: str) -> Message:
         return self.actions.write(*calls, text=text) | ({"reasoning_content": reasoning} if reasoning else {})

@@ -40,6 +40,7 @@ class Environment(Part):
     path_options: ClassVar[frozenset[str]] = frozenset()
     # The signals of its verdicts, so that a reward for a misspelt one is refused. None: any may be there.
     signals: ClassVar[frozenset[str] | None] = None
+    turn_signals: ClassVar[frozenset[str] | None] = None  # Likewise those of its observations.
 
     wrappers: list[Annotated[Wrapper, Nested(Wrapper)]] = Field([], description="such as [{use: retry, attempts: 3}]")
     waive: list[Rule] = Field([], description="rules of the contract that `upturn check` is not to test")
@@ -104,6 +105,10 @@ class Environment(Part):
 
     def known_signals(self) -> frozenset[str] | None:
         return None if self.signals is None else self.signals.union(*(wrapper.signals for wrapper in self.wrappers))
+
+    def known_turn_signals(self) -> frozenset[str] | None:
+        added = (wrapper.turn_signals for wrapper in self.wrappers)
+        return None if self.turn_signals is None else self.turn_signals.union({"malformed", "tool_error"}, *added)
 
     def paths(self) -> dict[str, str]:
         """The options that name files or folders on this machine, by their dotted keys."""

@@ -1,15 +1,20 @@
 """An attempt at a task in calls and observations, with no model and no tokens. It can be forked."""
 
+import asyncio
+import logging
 from collections.abc import Iterable
 from contextlib import suppress
+from random import Random
 from typing import Self
 
 from upturn.envs.instance import Instance, Teacher
 from upturn.envs.world import World
 from upturn.records import Message, Task
-from upturn.tools import BadCall, Observation, ToolCall, refusal
+from upturn.tools import BadCall, Observation, Tool, ToolCall, refusal
 
+logger = logging.getLogger(__name__)
 MAX_SCRIPTED_CALLS = 1000
+TAUGHT_DEADLINES = 10  # A teacher may take this many times the deadline of one call.
 History = list[tuple[ToolCall, Observation]]
 
 
@@ -80,3 +85,14 @@ class Attempt:
             await other.instance.close()
             raise
         return other
+
+
+async def taught_calls(world: World, task: Task, call_seconds: float) -> tuple[list[Tool], list[ToolCall]]:
+    """The task's tools, and the calls with which the teacher solves it. There are none if it does not."""
+    try:
+        async with asyncio.timeout(TAUGHT_DEADLINES * call_seconds), Attempt(world, task) as attempt:
+            await attempt.follow(world.teacher(task, Random(task.id)))
+            return attempt.instance.tools, attempt.calls if await attempt.succeeded() else []
+    except Exception as error:  # As in an episode, the environment's fault costs only this task.
+        logger.warning("The teacher could not play task %s: %r", task.id, error)
+        return [], []

@@ -25,7 +25,8 @@ class Wrapper(Part):
     """Changes how the tasks of any environment are played. It never changes which tasks there are."""
 
     package: ClassVar[str] = "upturn.wrappers"
-    signals: ClassVar[frozenset[str]] = frozenset()  # Those that it adds to the verdict.
+    signals: ClassVar[frozenset[str]] = frozenset()  # Those that it adds to the verdict,
+    turn_signals: ClassVar[frozenset[str]] = frozenset()  # and to observations.
 
     @abstractmethod
     def start(self, inner: World, task: Task) -> Instance: ...

@@ -8,7 +8,7 @@ from upturn.engines.rendering import Renderer
 from upturn.envs import Environment
 from upturn.models import ChatModel
 from upturn.progress import progress
-from upturn.recipes import build_recipe, environment_of
+from upturn.recipes import environment_of, recipe_of
 from upturn.records import Group, Task
 from upturn.rollout.explorers.independent import Independent
 from upturn.rollout.policies import policy_runner
@@ -33,7 +33,7 @@ def evaluate(
 ) -> list[Group]:
     """`environment` is that of the settings, unless another is given."""
     environment = environment or environment_of(settings)
-    agent = build_recipe(settings.rl, settings.models).agent
+    agent = recipe_of(settings).agent
     if isinstance(player, ChatModel | Script):
         renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
         runner = Runner(environment, assets, renderer, player, agent, Independent(), settings.episode, settings.seed)

@@ -1,5 +1,6 @@
 """Every model but the policy is an entry of the params' `models` map. Parts and environments get them by name."""
 
+import re
 from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -39,6 +40,21 @@ class ChatModel(Part):
 
         Equal arguments give the same reply, and another `seed` a new one.
         """
+
+    def grades(self, messages: Sequence[Message], count: int, top: int) -> list[float]:
+        """So many numbers from 0 to `top`, as the first message asks. A reply that has none is an `Outage`."""
+        example = ", ".join(str((top * 7 // 10 + place) % (top + 1)) for place in range(count))
+        ending = f"End with a line such as SCORE: {example}, from 0 for the worst to {top} for the best"
+        ending += "." if count == 1 else f". Give exactly {count} numbers, in order."
+        text = self.chat([{**messages[0], "content": f"{messages[0]['content']}\n{ending}"}, *messages[1:]])["content"]
+        # Only at the very end: earlier in its reply, the model may be quoting the policy.
+        found = re.search(r"SCORES?\W{0,3}:([^:]*)\Z", text[-(60 + 20 * count) :], re.IGNORECASE)
+        entries = found[1].strip(" \t\r\n*.[]").split(",") if found else []
+        numbers = [re.fullmatch(rf"[\s*]*(\d{{1,3}}(?:\.\d+)?)(?:\s*/\s*{top})?[\s*]*", entry) for entry in entries]
+        grades = [float(number[1]) for number in numbers if number]
+        if not (len(grades) == len(entries) == count and max(grades) <= top):
+            raise Outage(f"models.{self.name}: its reply, now cached, ends in {text[-60:]!r} and not in {count} grades")
+        return grades
 
     def check(self) -> None:
         """Raise an `InputError` if this machine lacks something that the model needs. It makes no request."""

@@ -7,12 +7,12 @@ from typing import Any
 
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from upturn.envs import Environment
 from upturn.errors import InputError, require_version, suggestion
 from upturn.evaluation.sets import set_environments
 from upturn.models import named_model
 from upturn.project.layout import PARAMS
-from upturn.recipes import Recipe, build_recipe, environment_of
+from upturn.recipes import environment_of, recipe_of
+from upturn.recipes.fit import require_fit_to
 from upturn.settings import PROJECT_FORMAT, Settings, round_map
 from upturn.store.readers import read_text
 from upturn.store.yaml import dump_yaml, parse_yaml, require_map
@@ -72,7 +72,7 @@ def parse_settings(text: str) -> Settings:
         _check_models(settings)
         synthesis_steps(settings)
         set_environments(settings)
-        _check_signals(environment_of(settings), build_recipe(settings.rl, settings.models))
+        require_fit_to(environment_of(settings), recipe_of(settings))
     return settings
 
 
@@ -95,14 +95,6 @@ def _check_models(settings: Settings) -> None:
     for key, used in [*uses, *(("evaluation.baselines", name) for name in settings.evaluation.baselines)]:
         if used is not None and settings.models.get(used) is None:
             raise InputError(f"{key}: there is no models.{used:.40}; {suggestion(used, settings.models)}")
-
-
-def _check_signals(environment: Environment, recipe: Recipe) -> None:
-    if (given := environment.known_signals()) is None:
-        return
-    for name, reward in recipe.rewards.items():
-        if unknown := sorted(reward.signals - given):
-            raise InputError(f"rl.rewards.{name}: there is no signal {unknown[0]}; {suggestion(unknown[0], given)}")
 
 
 def _check_rounds(rounds: object) -> None:

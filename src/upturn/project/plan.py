@@ -13,7 +13,7 @@ from upturn.models import named_model
 from upturn.parts import Part
 from upturn.project.code import code_digest
 from upturn.project.layout import PLAN, STAGES
-from upturn.recipes import build_recipe, environment_of
+from upturn.recipes import SLOTS, environment_of, recipe_of
 from upturn.settings import Settings
 from upturn.store.files import write_report
 from upturn.store.hub import hub_commit, is_on_hub
@@ -24,9 +24,9 @@ SAMPLING = {"tasks_per_step", "group_size", "temperature"}
 PATIENCE = {"tool_seconds", "max_error_share"}  # Raising them after a stop must not undo finished work.
 RECIPE_SLOTS = {
     "sft": ("agent",),
-    "rollout": ("curriculum", "agent", "explorer"),
+    "rollout": ("curriculum", "horizon", "agent", "explorer"),
     "score": ("rewards",),
-    "update": ("curriculum", "agent", "explorer", "rewards", "credit", "select", "loss"),
+    "update": SLOTS,
     "evaluate": ("agent",),
 }
 
@@ -41,6 +41,10 @@ def make_plans(settings: Settings) -> dict[str, dict[str, Any]]:
         "start": [folder_digest(layer) for layer in policy_layers(settings.model.start) if layer],
     }
     plans = {stage: stage_plan(settings, stage) for stage in STAGES}
+    for stage, plan in plans.items():
+        used = _parts_of(settings, stage, environment_of(settings), _sets_of(settings, stage))[1]
+        if digests := [text for part in used for text in part.weights_digest()]:
+            plan["weights"] = digests
     return {stage: plan | {"model": model} if "model" in plan["settings"] else plan for stage, plan in plans.items()}
 
 
@@ -50,17 +54,10 @@ def write_plans(plans: dict[str, dict[str, Any]]) -> None:
 
 
 def stage_plan(settings: Settings, stage: str) -> dict[str, Any]:
-    """All but the model's revision, which is slow to find for a folder."""
+    """All but the models' revisions, which are slow to find for a folder."""
     environment = environment_of(settings)
     decisive = _settings_of(stage, settings, environment)
-    slots = RECIPE_SLOTS.get(stage, ("agent",) if "model" in decisive else ())
-    parts: dict[str, Part] = dict(build_recipe(settings.rl, settings.models).parts(*slots)) if slots else {}
-    parts |= {f"models.{name}": named_model(name, settings.models) for name in models_of(settings).get(stage, ())}
-    parts |= synthesis_steps(settings) if stage == "synthesize" else {}
-    sets = set_environments(settings) if stage == "evaluate" else {}
-    used = [member for part in (*parts.values(), *sets.values()) for member in part.members()]
-    if stage != "score":
-        used += [member for member in environment.members() if "model" in decisive or not isinstance(member, Wrapper)]
+    parts, used = _parts_of(settings, stage, environment, sets := _sets_of(settings, stage))
     plan = {
         "settings": decisive,
         "parts": {place: {"use": _name(part), **part.model_dump(mode="json")} for place, part in parts.items()},
@@ -70,6 +67,25 @@ def stage_plan(settings: Settings, stage: str) -> dict[str, Any]:
     if stage == "sft" and settings.sft.logs:
         return plan | {"sources": [_logs(source) for source in settings.sft.logs]}
     return plan | {"sources": _sources(environment)} if stage == "synthesize" else plan
+
+
+def _parts_of(
+    settings: Settings, stage: str, environment: Environment, sets: dict[str, Environment]
+) -> tuple[dict[str, Part], list[Part]]:
+    """Those that the plan names, by place; and all that the stage uses, with the environments' and the nested ones."""
+    plays = "model" in _settings_of(stage, settings, environment)
+    slots = RECIPE_SLOTS.get(stage, ("agent",) if plays else ())
+    parts: dict[str, Part] = dict(recipe_of(settings).parts(*slots)) if slots else {}
+    parts |= {f"models.{name}": named_model(name, settings.models) for name in models_of(settings).get(stage, ())}
+    parts |= synthesis_steps(settings) if stage == "synthesize" else {}
+    used = [member for part in (*parts.values(), *sets.values()) for member in part.members()]
+    if stage != "score":
+        used += [member for member in environment.members() if plays or not isinstance(member, Wrapper)]
+    return parts, used
+
+
+def _sets_of(settings: Settings, stage: str) -> dict[str, Environment]:
+    return set_environments(settings) if stage == "evaluate" else {}
 
 
 def models_of(settings: Settings) -> dict[str, list[str]]:

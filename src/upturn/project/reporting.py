@@ -11,11 +11,12 @@ from upturn.project import layout
 from upturn.project.tracking.figures import points
 from upturn.project.tracking.publishing import evaluated_outcomes, params_of
 from upturn.records import Group
-from upturn.rewards import Score
+from upturn.scores import Score
 from upturn.settings import Settings
+from upturn.store.credit import read_advantages, read_scores
 from upturn.store.files import read_report
 from upturn.store.schemas import EPISODES
-from upturn.store.tables import read_advantages, read_groups, read_scores
+from upturn.store.tables import read_groups
 
 EVALUATED_TASKS, TRAINING_EPISODES = 500, 2500  # The page must stay small enough to send and to open.
 

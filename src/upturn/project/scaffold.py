@@ -17,7 +17,7 @@ from upturn.project.code import own_files
 from upturn.project.layout import OUTPUTS, PARAMS
 from upturn.project.params import apply_changes, flatten, parse_settings
 from upturn.project.trial import splittable_tasks
-from upturn.recipes import build_recipe, environment_of
+from upturn.recipes import environment_of, read_recipe, recipe_of
 from upturn.settings import PROJECT_FORMAT, Settings
 from upturn.store.files import read_versioned, write_json, write_text
 from upturn.store.readers import read_text
@@ -77,6 +77,12 @@ def params_text(preset: str, changes: Mapping[str, Any]) -> str:
     values |= {f"env.{key}": options[key] for key in sorted(options, key=_place_of_option)}
     values |= {"models": {}, "evaluation.sets": {}} | {f"rl.{slot}": {} for slot, value in defaults.rl if value == {}}
     values |= known[preset] | environment.presets().get(preset, {})
+    recipe = read_recipe(str(changes.get("rl.recipe") or values["rl.recipe"]))
+    for key, least in {
+        "episode.max_turns": recipe.min_turns,
+        "episode.max_reply_tokens": recipe.min_reply_tokens,
+    }.items():
+        values[key] = max(values[key], least)
     apply_changes(document, values)
     apply_changes(document, changes)
     if not isinstance(document["env"], CommentedMap):  # It is not the template's environment.
@@ -133,7 +139,7 @@ def _copy_files(folder: Path, earlier: dict[str, str]) -> tuple[list[str], list[
 
 def _copy_own_code(folder: Path, settings: Settings) -> list[str]:
     """Parts named as module:Class are imported from the project, so those in the working folder move in with it."""
-    parts = [environment_of(settings), *(part for _, part in build_recipe(settings.rl, settings.models).parts())]
+    parts = [environment_of(settings), *(part for _, part in recipe_of(settings).parts())]
     modules = [module for part in parts for member in part.members() for module in member.modules()]
     files = [file for file in own_files(modules) if not (folder / file).exists()]
     for file in files:

@@ -11,7 +11,7 @@ from upturn.errors import InputError, UpturnError
 from upturn.evaluation.sets import set_environments, unseen_tasks
 from upturn.models import ChatModel
 from upturn.project.params import blaming_params
-from upturn.recipes import build_recipe, environment_of
+from upturn.recipes import environment_of, recipe_of
 from upturn.records import Task
 from upturn.settings import Settings
 from upturn.tasks import TaskSet, is_reserved, spread
@@ -103,7 +103,7 @@ def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task]
     from upturn.rollout.demonstrations import demonstrate
 
     renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
-    agent = build_recipe(settings.rl, settings.models).agent
+    agent = recipe_of(settings).agent
     with blaming_params():
         demonstrate(environment, assets, tasks, renderer, agent, settings.episode, count=1, seed=0)
 

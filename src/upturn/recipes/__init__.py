@@ -1,55 +1,46 @@
 """Recipes: short YAML files that fill the loop's slots with parts."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
-from upturn.credit import Credit
+from upturn.annotators import Annotator
+from upturn.credit import MAIN, Credit
+from upturn.credit.adjustments import Adjustment
 from upturn.envs import Environment, build_environment
-from upturn.errors import InputError, require_version, suggestion
-from upturn.parts import Models, Options, Part, build_part
+from upturn.errors import InputError, suggestion
+from upturn.parts import Models, Part, build_part
+from upturn.recipes.files import overlay, read_recipe, recipe_names
+from upturn.recipes.fit import require_fit
 from upturn.rewards import Reward
 from upturn.rollout.agents import Agent
 from upturn.rollout.explorers import Explorer
 from upturn.selection.curricula import Curriculum
+from upturn.selection.horizons import Horizon
+from upturn.selection.replays import Replay
 from upturn.selection.selectors import Selector
-from upturn.settings import RlSettings, Settings
-from upturn.store.yaml import read_yaml
+from upturn.settings import ModelSettings, RlSettings, Settings
 from upturn.training.losses import LossTerm
+from upturn.training.updates import Update
 
-RECIPE_FORMAT = 1
-FOLDER = Path(__file__).parent
-SLOTS = ("curriculum", "agent", "explorer", "rewards", "credit", "select", "loss")
-
-
-class RecipeFile(Options):
-    """A recipe with everything that it extends filled in."""
-
-    summary: str = ""
-    systems: list[str] = []  # The published systems whose mechanism it runs.
-    env: str = "sql"  # An environment on which it runs with no further settings.
-    env_options: dict[str, Any] = {}  # Of that environment, which it then needs.
-    wrappers: list[dict[str, Any]] = []  # For any environment.
-    curriculum: dict[str, Any]
-    agent: dict[str, Any]
-    explorer: dict[str, Any]
-    rewards: dict[str, Any]
-    credit: dict[str, Any]
-    select: list[Any] = []
-    loss: dict[str, Any]
+__all__ = ["SLOTS", "Recipe", "build_recipe", "environment_of", "read_recipe", "recipe_names", "recipe_of"]
 
 
 @dataclass(frozen=True)
 class Recipe:
     curriculum: Curriculum
+    horizon: Horizon | None
     agent: Agent
     explorer: Explorer
     rewards: dict[str, Reward]  # Without those of weight 0, and likewise `loss`.
+    replay: Replay | None
+    annotate: dict[str, Annotator]
     credit: Credit
     select: list[Selector]
+    adjust: list[Adjustment]
     loss: dict[str, LossTerm]
+    update: Update
 
     def parts(self, *slots: str) -> Iterator[tuple[str, Part]]:
         """The parts in these slots, or in all, each with its place, such as `loss.kl`."""
@@ -58,75 +49,56 @@ class Recipe:
             if isinstance(held, Part):
                 yield slot, held
             else:
-                named = held.items() if isinstance(held, dict) else enumerate(held)
+                named = held.items() if isinstance(held, dict) else enumerate(held or ())
                 yield from ((f"{slot}.{name}", part) for name, part in named)
 
+    def needs_by_place(self) -> dict[str, frozenset[str]]:
+        needs = {place: frozenset[str]().union(*(m.needs for m in part.members())) for place, part in self.parts()}
+        for name, term in self.loss.items():
+            needs[f"loss.{name}"] |= set() if term.track == MAIN else {f"{term.track}_track"}
+        return needs
 
-def recipe_names() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("*.yaml"))
-
-
-def read_recipe(name: str) -> RecipeFile:
-    """A built-in recipe by its name, or the user's own by the path of its file."""
-    values = _with_ancestors(name, Path(), ())
-    try:
-        return RecipeFile.read(values)
-    except InputError as error:
-        raise InputError(f"recipe {name}: {error}") from None
+    @property
+    def needs(self) -> frozenset[str]:
+        return frozenset[str]().union(*self.needs_by_place().values())
 
 
-def _with_ancestors(name: object, folder: Path, descendants: tuple[Path, ...]) -> dict[str, Any]:
-    if isinstance(name, str) and name.endswith((".yaml", ".yml")):
-        path = folder / name
-    elif name in recipe_names():
-        path = FOLDER / f"{name}.yaml"
-    else:
-        place = f"{descendants[-1].name}: extends" if descendants else "rl.recipe"
-        raise InputError(f"{place} is {name!r}, which is unknown; {suggestion(str(name), recipe_names())}")
-    if path.resolve() in descendants:
-        raise InputError(f"{path}: the recipe extends itself")
-    values = read_yaml(path)
-    require_version(path, values.pop("format", 1), RECIPE_FORMAT)
-    if "extends" not in values:
-        return values
-    inherited = _with_ancestors(values.pop("extends"), path.parent, (*descendants, path.resolve()))
-    return overlay(inherited | {"summary": "", "systems": []}, values)
-
-
-def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Maps merge, key by key. One that names another part with `use` replaces the old part and all its options."""
-    merged = dict(base) if changes.get("use", base.get("use")) == base.get("use") else {}
-    for key, value in changes.items():
-        both_maps = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = overlay(merged[key], value) if both_maps else value
-    return merged
+SLOTS = tuple(field.name for field in fields(Recipe))
 
 
 def environment_of(settings: Settings) -> Environment:
     """`env`, with what the recipe needs of it. A value in the params wins, unless it is the option's default."""
-    recipe, options = read_recipe(settings.rl.recipe), dict(settings.env)
+    recipe, options, models = read_recipe(settings.rl.recipe), dict(settings.env), settings.models
     if not (recipe.env_options or recipe.wrappers):
-        return build_environment(options, settings.models)
+        return build_environment(options, models)
     if recipe.env_options and options.get("name") != recipe.env:
         raise InputError(f"env.name is {options.get('name')}, but {settings.rl.recipe} is a recipe for {recipe.env}")
-    plain = build_environment(options, settings.models)
+    plain = build_environment(options, models)
     given, defaults = plain.model_dump(mode="json"), plain.model_construct().model_dump(mode="json")
     options |= {key: value for key, value in recipe.env_options.items() if given.get(key) == defaults.get(key)}
     own = {wrapper["use"] for wrapper in given["wrappers"]}
     options["wrappers"] = [*options.get("wrappers", ()), *(w for w in recipe.wrappers if w.get("use") not in own)]
-    return build_environment(options, settings.models)
+    return build_environment(options, models)
 
 
-def build_recipe(rl: RlSettings, models: Models | None = None) -> Recipe:
+def recipe_of(settings: Settings) -> Recipe:
+    return build_recipe(settings.rl, settings.models, settings.model)
+
+
+def build_recipe(rl: RlSettings, models: Models | None = None, policy: ModelSettings | None = None) -> Recipe:
     """The parts of `rl.recipe`, with the params' changes laid over them. A recipe that cannot work is refused."""
-    changes = {slot: value for slot in SLOTS if (value := getattr(rl, slot)) is not None}
     written = read_recipe(rl.recipe).model_dump()
+    changes = {slot: value for slot in SLOTS if (value := getattr(rl, slot)) != RlSettings.model_fields[slot].default}
     spec = overlay(written, changes)
+    models = _own_models(written["models"], policy or ModelSettings()) | {n: m for n, m in (models or {}).items() if m}
 
     def one(kind: Any, slot: str) -> Any:
-        return build_part(kind, spec[slot], f"rl.{slot}", models)
+        return None if spec[slot] is None else build_part(kind, spec[slot], f"rl.{slot}", models)
 
-    def weighted(kind: Any, slot: str) -> dict[str, Any]:
+    def listed(kind: Any, slot: str) -> list[Any]:
+        return [build_part(kind, part, f"rl.{slot}.{number}", models) for number, part in enumerate(spec[slot])]
+
+    def by_name(kind: Any, slot: str) -> dict[str, Any]:
         for name, part in spec[slot].items():
             # A null with a name unlike any other may remove a part that the params themselves had added.
             misspelt = part is None and get_close_matches(name, written[slot], cutoff=0.5)
@@ -134,23 +106,33 @@ def build_recipe(rl: RlSettings, models: Models | None = None) -> Recipe:
                 raise InputError(f"rl.{slot}.{name} is not in {rl.recipe}; {suggestion(name, written[slot])}")
         given = {name: part for name, part in spec[slot].items() if part is not None}
         parts = {name: build_part(kind, part, f"rl.{slot}.{name}", models) for name, part in given.items()}
-        if not any(part.weight for part in parts.values()):
-            raise InputError(f"rl.{slot}: every weight is 0, so nothing would be learned")
-        return {name: part for name, part in sorted(parts.items()) if part.weight}
+        return dict(sorted(parts.items()))
 
-    selector: Any = Selector
+    def weighted(kind: Any, slot: str) -> dict[str, Any]:
+        if not (parts := {name: part for name, part in by_name(kind, slot).items() if part.weight}):
+            raise InputError(f"rl.{slot}: every weight is 0, so nothing would be learned")
+        return parts
+
     recipe = Recipe(
         curriculum=one(Curriculum, "curriculum"),
+        horizon=one(Horizon, "horizon"),
         agent=one(Agent, "agent"),
         explorer=one(Explorer, "explorer"),
         rewards=weighted(Reward, "rewards"),
+        replay=one(Replay, "replay"),
+        annotate=by_name(Annotator, "annotate"),
         credit=one(Credit, "credit"),
-        select=[build_part(selector, part, f"rl.select.{n}", models) for n, part in enumerate(spec["select"])],
+        select=listed(Selector, "select"),
+        adjust=listed(Adjustment, "adjust"),
         loss=weighted(LossTerm, "loss"),
+        update=one(Update, "update"),
     )
-    for place, part in recipe.parts():
-        if "siblings" in part.needs and rl.group_size < 2:
-            raise InputError(f"rl.group_size is 1, but {rl.recipe} compares episodes; use 2 or more")
-        if unknown := part.needs - {"siblings", "reference"}:
-            raise InputError(f"rl.{place} needs {', '.join(sorted(unknown))}, which nothing in {rl.recipe} gives")
+    require_fit(recipe, rl)
     return recipe
+
+
+def _own_models(entries: Mapping[str, dict[str, Any]], policy: ModelSettings) -> dict[str, Mapping[str, Any]]:
+    """A recipe cannot know a model's name, so a local one without any is the policy's, untrained."""
+    base = {"model": policy.name, **policy.model_dump(include={"revision", "device", "precision"})}
+    is_base = [name for name, entry in entries.items() if entry.get("use") == "local" and "model" not in entry]
+    return {name: base | entry if name in is_base else entry for name, entry in entries.items()}

@@ -1,8 +1,10 @@
-# The paper's PPO has a critic and rewards each experiment. Here the gains of an episode are added up, for GRPO.
-extends: grpo
-summary: Edit a training script, keep what lowers the validation loss, and stop when nothing does.
+extends: turn_ppo
+summary: Edit a training script, keep what lowers the validation loss, and reward each experiment by its gain.
 systems: [AutoResearch-RL]
+family: Environments
+basis: abstract
+departs: "[A script that fits a curve](code.md#recipes), in place of one that trains a language model."
 env: code
 env_options: {mode: optimisation, kinds: [regression], evaluations: 4, patience: 2}
 rewards:
-  quality: {use: signal, name: quality, weight: 1.0}
+  gain: {use: turn_signal, name: gain}

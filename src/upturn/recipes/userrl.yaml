@@ -1,7 +1,11 @@
-# The paper's Equalized/R2G: rewards of turns are totalled with a discount of 0.8, and all turns share the advantage.
 extends: grpo
-summary: Several gyms whose users reward each turn, so that useful questions and an early finish earn.
+summary: Several gyms whose users reward each turn. Total those with a discount, and share the advantage out among turns.
 systems: [UserRL]
+family: Turn credit
+basis: code
+departs: >-
+  [Two gyms](service.md#recipes) of its eight. This is its Equalized/R2G, and `rl.credit.turns` and `episode` give the others.
+  Credit below 0 counts as 0.
 env: mixture
 env_options:
   mix:
@@ -10,4 +14,5 @@ env_options:
 rewards:
   verdict: null
   turn_cost: null
-  user: {use: signal, name: user_return}
+  user: {use: turn_signal, name: user_reward}
+credit: {use: redistributed, episode: discounted, turns: equal, discount: 0.8}

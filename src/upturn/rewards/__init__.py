@@ -2,13 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from math import fsum, isfinite
 from typing import ClassVar
 
 from upturn.errors import UpturnError
 from upturn.parts import Part
 from upturn.records import Episode, Group, Stop, Task
+from upturn.scores import Score, ScoredGroup
+
+__all__ = ["GroupReward", "Reward", "Score", "ScoredGroup", "Value", "score", "total"]
+Value = float | Sequence[float] | None  # One for the episode, or one for each turn. None: it cannot be scored.
 
 
 class Reward(Part):
@@ -17,12 +21,17 @@ class Reward(Part):
     weight: float = 1.0
 
     @abstractmethod
-    def __call__(self, task: Task, episode: Episode) -> float | None:
-        """The score before weighting. None: it cannot be scored."""
+    def __call__(self, task: Task, episode: Episode) -> Value:
+        """The score before weighting."""
 
-    def of_all(self, episodes: Sequence[tuple[Task, Episode]]) -> list[float | None]:
+    def of_all(self, episodes: Sequence[tuple[Task, Episode]]) -> list[Value]:
         """Override it to score a step's episodes side by side."""
         return [self(task, episode) for task, episode in episodes]
+
+    def of_groups(self, groups: Sequence[Group]) -> dict[str, Value]:
+        """By the episodes' ids."""
+        pairs = [(group.task, episode) for group in groups for episode in group.episodes]
+        return {episode.id: value for (_, episode), value in zip(pairs, self.of_all(pairs), strict=True)}
 
     @property
     def signals(self) -> frozenset[str]:
@@ -30,39 +39,45 @@ class Reward(Part):
         return frozenset()
 
 
-@dataclass(frozen=True)
-class Score:
-    parts: Mapping[str, float | None]  # Before weighting.
-    reward: float | None  # The weighted sum. None if any part is.
+class GroupReward(Reward):
+    """A score that depends on the episode's siblings. It is shown none that another reward has left unscored."""
+
+    needs: ClassVar[frozenset[str]] = frozenset({"siblings"})
+
+    @abstractmethod
+    def of_group(self, group: Group) -> Sequence[Value]: ...
+
+    def __call__(self, task: Task, episode: Episode) -> Value:
+        return self.of_group(Group(task, (episode,)))[0]
+
+    def of_groups(self, groups: Sequence[Group]) -> dict[str, Value]:
+        return {e.id: v for g in groups if g.episodes for e, v in zip(g.episodes, self.of_group(g), strict=True)}
 
 
-@dataclass(frozen=True)
-class ScoredGroup:
-    """A group without its unscored episodes."""
-
-    task: Task
-    episodes: tuple[Episode, ...]
-    rewards: tuple[float, ...]
-
-    @classmethod
-    def of(cls, group: Group, scores: Mapping[str, Score]) -> "ScoredGroup":
-        scored = [(e, reward) for e in group.episodes if (reward := scores[e.id].reward) is not None]
-        return cls(group.task, tuple(episode for episode, _ in scored), tuple(reward for _, reward in scored))
+def total(value: Value) -> float | None:
+    """None unless all of it is finite."""
+    if value is None:
+        return None
+    numbers = list(value) if isinstance(value, Sequence) else [value]
+    if not all(number is not None and isfinite(number) for number in numbers) or not isfinite(sum(numbers)):
+        return None
+    return fsum(numbers)
 
 
 def score(groups: Sequence[Group], rewards: Mapping[str, Reward], max_unscored: float = 1.0) -> dict[str, Score]:
     """Every episode's score, by its id. If more than the share `max_unscored` has none, that is an error."""
-    played = [(group.task, episode) for group in groups for episode in group.episodes]
-    whole = [pair for pair in played if pair[1].stop is not Stop.INFRASTRUCTURE_ERROR]
-    ids = [episode.id for _, episode in whole]
-    columns = {name: dict(zip(ids, part.of_all(whole), strict=True)) for name, part in rewards.items()}
-    scores = {}
-    for _, episode in played:
-        parts = {name: _finite(column.get(episode.id)) for name, column in columns.items()}
-        weighted = [rewards[name].weight * value for name, value in parts.items() if value is not None]
-        scores[episode.id] = Score(parts, _finite(fsum(weighted)) if len(weighted) == len(parts) else None)
+    episodes = [episode for group in groups for episode in group.episodes]
+    sound = {episode.id for episode in episodes if episode.stop is not Stop.INFRASTRUCTURE_ERROR}
+    columns: dict[str, dict[str, Value]] = {}
+    for compares in (False, True):
+        shown = [replace(group, episodes=tuple(e for e in group.episodes if e.id in sound)) for group in groups]
+        for name, part in rewards.items():
+            if any(isinstance(member, GroupReward) for member in part.members()) == compares:
+                columns[name] = part.of_groups(shown)
+                sound = {key for key in sound if total(columns[name][key]) is not None}
+    scores = {e.id: _score(e, {name: columns[name].get(e.id) for name in rewards}, rewards) for e in episodes}
     if (unscored := sum(entry.reward is None for entry in scores.values())) > max_unscored * len(scores):
-        worst = max(rewards, key=lambda name: sum(entry.parts[name] is None for entry in scores.values()))
+        worst = max(rewards, key=lambda name: sum(total(value) is None for value in columns[name].values()))
         raise UpturnError(
             f"{unscored} of {len(scores)} episodes have no score, which is more than episode.max_error_share "
             f"({max_unscored:g}) allows; see rl.rewards.{worst}"
@@ -70,5 +85,12 @@ def score(groups: Sequence[Group], rewards: Mapping[str, Reward], max_unscored: 
     return scores
 
 
-def _finite(value: float | None) -> float | None:
-    return float(value) if value is not None and isfinite(value) else None
+def _score(episode: Episode, values: Mapping[str, Value], rewards: Mapping[str, Reward]) -> Score:
+    parts, by_turn = {name: total(value) for name, value in values.items()}, {}
+    for name, value in values.items():
+        if isinstance(value, Sequence) and parts[name] is not None:
+            if len(value) != len(episode.turns):
+                raise UpturnError(f"rl.rewards.{name} gave {len(value)} scores for {len(episode.turns)} turns")
+            by_turn[name] = tuple(map(float, value))
+    weighted = [rewards[name].weight * value for name, value in parts.items() if value is not None]
+    return Score(parts, total(weighted) if len(weighted) == len(parts) else None, by_turn)

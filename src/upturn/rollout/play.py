@@ -1,7 +1,7 @@
 """One episode in progress: what an agent can do, and the record that this leaves."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +16,7 @@ from upturn.hashing import digest, seed_of
 from upturn.records import Episode, Ids, Message, Stop, Task, Turn, Verdict
 from upturn.settings import EpisodeSettings
 from upturn.tools import BadCall, NotHeard, Observation, Tool, ToolCall, refusal, speech
+from upturn.wrappers import with_instruction
 
 T = TypeVar("T")
 Results = list[tuple[ToolCall | None, Observation]]  # None stands for a reply without a call.
@@ -59,7 +60,11 @@ class Arena:
 
 
 class Play:
-    def __init__(self, arena: Arena, task: Task, name: str, seed: int, speaker: Speaker) -> None:
+    def __init__(
+        self, arena: Arena, task: Task, name: str, seed: int, speaker: Speaker, hint: str = "", turns: int | None = None
+    ) -> None:
+        """The `hint` is added to the system prompt, and `turns` is a limit below that of the arena."""
+        self.hint, self._turns = hint, turns
         self.arena, self.task, self.name, self.seed, self.speaker = arena, task, name, seed, speaker
         self.renderer, self.limits = arena.renderer, arena.limits
         self.brief: list[Message] = []  # The opening as the environment gave it, before the tools were described.
@@ -77,7 +82,9 @@ class Play:
 
         async def opened() -> None:
             self.brief, self.tools, budget = await self._instance.opening(), self._instance.tools, self._instance.budget
-            self.limits = self.limits.model_copy(update={"max_turns": min(self.limits.max_turns, budget.turns or inf)})
+            self.brief = with_instruction(self.brief, self.hint) if self.hint else self.brief
+            turns = min(self.limits.max_turns, budget.turns or inf, self._turns or inf)
+            self.limits = self.limits.model_copy(update={"max_turns": turns})
             self._tokens_left = budget.tokens or inf
 
         def record(stop: Stop, verdict: Verdict | None, error: str | None = None) -> Episode:
@@ -139,6 +146,11 @@ class Play:
         if cut:
             raise OutOfTokens
         return calls
+
+    def mark(self, spans: Mapping[str, tuple[int, int]], signals: Mapping[str, float]) -> None:
+        """Add to the record of the last turn."""
+        last = self.turns[-1]
+        self.turns[-1] = replace(last, spans={**last.spans, **spans}, signals={**last.signals, **signals})
 
     async def act(self, calls: Sequence[ToolCall]) -> bool:
         """Run the last turn's calls in order and record what came back. Returns whether the episode is over."""

@@ -1,6 +1,6 @@
 """Plays groups of episodes with a sampler. Training and evaluation both collect through it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,24 +39,26 @@ class Runner:
         temperature: float,
         blank: bool = False,
         label: str = "",
+        turns: Mapping[str, int] | None = None,
         finished: Callable[[list[Group]], None] = lambda groups: None,
     ) -> list[Group]:
         """A group of `size` episodes for each task. Seeds come from (seed, step, task, sample, turn).
 
-        Episodes' ids start with `label`, or else with the step.
+        Episodes' ids start with `label`, or else with the step. `turns` has lower limits for some tasks, by their ids.
         """
         arena = Arena(self.environment, self.assets, self.renderer, self.limits, blank)
         speaker, batching = self._speaker(temperature)
 
-        async def episode(task: Task, sample: int) -> Episode:
-            seed = seed_of(self.seed, step, task.id, sample)
-            return await Play(arena, task, f"{label or step}/{task.id}/{sample}", seed, speaker).run(self.agent)
+        async def episode(task: Task, sample: int, hint: str) -> Episode:
+            name, seed = f"{label or step}/{task.id}/{sample}", seed_of(self.seed, step, task.id, sample)
+            return await Play(arena, task, name, seed, speaker, hint, (turns or {}).get(task.id)).run(self.agent)
 
         async def group(task: Task) -> Group:
-            async def play(samples: Sequence[int]) -> list[Episode]:
-                return await batching.gather([episode(task, sample) for sample in samples])
+            async def play(samples: Sequence[int], hint: str = "") -> list[Episode]:
+                return await batching.gather([episode(task, sample, hint) for sample in samples])
 
-            return Group(task, tuple(await self.explorer(Exploration(task, size, play))))
+            exploration = Exploration(task, size, play, seed_of(self.seed, step, task.id))
+            return Group(task, tuple(await self.explorer(exploration)))
 
         async def waves() -> list[Group]:
             groups: list[Group] = []

@@ -1,15 +1,17 @@
 """A checkpoint's folder: the policy, the optimizer and every part's state, which is all that the next step needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError
-from upturn.store.files import discard, read_versioned, replacing, write_json
+from upturn.parts import Part
+from upturn.store.files import discard, read_versioned, remove, replacing, write_json
 
 CHECKPOINT_FORMAT = 1
 STATE, POLICY, OPTIMIZER = "checkpoint.json", "policy", "optimizer.safetensors"
+PARTS = "parts"  # With a folder for each part that has files, named by its place.
 FREED = "freed"  # An empty file in a checkpoint whose tensors were deleted to save space.
 
 
@@ -19,7 +21,7 @@ class Checkpoint:
     step: int
     model: dict[str, Any]  # The settings that are needed to load it, with the revision that the name stood for.
     hardware: dict[str, str]  # What `auto` came to.
-    parts: dict[str, Any]  # By place: the `kind` of the part, and its `state`.
+    parts: dict[str, Any]  # By place: the `kind` of the part, its `state`, and whether it has `files`.
 
     @classmethod
     def open(cls, folder: Path) -> "Checkpoint":
@@ -31,6 +33,31 @@ class Checkpoint:
     def write(self) -> None:
         state = {"step": self.step, "model": self.model, "hardware": self.hardware, "parts": self.parts}
         write_json(self.folder / STATE, {"format": CHECKPOINT_FORMAT, **state})
+
+    def restore(self, parts: Iterable[tuple[str, Part]]) -> None:
+        """Give the parts their states. `load` gives them their files."""
+        for place, part in parts:
+            if saved := self.parts.get(place):
+                if saved["kind"] != (kind := type(part).__name__):
+                    raise InputError(f"{self.folder}: it holds the state of {saved['kind']}, but rl.{place} is {kind}")
+                if saved["state"] is not None:
+                    part.restore(saved["state"])
+
+    def load(self, parts: Iterable[tuple[str, Part]]) -> None:
+        for place, part in parts:
+            if self.parts.get(place, {}).get("files"):
+                part.load(self.folder / PARTS / place)
+
+
+def save_parts(folder: Path, parts: Iterable[tuple[str, Part]]) -> dict[str, Any]:
+    """Write their files, and return what `Checkpoint.parts` holds."""
+    remove(folder / PARTS)
+    saved = {}
+    for place, part in parts:
+        part.save(own := folder / PARTS / place)
+        if (state := part.state()) is not None or own.exists():
+            saved[place] = {"kind": type(part).__name__, "state": state, "files": own.exists()}
+    return saved
 
 
 def newest_in(folder: Path) -> Path | None:

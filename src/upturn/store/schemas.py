@@ -72,7 +72,18 @@ TURNS = Table(
         "signals": JSON,
         "state_key": TEXT,
         "model": TEXT,
+        "spans": JSON,
     },
 )
-REWARDS = Table("rewards", {"episode_id": TEXT, "reward": NUMBER, "parts": JSON})
-ADVANTAGES = Table("advantages", {"episode_id": TEXT, "turn_id": TEXT, "advantage": NUMBER})
+REWARDS = Table("rewards", {"episode_id": TEXT, "reward": NUMBER, "parts": JSON, "by_turn": JSON})
+ANNOTATIONS = Table("annotations", {"episode_id": TEXT, "turn_id": TEXT, "name": TEXT, "values": pa.list_(NUMBER)})
+ADVANTAGES = Table(
+    "advantages",
+    {
+        "episode_id": TEXT,
+        "turn_id": TEXT,
+        "advantage": NUMBER,  # The mean over the turn's tokens. Null where the main track leaves the turn out.
+        "by_token": pa.list_(NUMBER),  # Null where they all have the same.
+        "tracks": JSON,
+    },
+)

@@ -4,8 +4,9 @@ from collections.abc import Container
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from upturn.store.credit import write_advantages, write_annotations, write_scores
 from upturn.store.files import REPORT, replacing, write_report
-from upturn.store.tables import write_advantages, write_groups, write_scores
+from upturn.store.tables import write_groups
 
 if TYPE_CHECKING:
     from upturn.loop import Step
@@ -18,5 +19,6 @@ def write_step(folder: Path, step: "Step", stored: Container[str] = ()) -> None:
         if groups:
             write_groups(draft, groups)
             write_scores(draft, {name: score for name, score in step.scores.items() if name not in stored})
+        write_annotations(draft, [credited.group for credited in step.advantages])
         write_advantages(draft, step.advantages)
         write_report(draft / REPORT, step.metrics)

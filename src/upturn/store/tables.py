@@ -5,11 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from upturn.credit import Advantages
 from upturn.records import Episode, Group, Ids, Stop, Task, Turn, Verdict, common_length
-from upturn.rewards import Score
 from upturn.store.parquet import read_table, write_table
-from upturn.store.schemas import ADVANTAGES, EPISODES, REWARDS, TASKS, TURNS
+from upturn.store.schemas import EPISODES, TASKS, TURNS
 
 
 def _json(value: Any) -> str | None:
@@ -77,7 +75,7 @@ def _history(parent: str | None, turns: Mapping[str, Turn]) -> Ids:
 
 def _turn_row(turn: Turn, turns: Mapping[str, Turn]) -> dict[str, Any]:
     shared = common_length(_history(turn.parent, turns), turn.prompt_ids)
-    texts = {key: _json(getattr(turn, key)) for key in ("message", "observation", "signals")}
+    texts = {key: _json(getattr(turn, key)) for key in ("message", "observation", "signals", "spans")}
     return vars(turn) | texts | {"prompt_shared": shared, "prompt_rest": turn.prompt_ids[shared:]}
 
 
@@ -90,32 +88,6 @@ def _turn(row: dict[str, Any], turns: Mapping[str, Turn]) -> Turn:
         "message": json.loads(row["message"]),
         "observation": tuple(json.loads(row["observation"])),
         "signals": json.loads(row["signals"]),
+        "spans": {name: tuple(span) for name, span in json.loads(row.get("spans", "{}")).items()},
     }
     return Turn(**row | decoded)
-
-
-def write_scores(folder: Path, scores: Mapping[str, Score]) -> None:
-    rows = ({"episode_id": name, "reward": s.reward, "parts": _json(s.parts)} for name, s in scores.items())
-    write_table(REWARDS.file(folder), REWARDS, rows)
-
-
-def read_scores(folder: Path) -> dict[str, Score]:
-    rows = read_table(REWARDS.file(folder), REWARDS)
-    return {row["episode_id"]: Score(json.loads(row["parts"]), row["reward"]) for row in rows}
-
-
-def write_advantages(folder: Path, groups: Sequence[Advantages]) -> None:
-    rows = (
-        {"episode_id": episode.id, "turn_id": turn.id, "advantage": advantage}
-        for group in groups
-        for episode in group.group.episodes
-        if episode.id in group.by_episode
-        for turn, advantage in zip(episode.turns, group.by_episode[episode.id], strict=True)
-    )
-    write_table(ADVANTAGES.file(folder), ADVANTAGES, rows)
-
-
-def read_advantages(folder: Path) -> dict[tuple[str, str], float]:
-    """By the ids of episode and turn."""
-    rows = read_table(ADVANTAGES.file(folder), ADVANTAGES)
-    return {(row["episode_id"], row["turn_id"]): row["advantage"] for row in rows}

@@ -10,7 +10,7 @@ from typing import Any
 from upturn.engines.policy import Policy
 from upturn.engines.rendering import Renderer
 from upturn.models import named_model
-from upturn.recipes import build_recipe, environment_of
+from upturn.recipes import environment_of, recipe_of
 from upturn.records import Group, Task
 from upturn.rollout.demonstrations import demonstrate
 from upturn.settings import Settings
@@ -56,7 +56,7 @@ def cold_start(
 def _demonstrations(
     settings: Settings, renderer: Renderer, tasks: Sequence[Task], assets: Path
 ) -> tuple[list[Group], Counter[str]]:
-    environment, agent = environment_of(settings), build_recipe(settings.rl, settings.models).agent
+    environment, agent = environment_of(settings), recipe_of(settings).agent
     count, seed = settings.sft.demonstrations, settings.seed
     tasks = spread(tasks, None, seed, "demonstrations")
     tasks = balanced(tasks) if settings.sft.balance_tags else tasks

@@ -1,4 +1,7 @@
-"""The log-probabilities of a pass's targets. The output head runs once a node, where one is needed, in chunks."""
+"""What a model says of a pass's targets. The output head runs once a node, where one is needed, in chunks."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -7,13 +10,43 @@ from torch.utils.checkpoint import checkpoint
 
 from upturn.engines.attention import TreeLayout
 from upturn.engines.network import Network
-from upturn.training.packing import Pass
+from upturn.engines.policy import Policy
+from upturn.training.packing import Pass, Turns, pack
 
 LOGITS_PER_CHUNK = 2**25
 
 
+def passes_of(policy: Policy, episodes: Sequence[Turns]) -> list[Pass]:
+    return pack(episodes, policy.settings.pass_tokens, tree=policy.network.flat_reason is None)
+
+
+def by_turn(policy: Policy, episodes: Sequence[Turns], read: Callable[[Pass], Tensor]) -> dict[str, tuple[Any, ...]]:
+    """What `read` gives for each target, by the turn's id. No gradient is kept."""
+    found: dict[str, tuple[Any, ...]] = {}
+    with torch.no_grad():
+        for batch in passes_of(policy, episodes):
+            turns = [turn for index in batch.episodes for turn in episodes[index]]
+            pieces = read(batch).cpu().split([len(turn.sampled_ids) for turn in turns])
+            found |= {turn.id: tuple(piece.tolist()) for turn, piece in zip(turns, pieces, strict=True)}
+    return found
+
+
+def logprobs_by_turn(policy: Policy, episodes: Sequence[Turns]) -> dict[str, tuple[float, ...]]:
+    return by_turn(policy, episodes, lambda batch: target_logprobs(policy.network, batch))
+
+
+def target_states(network: Network, batch: Pass) -> Tensor:
+    """(targets, hidden) The state from which each target was sampled."""
+    return _states(network, batch).index_select(0, torch.from_numpy(batch.sources).to(network.device))
+
+
 def target_logprobs(network: Network, batch: Pass) -> Tensor:
     """(targets,), each at the temperature that it was sampled at."""
+    return target_figures(network, batch, entropy=False)[0]
+
+
+def target_figures(network: Network, batch: Pass, *, entropy: bool) -> tuple[Tensor, Tensor | None]:
+    """The log-probabilities, and if asked for, the entropies of the distributions that the targets were drawn from."""
 
     def tensor(array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(network.device)
@@ -23,14 +56,12 @@ def target_logprobs(network: Network, batch: Pass) -> Tensor:
             logits = network.logits(states)
         logprobs = (logits if temperatures is None else logits / temperatures[:, None]).log_softmax(-1)
         # On a CPU, the gradient of `logprobs[rows, targets]` sums repeated entries in an order that varies.
-        return logprobs.view(-1).index_select(0, rows * logprobs.shape[-1] + targets)
+        figures = [logprobs.view(-1).index_select(0, rows * logprobs.shape[-1] + targets)]
+        if entropy:
+            figures.append(-(logprobs.exp() * logprobs).sum(-1).index_select(0, rows))
+        return torch.stack(figures, dim=1)
 
-    with network.autocast():
-        if batch.branches is None:
-            states = network.flat_states(tensor(batch.ids))
-        else:
-            states = network.tree_states(TreeLayout(batch.branches, network.device), input_ids=tensor(batch.ids))
-
+    states = _states(network, batch)
     wanted, row_of = np.unique(np.stack([batch.sources, batch.temperatures], axis=1), axis=0, return_inverse=True)
     size = max(1, LOGITS_PER_CHUNK // network.config.vocab_size)
     pieces, places = [], []
@@ -46,4 +77,13 @@ def target_logprobs(network: Network, batch: Pass) -> Tensor:
         # The last chunk's logits are needed first on the way back. The others are computed again, to bound memory.
         again = torch.is_grad_enabled() and first + size < len(wanted)
         pieces.append(checkpoint(head, *arguments, use_reentrant=False) if again else head(*arguments))
-    return torch.cat(pieces).index_select(0, tensor(np.argsort(np.concatenate(places))))
+    figures = torch.cat(pieces).index_select(0, tensor(np.argsort(np.concatenate(places))))
+    return figures[:, 0], figures[:, 1] if entropy else None
+
+
+def _states(network: Network, batch: Pass) -> Tensor:
+    ids = torch.from_numpy(batch.ids).to(network.device)
+    with network.autocast():
+        if batch.branches is None:
+            return network.flat_states(ids)
+        return network.tree_states(TreeLayout(batch.branches, network.device), input_ids=ids)

@@ -10,9 +10,10 @@ from torch import Tensor
 # The quintic Newton-Schulz iteration of Jordan et al. (2024). Five steps bring all singular values near 1.
 NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 5
 UPDATE_SIZE = 0.2  # The root mean square of an update at a rate of 1, which is about AdamW's.
+OptimizerName = Literal["adamw", "muon"]
 
 
-def make_optimizer(name: Literal["adamw", "muon"], weights: Iterable[Tensor], rate: float) -> torch.optim.Optimizer:
+def make_optimizer(name: OptimizerName, weights: Iterable[Tensor], rate: float) -> torch.optim.Optimizer:
     if name == "muon":
         return Muon(weights, rate)
     return torch.optim.AdamW(weights, rate, weight_decay=0.0, fused=True)

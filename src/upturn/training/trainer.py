@@ -1,39 +1,27 @@
-"""The policy-gradient update: from advantages to one optimizer step."""
+"""The policy's gradient and optimizer: from advantages to new weights."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from math import isfinite
+from statistics import fmean
 
 import torch
 from torch import Tensor
 
-from upturn.credit import Advantages
+from upturn.credit import Credited
 from upturn.engines.policy import Policy
-from upturn.errors import Diverged, UpturnError
-from upturn.records import Episode
+from upturn.errors import Diverged
+from upturn.records import Turn
+from upturn.scores import Column
 from upturn.settings import RlSettings
-from upturn.training.logprobs import target_logprobs
+from upturn.training.logprobs import logprobs_by_turn, passes_of, target_figures, target_logprobs
 from upturn.training.losses import MAX_LOG_RATIO, LossTerm, Tokens
 from upturn.training.optimizers import make_optimizer
-from upturn.training.packing import Pass, pack
+from upturn.training.packing import Pass
+from upturn.training.tokens import detached, for_each_token, of_term, rows_of
 
 FINAL_RATE_SHARE = 0.1
-
-
-@dataclass(frozen=True)
-class Credited:
-    episode: Episode
-    advantages: tuple[float, ...]  # One a turn.
-
-
-def credited_episodes(groups: Sequence[Advantages]) -> list[Credited]:
-    return [
-        Credited(episode, group.by_episode[episode.id])
-        for group in groups
-        for episode in group.group.episodes
-        if episode.id in group.by_episode and episode.turns
-    ]
+Batch = Sequence[Credited]  # What one optimizer step is taken on.
 
 
 class Trainer:
@@ -44,11 +32,16 @@ class Trainer:
         settings: RlSettings,
         reference: Mapping[str, Tensor] | None = None,
         importance_cap: float | None = None,
+        replay_cap: float | None = None,
     ) -> None:
-        """Give an `importance_cap` if the sampler's arithmetic is not the trainer's."""
-        self.importance_cap = importance_cap
+        """Give an `importance_cap` if the sampler's arithmetic is not the trainer's.
+
+        `replay_cap` is the same for the turns of earlier policies. With none, they count as if they were fresh.
+        """
+        self.importance_cap, self.replay_cap = importance_cap, replay_cap
         self.policy, self.terms, self.settings, self.reference = policy, terms, settings, reference
         self.optimizer = make_optimizer(settings.optimizer, policy.weights().values(), settings.learning_rate)
+        self._seen: dict[str, list[Tokens]] = defaultdict(list)
 
     def learning_rate(self, step: int) -> float:
         """A linear warm-up and decay, over lengths of their own, so that adding rounds changes no earlier step."""
@@ -57,9 +50,71 @@ class Trainer:
         decayed = min(1.0, step / rl.decay_steps) if rl.decay_steps else 0.0
         return rl.learning_rate * warm * (1 - (1 - FINAL_RATE_SHARE) * decayed)
 
-    def step(self, episodes: Sequence[Credited]) -> dict[str, float]:
-        metrics = self.accumulate(episodes)
-        rate = metrics["learning_rate"] = self.learning_rate(self.policy.version)
+    def step(self, episodes: Batch) -> dict[str, float]:
+        return self.train([[episodes]])
+
+    def train(self, epochs: Sequence[Sequence[Batch]]) -> dict[str, float]:
+        """One RL step, with an optimizer step for each batch. Every epoch holds the same episodes."""
+        rate, before = self.learning_rate(self.policy.version), None
+        if sum(map(len, epochs)) > 1:
+            turns = [[row.turn for row in rows] for batch in epochs[0] for rows in rows_of(batch, self.terms)]
+            before = logprobs_by_turn(self.policy, [own for own in turns if not all(map(self._is_exact, own))])
+        self._seen.clear()
+        taken = [self._descend(batch, before, rate) for batch in epochs[0]]
+        seen = {name: list(passes) for name, passes in self._seen.items()}
+        counts = {key: sum(figures[key] for figures in taken) for key in ("tokens/trained", "tokens/no_advantage")}
+        taken += [self._descend(batch, before, rate) for epoch in epochs[1:] for batch in epoch]
+        for name, term in self.terms.items():
+            term.observe(seen.get(name, []))
+        self.policy.version += 1
+
+        metrics = {key: fmean(f[key] for f in taken if key in f) for key in dict.fromkeys(k for f in taken for k in f)}
+        # Only the first batch that moved the weights met those that the sampler had.
+        first = next((figures for figures in taken if figures["tokens/trained"]), {})
+        metrics = {key: value for key, value in metrics.items() if not key.startswith("sampler_")}
+        metrics |= {key: value for key, value in first.items() if key.startswith("sampler_")}
+        return metrics | counts | {"tokens/computed": sum(f["tokens/computed"] for f in taken), "learning_rate": rate}
+
+    def accumulate(self, episodes: Batch, before: Column | None = None) -> dict[str, float]:
+        """Add the gradient of the loss to the weights. `before` has its own log-probabilities, if they have moved."""
+        rows = rows_of(episodes, self.terms)
+        passes = passes_of(self.policy, [[row.turn for row in own] for own in rows])
+        entropy = any("entropy" in term.needs for term in self.terms.values())
+        metrics: Counter[str] = Counter()
+        sums: dict[str, float] = defaultdict(float)
+        sizes: Counter[str] = Counter()
+        for batch, reference in zip(passes, self._reference_logprobs(passes), strict=True):
+            members = [rows[index] for index in batch.episodes]
+            flat = [row for own in members for row in own]
+            logprobs, entropies = target_figures(self.policy.network, batch, entropy=entropy)
+            old, weights, figures = self._corrected([row.turn for row in flat], logprobs.detach(), before)
+            optional = {"reference_logprobs": reference, "entropies": entropies}
+            columns = {"logprobs": logprobs, "old_logprobs": old, **for_each_token(members, logprobs)}
+            columns |= {key: column for key, column in optional.items() if column is not None}
+            losses = {}
+            for name, term in self.terms.items():
+                tokens, shares = of_term(name, flat, columns, weights)
+                if len(shares):
+                    per_token, logged = term(tokens)
+                    losses[f"loss/{name}"] = (per_token * shares).sum()
+                    figures += logged.items()
+                    self._seen[name].append(detached(tokens))
+            torch.stack(list(losses.values())).sum().backward()
+            metrics.update({name: loss.item() for name, loss in losses.items()})
+            for name, values in figures:
+                sums[name], sizes[name] = sums[name] + values.sum().item(), sizes[name] + len(values)
+
+        trained = sum(len(batch.targets) for batch in passes)
+        return {
+            **metrics,
+            **{name: total / sizes[name] for name, total in sums.items() if sizes[name]},
+            "tokens/trained": trained,
+            "tokens/no_advantage": sum(entry.episode.sampled_tokens for entry in episodes) - trained,
+            "tokens/computed": sum(batch.ids.size for batch in passes),
+        }
+
+    def _descend(self, batch: Batch, before: Column | None, rate: float) -> dict[str, float]:
+        metrics = self.accumulate(batch, before)
         if metrics["tokens/trained"]:  # With no gradient, Adam would still move the weights along its momentum.
             norm = torch.nn.utils.clip_grad_norm_(self.policy.weights().values(), self.settings.max_grad_norm)
             if not (norm.isfinite() and all(isfinite(value) for value in metrics.values())):
@@ -69,68 +124,35 @@ class Trainer:
             self.optimizer.param_groups[0]["lr"] = rate
             self.optimizer.step()
         self.optimizer.zero_grad()
-        self.policy.version += 1
         return metrics
 
-    def accumulate(self, episodes: Sequence[Credited]) -> dict[str, float]:
-        """Add the gradient of the loss to the weights. Denominators are fixed before anything is skipped or cut."""
-        totals = len(episodes), sum(entry.episode.sampled_tokens for entry in episodes)
-        skip = all(term.scales_with_advantage for term in self.terms.values())
-        useful = [entry for entry in episodes if not skip or any(entry.advantages)]
-        network = self.policy.network
-        turns = [entry.episode.turns for entry in useful]
-        passes = pack(turns, self.policy.settings.pass_tokens, tree=network.flat_reason is None)
+    def _is_fresh(self, turn: Turn) -> bool:
+        return turn.policy_version == self.policy.version
 
-        metrics: Counter[str] = Counter()
-        sums: Counter[str] = Counter()
-        for batch, reference in zip(passes, self._reference_logprobs(passes), strict=True):
-            members = [useful[index] for index in batch.episodes]
-            tokens = _tokens(members, target_logprobs(network, batch), reference)
-            sizes = [entry.episode.sampled_tokens for entry in members]
-            tokens, weights, figures = self._corrected(tokens)
-            losses = {}
-            for name, term in self.terms.items():
-                per_token, logged = term(tokens)
-                shares = [share for size in sizes for share in [term.share(size, *totals)] * size]
-                losses[f"loss/{name}"] = (per_token * weights * per_token.new_tensor(shares)).sum()
-                figures |= logged
-            torch.stack(list(losses.values())).sum().backward()
-            metrics.update({name: loss.item() for name, loss in losses.items()})
-            sums.update({name: values.sum().item() for name, values in figures.items()})
+    def _is_exact(self, turn: Turn) -> bool:
+        """Whether the sampler's log-probabilities are the trainer's before this step."""
+        return self.importance_cap is None and self._is_fresh(turn)
 
-        trained = sum(len(batch.targets) for batch in passes)
-        return {
-            **metrics,
-            **{name: total / trained for name, total in sums.items()},
-            "tokens/trained": trained,
-            "tokens/no_advantage": totals[1] - trained,
-            "tokens/computed": sum(batch.ids.size for batch in passes),
-        }
-
-    def _corrected(self, tokens: Tokens) -> tuple[Tokens, Tensor | float, dict[str, Tensor]]:
-        """Truncated importance weights make up for the sampler's gap, which then does not count towards clipping."""
-        own = tokens.logprobs.detach()
-        gap = (own - tokens.old_logprobs).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO)
-        figures = {"sampler_gap": gap.abs(), "sampler_kl": gap.expm1() - gap}
-        if (cap := self.importance_cap) is None:
-            return tokens, 1.0, figures
-        figures["truncated_share"] = (gap.exp() > cap).float()
-        return replace(tokens, old_logprobs=own), gap.exp().clamp(max=cap), figures
+    def _corrected(
+        self, turns: Sequence[Turn], now: Tensor, before: Column | None
+    ) -> tuple[Tensor, Tensor, list[tuple[str, Tensor]]]:
+        """The old log-probabilities, and truncated importance weights for a gap, which so is not clipped."""
+        sampled = now.new_tensor([value for turn in turns for value in turn.logprobs or ()])
+        fresh = now.new_tensor([self._is_fresh(turn) for turn in turns for _ in turn.sampled_ids]).bool()
+        own = now
+        if before is not None:
+            own = now.new_tensor([value for turn in turns for value in before.get(turn.id) or turn.logprobs or ()])
+        gap = (now - sampled).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO)[fresh]
+        figures = [("sampler_gap", gap.abs()), ("sampler_kl", gap.expm1() - gap)]
+        ratio, weights = (own - sampled).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO).exp(), torch.ones_like(now)
+        for cap, where in ((self.importance_cap, fresh), (self.replay_cap, ~fresh)):
+            if cap is not None:
+                weights = ratio.clamp(max=cap).where(where, weights)
+                figures.append(("truncated_share", (ratio[where] > cap).float()))
+        return own if self.importance_cap is not None else sampled.where(fresh, own), weights, figures
 
     def _reference_logprobs(self, passes: list[Pass]) -> Sequence[Tensor | None]:
         if self.reference is None:
             return [None] * len(passes)
         with torch.no_grad(), self.policy.holding(self.reference):
             return [target_logprobs(self.policy.network, batch) for batch in passes]
-
-
-def _tokens(members: list[Credited], logprobs: Tensor, reference: Tensor | None) -> Tokens:
-    sampled: list[float] = []
-    advantages: list[float] = []
-    for entry in members:
-        for turn, advantage in zip(entry.episode.turns, entry.advantages, strict=True):
-            if turn.logprobs is None:
-                raise UpturnError(f"turn {turn.id} was not sampled from a model, so it has no policy gradient")
-            sampled += turn.logprobs
-            advantages += [advantage] * len(turn.logprobs)
-    return Tokens(logprobs, logprobs.new_tensor(sampled), logprobs.new_tensor(advantages), reference)

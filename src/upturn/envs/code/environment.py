@@ -30,6 +30,9 @@ class CodeEnvironment(CodeOptions, Environment):
     path_options: ClassVar[frozenset[str]] = frozenset({"source", "conversations"})
     task_options: ClassVar[frozenset[str] | None] = frozenset(CodeOptions.model_fields.keys() - OF_EPISODES)
     signals: ClassVar[frozenset[str] | None] = frozenset().union(*SIGNALS.values())
+    turn_signals: ClassVar[frozenset[str] | None] = frozenset(
+        {"failed_test", "evaluated", "ran", "improved", "gain", "quality"}
+    )
 
     def tasks(self, assets: Path) -> TaskSet:
         for name, field in CodeOptions.model_fields.items():

@@ -44,6 +44,7 @@ class GameEnvironment(GameOptions, Environment):
         {"partial", "return", "moves", "illegal", "opponent_errors", "rock", "paper", "scissors", "ties"}
         | {"cooperation", "opponent_cooperation", "mutual_cooperation"}
     )
+    turn_signals: ClassVar[frozenset[str] | None] = frozenset({"reward", "progress"})
 
     @model_validator(mode="after")
     def _read_the_games(self) -> Self:

@@ -28,12 +28,13 @@ class GameInstance(Instance):
     def move(self, action: str) -> Observation:
         """Make a move."""
         assert self.match
-        views = []
+        views, before = [], self.match.verdict().signals["partial"]
         for move in action.split(SEPARATOR):
             views.append(self.match.play(move.strip()))
             if views[-1].over or views[-1].illegal:
                 break
         signals = {"reward": sum(view.reward for view in views)} | ({"tool_error": 1.0} if views[-1].illegal else {})
+        signals["progress"] = self.match.verdict().signals["partial"] - before
         return Observation(shortened("\n".join(view.text for view in views)), views[-1].over, signals)
 
     async def hear(self, text: str) -> Observation:

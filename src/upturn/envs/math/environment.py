@@ -34,6 +34,7 @@ class MathEnvironment(TaskOptions, Environment):
     path_options: ClassVar[frozenset[str]] = frozenset({"source"})
     task_options: ClassVar[frozenset[str] | None] = frozenset(TaskOptions.model_fields)
     signals: ClassVar[frozenset[str] | None] = frozenset({"answered", "tool_calls", "tool_errors", "partial"})
+    turn_signals: ClassVar[frozenset[str] | None] = frozenset()
 
     sandbox: Annotated[Sandbox, Nested(Sandbox)] = Bubblewrap()
     shown: int = Field(1000, ge=20, description="characters of a program's output")

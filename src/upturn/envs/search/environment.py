@@ -30,6 +30,7 @@ class SearchEnvironment(TaskOptions, Environment):
     signals: ClassVar[frozenset[str] | None] = frozenset(
         {"answered", "f1", "evidence", "partial", "intent", "cost", "thrift", "gain"}
     )
+    turn_signals: ClassVar[frozenset[str] | None] = frozenset({"progress"})
 
     tools: list[Literal["search", "read", "graph"]] = Field(["search", "read"], description="graph is a third")
     graph_passages: int = Field(6, ge=1, le=100, description="that a call to graph shows")

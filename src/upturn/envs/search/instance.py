@@ -71,6 +71,8 @@ class Searching(Instance):
 
     def evidence(self) -> float:
         """The share of the trail that was shown. With no trail, whether a gold answer was."""
+        if self.task.reference is None:
+            return 0.0
         if steps := trail_of(self.task):
             return sum(any(map(step.is_in, self.shown)) for step in steps) / len(steps)
         return float(self._has_shown(gold_answers(self.task.reference)))
@@ -79,8 +81,10 @@ class Searching(Instance):
         return any(contains(str(passage), answers) for passage in self.shown)
 
     def _show(self, passages: Sequence[Passage], cost: float, *notes: str) -> Observation:
+        before = self.evidence()
         self.shown, self.cost = (*self.shown, *passages), self.cost + cost
-        return Observation(BETWEEN_PASSAGES.join([*map(str, passages), *notes]) or NOTHING)
+        text = BETWEEN_PASSAGES.join([*map(str, passages), *notes]) or NOTHING
+        return Observation(text, signals={"progress": gain} if (gain := self.evidence() - before) else {})
 
 
 class SearchInstance(Searching):

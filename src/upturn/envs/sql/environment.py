@@ -16,8 +16,10 @@ from upturn.envs.sql.database import SAMPLED_ROWS, Database, SqliteDatabase
 from upturn.envs.sql.executor import Executor, QueryLimits
 from upturn.envs.sql.instance import SqlInstance
 from upturn.envs.sql.matching import Match
+from upturn.envs.sql.names import proposal_for
 from upturn.envs.sql.options import TaskOptions
 from upturn.envs.sql.postgres.address import is_server
+from upturn.envs.sql.proposing import PHASES, ProposingInstance
 from upturn.envs.sql.syntax import plain_spaces, tidy, tokens
 from upturn.envs.sql.tasks import build_tasks
 from upturn.envs.sql.teacher import look
@@ -45,10 +47,12 @@ class SqlEnvironment(TaskOptions, Environment):
     task_options: ClassVar[frozenset[str] | None] = frozenset(
         {*TaskOptions.model_fields, "query_seconds", "query_steps", "query_rows", "query_megabytes"}
     )
-    signals: ClassVar[frozenset[str] | None] = frozenset({"submitted", "runs", "partial"})
+    signals: ClassVar[frozenset[str] | None] = frozenset({"submitted", "runs", "partial", "pairs", "names"})
+    turn_signals: ClassVar[frozenset[str] | None] = frozenset()
 
     match: Match = "strict"
     show_schema: bool = False
+    propose: bool = False  # A tool with which the agent says which tables and columns it will use.
     shown_rows: PositiveInt = 3
     teacher_tries: float = Field(0.05, ge=0, le=1)
     query_seconds: float = Field(QueryLimits.seconds, gt=0, le=24 * 3600)
@@ -81,13 +85,16 @@ class SqlEnvironment(TaskOptions, Environment):
 
     def start(self, task: Task, assets: Path) -> Instance:
         database = self._database(task.input["database"], assets)
-        return SqlInstance(task, database, match=self.match, show_schema=self.show_schema, shown_rows=self.shown_rows)
+        kind = ProposingInstance if self.propose else SqlInstance
+        return kind(task, database, match=self.match, show_schema=self.show_schema, shown_rows=self.shown_rows)
 
     def teacher(self, task: Task, assets: Path, rng: Random) -> Teacher:
         sql = tidy(task.reference)
-        if not self.show_schema:
-            yield from look(self._database(task.input["database"], assets).lookup, task.question, sql)
-        if rng.random() < self.teacher_tries:
+        if not self.show_schema or self.propose:
+            yield from look(lookup := self._database(task.input["database"], assets).lookup, task.question, sql)
+        if self.propose:
+            yield ToolCall("propose", {"columns": proposal_for(lookup, sql)})
+        if rng.random() < self.teacher_tries or self.propose:
             yield ToolCall("query", {"sql": sql})
         yield ToolCall("submit", {"sql": sql})
 
@@ -122,6 +129,12 @@ class SqlEnvironment(TaskOptions, Environment):
             return digest(self._server.state(self.data_version)) if self._server else None
         finally:
             self.close()
+
+    def known_signals(self) -> frozenset[str] | None:
+        return (super().known_signals() or frozenset()) | (ProposingInstance.signals if self.propose else frozenset())
+
+    def known_turn_signals(self) -> frozenset[str] | None:
+        return (super().known_turn_signals() or frozenset()).union(PHASES.values() if self.propose else ())
 
     def check(self) -> None:
         if self.source and is_server(self.source):

@@ -8,6 +8,7 @@ from upturn.envs import Instance
 from upturn.envs.sql.database import Database
 from upturn.envs.sql.executor import Result
 from upturn.envs.sql.matching import Match, compare, is_empty, vote
+from upturn.envs.sql.names import names_in_query
 from upturn.envs.sql.syntax import overlap, tidy
 from upturn.records import Message, Task, Verdict
 from upturn.tools import Observation, Tool, run_detached, tool
@@ -71,8 +72,15 @@ class SqlInstance(Instance):
         runs, right, result = False, False, None
         if answer is not None:
             runs, right, result = await run_detached(lambda: self._judge(answer, reference))
-        near = 1.0 if right else overlap(answer or "", reference)  # A right answer is right however it is written.
-        return Verdict(right, {"submitted": float(answer is not None), "runs": float(runs), "partial": near}, result)
+        given, wanted = (names_in_query(self.database.lookup, sql) for sql in (answer or "", reference))
+        signals = {
+            "submitted": float(answer is not None),
+            "runs": float(runs),
+            "pairs": (pairs := overlap(answer or "", reference)),
+            "names": len(given & wanted) / max(len(given | wanted), 1),
+            "partial": 1.0 if right else pairs,  # A right answer is right however it is written.
+        }
+        return Verdict(right, signals, result)
 
     async def snapshot(self) -> Self:
         return copy(self)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from upturn.records import Episode, Message, Task, text_of
-from upturn.rewards import Score
+from upturn.scores import Score
 
 MAX_TEXT_CHARS = 4000
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 class Agent(Part):
     package: ClassVar[str] = __name__
+    turn_signals: ClassVar[frozenset[str]] = frozenset()  # Those that it adds.
 
     @abstractmethod
     async def __call__(self, play: "Play") -> Stop:

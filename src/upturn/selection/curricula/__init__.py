@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from upturn.parts import Part
 from upturn.records import Task
-from upturn.rewards import ScoredGroup
+from upturn.scores import ScoredGroup
 
 
 class Curriculum(Part):

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PrivateAttr
 
 from upturn.hashing import seed_of
 from upturn.records import Task
-from upturn.rewards import ScoredGroup
+from upturn.scores import ScoredGroup
 from upturn.selection.curricula import Curriculum
 from upturn.tasks import kind_weights
 

@@ -11,9 +11,7 @@ class NoVoidTurns(Selector):
     """
 
     def __call__(self, groups: Sequence[Advantages]) -> list[Advantages]:
-        kept = []
-        for credited in groups:
-            void = {e.id for e in credited.group.episodes if any(turn.signals.get("malformed") for turn in e.turns)}
-            if sound := {name: values for name, values in credited.by_episode.items() if name not in void}:
-                kept.append(Advantages(credited.group, sound))
-        return kept
+        sound = (
+            g.only({e.id for e in g.episodes if not any(t.signals.get("malformed") for t in e.turns)}) for g in groups
+        )
+        return [credited for credited in sound if credited.by_episode]

@@ -39,7 +39,7 @@ class OptimisationInstance(Instance):
         """Score a program."""
         program = program_in(program)
         score = self._score(program, "practice")
-        gain = max(self._quality(score, "practice") - self.best, 0.0)
+        gain = max((quality := self._quality(score, "practice")) - self.best, 0.0)
         self.evaluations, self.stalled = self.evaluations + 1, 0 if gain else self.stalled + 1
         if gain:
             self.program, self.best, self.improvements = program, self.best + gain, self.improvements + 1
@@ -49,7 +49,8 @@ class OptimisationInstance(Instance):
             text = f"{self.challenge.unit} {score.value:.4g}: {'kept' if gain else 'no better'}."
         self.detail = text if isinstance(score, str) else score.detail
         done = self.evaluations == self.options.evaluations or self.stalled == self.options.patience
-        return Observation(text, done, {"gain": gain})
+        marks = {"evaluated": 1.0, "ran": float(not isinstance(score, str)), "improved": float(gain > 0)}
+        return Observation(text, done, {"gain": gain, "quality": quality, **marks})
 
     @tool
     def edit(self, old: str, new: str) -> Observation:

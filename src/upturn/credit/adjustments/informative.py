@@ -1,0 +1,14 @@
+from collections.abc import Sequence
+
+from upturn.credit import Advantages
+from upturn.credit.adjustments import Adjustment
+from upturn.estimates import all_equal
+
+
+class Informative(Adjustment):
+    """Make up for the groups whose rewards are all equal, which thin the mean out and teach nothing (RAPO)."""
+
+    def __call__(self, groups: Sequence[Advantages]) -> list[Advantages]:
+        trained = [credited for credited in groups if credited.episodes]
+        factor = len(trained) / max(sum(not all_equal(credited.group.rewards) for credited in trained), 1)
+        return [credited.changed(lambda episode, turn, value: value * factor) for credited in groups]

@@ -1,0 +1,11 @@
+extends: grpo
+summary: Put a task's newest success into a group that only fails, and hold its turns near its longest success.
+systems: [DART]
+family: Selection and curricula
+basis: code
+departs: The limit on turns is a reading. The store of successes starts empty, and all tasks get equally many episodes.
+pending: Asynchronous training; screenshots.
+horizon: {use: longest_success}
+replay: {use: successes, per_task: 1, pick: newest}
+select: [{use: mixed_outcomes}]
+update: {replay_cap: 1.0}

@@ -1,0 +1,13 @@
+extends: grpo
+summary: Favour a group's shortest success, replay episodes of high advantage, and cool down tasks that keep failing.
+systems: [MobileRL]
+family: Selection and curricula
+basis: paper
+departs: An episode is replayed once.
+pending: Screenshots; pools of emulators.
+curriculum: {use: cooling}
+rewards:
+  verdict: {use: shortest_success}
+  turn_cost: null
+replay: {use: best}
+select: [{use: few_negatives, per_positive: 2.0}]

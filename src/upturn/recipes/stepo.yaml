@@ -1,0 +1,10 @@
+extends: grpo
+summary: Make each turn a sample, with the episode's advantage divided by its turns.
+systems: [STEPO]
+family: Episode credit
+basis: others
+departs: Of its host's mixing of tasks, only the preference for those that are solved half of the time.
+pending: Screenshots; asynchronous training.
+curriculum: {use: by_difficulty, aim: 0.5}
+adjust: [{use: per_turn}]
+loss: {policy: {reduce: turn}}

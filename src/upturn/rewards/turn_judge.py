@@ -1,0 +1,17 @@
+from pydantic import Field
+
+from upturn.records import Episode, Task
+from upturn.rewards._judging import Judged, numbered_turns
+
+
+class TurnJudge(Judged):
+    """Another model's grade of each turn, from 0 to 1, in one request for the episode."""
+
+    criteria: str = "Did the turn bring the assistant closer to what the user asked?"
+    top: int = Field(10, ge=1, le=100)
+    average: bool = False  # Divide by the number of turns, so that more of them do not earn more.
+
+    def __call__(self, task: Task, episode: Episode) -> list[float] | None:
+        count = len(episode.turns)
+        grades = self._ask(task, f"Grade each of the turns. {self.criteria}", numbered_turns(episode), count, self.top)
+        return grades and [grade / count if self.average else grade for grade in grades]

@@ -1,0 +1,97 @@
+"""What is known of a step's episodes once they are played: rewards, and the columns that annotators add."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import fsum
+from statistics import fmean
+from typing import Self
+
+from upturn.records import Episode, Group, Task
+
+Parts = Mapping[str, float | tuple[float, ...]]  # Weighted rewards by name: for the episode, or for each turn.
+Column = Mapping[str, tuple[float, ...]]  # By the turn's id: one number for the turn, or one for each sampled token.
+
+
+@dataclass(frozen=True)
+class Score:
+    parts: Mapping[str, float | None]  # Before weighting.
+    reward: float | None  # The weighted sum. None if any part is.
+    by_turn: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # What those parts that have it sum from.
+
+
+@dataclass(frozen=True)
+class ScoredGroup:
+    """A group without its unscored episodes."""
+
+    task: Task
+    episodes: tuple[Episode, ...]
+    rewards: tuple[float, ...]
+    parts: Mapping[str, Parts] = field(default_factory=dict)  # By the episode's id.
+    columns: Mapping[str, Column] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, group: Group, scores: Mapping[str, Score], weights: Mapping[str, float] | None = None) -> Self:
+        """`weights` are those that made the rewards. With none, the parts are not kept apart."""
+        def weighted(score: Score, weights: Mapping[str, float]) -> Parts:
+            whole = {name: weights[name] * value for name, value in score.parts.items() if value is not None}
+            return whole | {name: tuple(weights[name] * v for v in values) for name, values in score.by_turn.items()}
+
+        rewards = {e.id: reward for e in group.episodes if (reward := scores[e.id].reward) is not None}
+        episodes = tuple(episode for episode in group.episodes if episode.id in rewards)
+        parts = {key: weighted(scores[key], weights) for key in rewards} if weights else {}
+        return cls(group.task, episodes, tuple(rewards.values()), parts)
+
+    @property
+    def solve_rate(self) -> float | None:
+        verdicts = [episode.verdict.success for episode in self.episodes if episode.verdict]
+        return fmean(verdicts) if verdicts else None
+
+    def all_parts(self) -> list[Parts]:
+        """Of each episode."""
+        return [self.parts.get(e.id, {"reward": r}) for e, r in zip(self.episodes, self.rewards, strict=True)]
+
+    def outcomes(self) -> list[float]:
+        """The sum of the rewards that are for an episode as a whole."""
+        return [fsum(value for value in parts.values() if not isinstance(value, tuple)) for parts in self.all_parts()]
+
+    def process_rewards(self) -> list[list[float]]:
+        """[episode][turn] The sum of the rewards that are given turn by turn."""
+        return [
+            [fsum(value[t] for value in parts.values() if isinstance(value, tuple)) for t in range(len(episode.turns))]
+            for episode, parts in zip(self.episodes, self.all_parts(), strict=True)
+        ]
+
+    def turn_rewards(self) -> list[list[float]]:
+        """[episode][turn] All rewards, with the outcome on the last turn."""
+        rows = zip(self.process_rewards(), self.outcomes(), strict=True)
+        return [[*row[:-1], row[-1] + outcome] if row else [] for row, outcome in rows]
+
+    def by_turn(self, column: str) -> list[list[float]]:
+        """[episode][turn] A column, averaged over each turn's tokens if it has a number for each."""
+        return [[fmean(self.columns[column][turn.id]) for turn in episode.turns] for episode in self.episodes]
+
+    def by_token(self, column: str) -> list[list[tuple[float, ...]]]:
+        """[episode][turn][token]"""
+        return [[self.columns[column][turn.id] for turn in episode.turns] for episode in self.episodes]
+
+    def only(self, ids: Container[str]) -> Self:
+        kept = [(e, reward) for e, reward in zip(self.episodes, self.rewards, strict=True) if e.id in ids]
+        parts = {name: own for name, own in self.parts.items() if name in ids}
+        return replace(self, episodes=tuple(e for e, _ in kept), rewards=tuple(r for _, r in kept), parts=parts)
+
+    def joined(self, other: "ScoredGroup") -> Self:
+        """Before either is annotated."""
+        episodes, rewards = self.episodes + other.episodes, self.rewards + other.rewards
+        return replace(self, episodes=episodes, rewards=rewards, parts={**self.parts, **other.parts})
+
+    def with_column(self, name: str, values: Column) -> Self:
+        own = {turn.id: values[turn.id] for episode in self.episodes for turn in episode.turns}
+        return replace(self, columns={**self.columns, name: own})
+
+    def with_turn_reward(self, name: str, rows: Sequence[Sequence[float]]) -> Self:
+        """`rows` are [episode][turn], and weighted."""
+        every = zip(self.episodes, self.all_parts(), rows, strict=True)
+        parts = {episode.id: {**own, name: tuple(row)} for episode, own, row in every}
+        return replace(
+            self, rewards=tuple(r + fsum(row) for r, row in zip(self.rewards, rows, strict=True)), parts=parts
+        )

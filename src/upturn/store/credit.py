@@ -1,0 +1,62 @@
+"""The tables that stand beside a step's episodes: rewards, annotations and advantages."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from upturn.credit import Advantages, credited_episodes
+from upturn.scores import Score, ScoredGroup
+from upturn.store.parquet import read_table, write_table
+from upturn.store.schemas import ADVANTAGES, ANNOTATIONS, REWARDS
+
+
+def write_scores(folder: Path, scores: Mapping[str, Score]) -> None:
+    rows = (
+        {"episode_id": name, "reward": s.reward, "parts": json.dumps(s.parts), "by_turn": json.dumps(s.by_turn)}
+        for name, s in scores.items()
+    )
+    write_table(REWARDS.file(folder), REWARDS, rows)
+
+
+def read_scores(folder: Path) -> dict[str, Score]:
+    scores = {}
+    for row in read_table(REWARDS.file(folder), REWARDS):
+        by_turn = {name: tuple(values) for name, values in json.loads(row.get("by_turn", "{}")).items()}
+        scores[row["episode_id"]] = Score(json.loads(row["parts"]), row["reward"], by_turn)
+    return scores
+
+
+def write_annotations(folder: Path, groups: Sequence[ScoredGroup]) -> None:
+    """No file is written if there are none."""
+    rows = [
+        {"episode_id": episode.id, "turn_id": turn.id, "name": name, "values": column[turn.id]}
+        for group in groups
+        for name, column in group.columns.items()
+        for episode in group.episodes
+        for turn in episode.turns
+    ]
+    if rows:
+        write_table(ANNOTATIONS.file(folder), ANNOTATIONS, rows)
+
+
+def write_advantages(folder: Path, groups: Sequence[Advantages]) -> None:
+    def rows() -> Iterator[dict[str, Any]]:
+        for entry in credited_episodes(groups):
+            for place, (turn, credit) in enumerate(zip(entry.episode.turns, entry.advantages, strict=True)):
+                yield {
+                    "episode_id": entry.episode.id,
+                    "turn_id": turn.id,
+                    "advantage": fmean(credit) if isinstance(credit, tuple) else credit,
+                    "by_token": credit if isinstance(credit, tuple) else None,
+                    "tracks": json.dumps({name: track[place] for name, track in entry.tracks.items()}),
+                }
+
+    write_table(ADVANTAGES.file(folder), ADVANTAGES, rows())
+
+
+def read_advantages(folder: Path) -> dict[tuple[str, str], float]:
+    """Each trained turn's mean, by the ids of episode and turn."""
+    rows = read_table(ADVANTAGES.file(folder), ADVANTAGES)
+    return {(row["episode_id"], row["turn_id"]): row["advantage"] for row in rows if row["advantage"] is not None}

@@ -1,0 +1,90 @@
+"""Weights beside the policy's, with their optimizers and their files."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+from torch.nn import Parameter
+
+from upturn.errors import Diverged, InputError
+from upturn.store.checkpoints import OPTIMIZER
+from upturn.training.checkpoints import load_optimizer, save_optimizer
+from upturn.training.context import Context
+from upturn.training.logprobs import target_states
+from upturn.training.optimizers import OptimizerName, make_optimizer
+from upturn.training.packing import Pass
+
+WEIGHTS = "weights.safetensors"
+
+
+class Learner:
+    def __init__(self, weights: Mapping[str, Tensor], optimizer: OptimizerName, rate: float, context: Context) -> None:
+        device, self._max_norm = context.policy.network.device, context.settings.rl.max_grad_norm
+        self.weights = {name: Parameter(tensor.to(device, copy=True)) for name, tensor in weights.items()}
+        self.optimizer = make_optimizer(optimizer, self.weights.values(), rate)
+
+    def step(self) -> None:
+        if not torch.nn.utils.clip_grad_norm_(self.weights.values(), self._max_norm).isfinite():
+            self.optimizer.zero_grad()
+            raise Diverged("a critic's gradient is not finite; lower its learning_rate or use fp32")
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+
+    def save(self, folder: Path) -> None:
+        save_tensors(folder / WEIGHTS, self.weights)
+        save_optimizer(folder / OPTIMIZER, self.weights, self.optimizer)
+
+    def load(self, folder: Path) -> None:
+        load_tensors(folder / WEIGHTS, self.weights)
+        load_optimizer(folder / OPTIMIZER, self.weights, self.optimizer)
+
+
+class Body(Learner):
+    """A second set of the policy's trained weights, which starts as they did. With LoRA it is one more adapter."""
+
+    def __init__(self, context: Context, rate: float | None) -> None:
+        rl, self.policy = context.settings.rl, context.policy
+        super().__init__(context.start_weights, rl.optimizer, rate or rl.learning_rate, context)
+
+    @contextmanager
+    def worn(self, other: Mapping[str, Tensor] | None = None) -> Iterator[None]:
+        """The policy's network has these weights for a while, or the `other` ones. Gradients come here."""
+        with self.policy.holding(other or {name: weight.data for name, weight in self.weights.items()}):
+            try:
+                yield
+            finally:
+                for name, weight in self.policy.weights().items():
+                    self.weights[name].grad, weight.grad = weight.grad, None
+
+
+class Heads(Learner):
+    """Linear heads on the language model's last state. They start at 0."""
+
+    def __init__(self, count: int, rate: float, context: Context) -> None:
+        self.network = context.policy.network
+        width = self.network.model.get_output_embeddings().weight.shape[1]
+        super().__init__({"matrix": torch.zeros(count, width), "bias": torch.zeros(count)}, "adamw", rate, context)
+
+    def __call__(self, batch: Pass, other: Mapping[str, Tensor] | None = None) -> Tensor:
+        """(targets, heads) Scaled so that one of Adam's steps moves an output by about the rate, at any width."""
+        states, weights = target_states(self.network, batch).float(), other or self.weights
+        features = torch.nn.functional.layer_norm(states, states.shape[-1:]) / states.shape[-1]
+        return torch.nn.functional.linear(features, weights["matrix"], weights["bias"] / 4)
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    save_file({name: tensor.detach().contiguous() for name, tensor in tensors.items()}, path)
+
+
+def load_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: the checkpoint lacks this file; `upturn run` or `dvc pull` makes it")
+    saved = load_file(path)
+    if {name: t.shape for name, t in saved.items()} != {name: t.shape for name, t in tensors.items()}:
+        raise InputError(f"{path}: these weights do not fit the critic that the params describe")
+    for name, tensor in tensors.items():
+        tensor.data.copy_(saved[name])

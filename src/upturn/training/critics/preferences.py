@@ -1,0 +1,80 @@
+"""A critic that is shown the task's reference, and learns from pairs of better and worse episodes (SWEET-RL)."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import permutations
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+from upturn.estimates import TOLERANCE
+from upturn.records import Episode, Task, Turn, common_length
+from upturn.scores import Column, ScoredGroup
+from upturn.tools import clipped
+from upturn.training.context import Context
+from upturn.training.critics.learner import Body
+from upturn.training.logprobs import logprobs_by_turn, passes_of, target_logprobs
+from upturn.wrappers import with_instruction
+
+
+def preference_loss(better: Tensor, worse: Tensor, beta: float) -> Tensor:
+    return -torch.nn.functional.logsigmoid(beta * (better - worse)).mean()
+
+
+class Preferences(Body):
+    """A turn's score is the mean over its tokens of the critic's log-probability less that of the starting policy."""
+
+    def __init__(self, context: Context, rate: float | None, shown_characters: int) -> None:
+        super().__init__(context, rate)
+        self.context, self.shown_characters = context, shown_characters
+
+    def read(self, groups: Sequence[ScoredGroup]) -> Column:
+        turns = [self._informed(group.task, episode) for group in groups for episode in group.episodes]
+        with self.worn():
+            own = logprobs_by_turn(self.policy, turns)
+        with self.policy.holding(self.context.start_weights):
+            start = logprobs_by_turn(self.policy, turns)
+        return {name: (fmean(own[name]) - fmean(start[name]),) for name in own}
+
+    def fit(self, groups: Sequence[ScoredGroup], beta: float) -> dict[str, float]:
+        """One step, from the scores that `read` gave. So the loss's slope in each is known before any pass is cut."""
+        played = [(group.task, episode) for group in groups for episode in group.episodes]
+        place = {episode.id: number for number, (_, episode) in enumerate(played)}
+        pairs = [
+            (place[a.id], place[b.id])
+            for group in groups
+            for (a, high), (b, low) in permutations(zip(group.episodes, group.rewards, strict=True), 2)
+            if high > low + TOLERANCE
+        ]
+        if not pairs:
+            return {}
+        sums = torch.tensor([float(sum(row)) for g in groups for row in g.by_turn("turn_scores")], requires_grad=True)
+        better, worse = (sums.index_select(0, side) for side in torch.tensor(pairs).T)
+        loss = preference_loss(better, worse, beta)
+        slopes = torch.autograd.grad(loss, sums)[0].tolist()
+        turns = [self._informed(*pair) if slope else [] for pair, slope in zip(played, slopes, strict=True)]
+        with self.worn():
+            for batch in passes_of(self.policy, turns):
+                shares = [
+                    slopes[n] / len(t.sampled_ids) for n in batch.episodes for t in turns[n] for _ in t.sampled_ids
+                ]
+                logprobs = target_logprobs(self.policy.network, batch)
+                (logprobs * logprobs.new_tensor(shares)).sum().backward()
+        self.step()
+        return {"loss": loss.item(), "accuracy": ((better - worse).sign().mean().item() + 1) / 2}
+
+    def _informed(self, task: Task, episode: Episode) -> list[Turn]:
+        """The turns, after an opening that holds the reference."""
+        if not episode.turns:
+            return []
+        text = task.reference if isinstance(task.reference, str) else json.dumps(task.reference, ensure_ascii=False)
+        opening = with_instruction(list(episode.opening), f"Reference: {clipped(text, self.shown_characters)}")
+        informed, plain = self.context.runner.renderer.opening(opening)[1], episode.turns[0].prompt_ids
+        return [
+            replace(
+                turn, prompt_ids=informed + turn.prompt_ids[common_length(plain, turn.prompt_ids) :], temperature=1.0
+            )
+            for turn in episode.turns
+        ]
