@@ -8,7 +8,8 @@ from tests.doubles import TASK, ScriptedSampler, episode_of, runner_for, turn_of
 from tests.servers import chat_reply, serving
 from upturn import settings
 from upturn.envs import build_environment
-from upturn.recipes import build_recipe, read_recipe, recipe_names
+from upturn.parts import Part, builtin_names
+from upturn.recipes import SLOTS, Recipe, build_recipe
 from upturn.store.yaml import parse_yaml
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -74,9 +75,11 @@ def test_an_environment_with_a_simulated_user(tmp_path, monkeypatch, tokenizer):
     assert "100" in heard[0][0]["content"] and "100" not in str(episode.opening)
 
 
-def test_the_page_of_systems_agrees_with_the_recipes():
-    listed = re.findall(r"^\| (.+?) \| \[`(\w+)`\]", (DOCS / "systems.md").read_text(), re.MULTILINE)
-    assert set(listed) == {(system, name) for name in recipe_names() for system in read_recipe(name).systems}
+def test_every_built_in_part_of_a_recipe_is_in_the_manual():
+    manual = "".join(page.read_text() for page in DOCS.glob("*.md"))
+    slots = {kind for kind in Part.__subclasses__() if re.search(rf"\b{kind.__name__}\b", str(Recipe.__annotations__))}
+    assert len(slots) == len(SLOTS)
+    assert [name for kind in slots for name in builtin_names(kind) if f"`{name}`" not in manual] == []
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

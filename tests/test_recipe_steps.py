@@ -8,12 +8,14 @@ import pytest
 import torch
 
 from tests.clumsy import clumsily, step
+from tests.test_docs import example
 from upturn.credit import credited_episodes, per_token
 from upturn.engines.policy import Policy
 from upturn.engines.rendering import Renderer
 from upturn.errors import InputError
 from upturn.loop import Loop
 from upturn.models import ChatModel
+from upturn.parts import Part
 from upturn.project.params import parse_settings
 from upturn.project.scaffold import params_text
 from upturn.recipes import SLOTS, environment_of, read_recipe, recipe_names, recipe_of
@@ -38,6 +40,7 @@ SMALL = {
     "rl.group_size": 4,
     "rl.learning_rate": 0.01,
 }
+SHORTER = {"archer": {"episode.max_reply_tokens": 40}}  # Its new replies come from the random model, and never stop.
 
 
 def with_episode(settings, **limits):
@@ -72,7 +75,9 @@ class Bench:
         with closing(loop.runner.environment):
             for _ in range(STEPS):
                 taken = step(loop)
-                played = [(e.id, [(t.prompt_ids, t.sampled_ids) for t in e.turns]) for g in taken.groups for e in g.episodes]
+                played = [
+                    (e.id, [(t.prompt_ids, t.sampled_ids) for t in e.turns]) for g in taken.groups for e in g.episodes
+                ]
                 entries = credited_episodes(taken.advantages)
                 values = [v for e in entries for own in map(per_token, e.advantages, e.episode.turns) for v in own]
                 yield played, [*values, taken.metrics.get("grad_norm", 0.0)], taken.metrics
@@ -101,7 +106,7 @@ def test_its_teacher_fits_the_turns_and_earns_more_than_a_random_policy(name, be
 @pytest.mark.parametrize("name", sorted(set(recipe_names()) - {"grpo"}))
 def test_it_trains_and_every_slot_that_it_fills_acts(name, bench, tmp_path):
     """Each slot in turn is given back to the recipe that this one extends, and the steps must then differ."""
-    written, settings = read_yaml(FOLDER / f"{name}.yaml"), bench.settings(name)
+    written, settings = read_yaml(FOLDER / f"{name}.yaml"), bench.settings(name, **(shorter := SHORTER.get(name, {})))
 
     def without(*keys):
         (path := tmp_path / "other.yaml").write_text(json.dumps({k: v for k, v in written.items() if k not in keys}))
@@ -119,8 +124,25 @@ def test_it_trains_and_every_slot_that_it_fills_acts(name, bench, tmp_path):
     assert any(metrics.get("grad_norm") for *_, metrics in own)
     for slot in slots:
         with suppress(InputError):  # The other parts cannot do without it.
-            pairs = zip(own, bench.run(bench.settings(without(slot))), strict=True)
+            pairs = zip(own, bench.run(bench.settings(without(slot), **shorter)), strict=True)
             assert any(a[0] != b[0] or a[1] != pytest.approx(b[1], rel=1e-5, abs=1e-7) for a, b in pairs), slot
+
+
+def test_the_manuals_estimator_trains_from_outside_the_package(bench, tmp_path, monkeypatch):
+    for name in ("median.py", "median.yaml"):
+        (tmp_path / name).write_text(example("recipes.md", f"# {name}"))
+    monkeypatch.syspath_prepend(tmp_path)
+    own, plain = (next(bench.run(bench.settings(name))) for name in (str(tmp_path / "median.yaml"), "grpo"))
+    assert own[0] == plain[0] and own[1] != plain[1] and own[2]["grad_norm"] > 0
+
+
+@pytest.mark.parametrize("name", ["ppo", "turn_ppo", "hiper", "odysseus", "sweet_rl", "archer"])
+def test_a_critic_learns_while_the_policy_stays_as_it_is(name, bench):
+    loop = clumsily(bench.loop(bench.settings(name, **{"rl.update.idle_steps": 99}, **SHORTER.get(name, {}))))
+    groups, before = loop.collect(), loop.policy.copy_of_weights()
+    losses = [step(loop, groups).metrics["critic/loss"] for _ in range(8)]
+    assert losses[-1] < 0.9 * max(losses[:2])
+    assert all(torch.equal(weight, before[key]) for key, weight in loop.policy.weights().items())
 
 
 def files_of(folder):
@@ -144,13 +166,10 @@ STATEFUL = {
 }
 
 
-def test_the_recipes_below_hold_every_part_that_has_state(bench):
+def test_the_recipes_above_hold_every_part_that_has_state(bench):
     def stateful(names):
-        parts = (part for name in names for _, part in recipe_of(bench.settings(name)).parts())
-        return {type(part) for part in parts if part.state() is not None or hasattr(part, "_buffer") or "save" in dir_of(part)}
-
-    def dir_of(part):
-        return {key for kind in type(part).__mro__ if kind.__module__ != "upturn.parts" for key in vars(kind)}
+        kinds = {type(part) for name in names for _, part in recipe_of(bench.settings(name)).parts()}
+        return {kind for kind in kinds if kind.state is not Part.state or kind.save is not Part.save}
 
     assert stateful(STATEFUL) == stateful(recipe_names())
 

@@ -1,7 +1,14 @@
+import re
+from pathlib import Path
+
 import pytest
 
+from upturn import loop
 from upturn.errors import InputError
-from upturn.recipes import build_recipe, recipe_names
+from upturn.project.params import parse_changes, parse_settings
+from upturn.project.scaffold import params_text
+from upturn.recipes import build_recipe, read_recipe, recipe_names
+from upturn.recipes.page import page
 from upturn.settings import RlSettings
 
 
@@ -34,3 +41,49 @@ def test_a_recipe_from_a_later_release_is_refused(tmp_path):
     path.write_text("format: 2\nextends: grpo")
     with pytest.raises(InputError, match="upgrade upturn"):
         build_recipe(RlSettings(recipe=str(path)))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ("rl.credit.use=turn_gae", "needs turn_values.*add it with -S rl.annotate.critic.use=critic"),
+        ("rl.recipe=ppo rl.annotate.critic=null", "needs token_values.*add it with"),
+        ("rl.recipe=ppo rl.credit.use=group", "would run for nothing.*-S rl.annotate.critic=null"),
+        ("rl.recipe=gigpo rl.group_size=1", "compares episodes; use 2 or more"),
+        ("rl.recipe=ppo rl.group_size=1 rl.rewards.verdict.use=shortest_success", "use 2 or more"),
+        ("rl.recipe=ppo rl.replay.use=best", "older critic; use successes"),
+        ("rl.update.use=off_policy", "add it with -S rl.credit.use=immediate"),
+        ("rl.recipe=trust_sql rl.loss.schema=null", "add one with `track: early`"),
+        ("rl.recipe=trust_sql rl.credit.reward=shema", "did you mean schema"),
+        ("rl.loss.policy.track=early", "add it with -S rl.credit.use=dual_track"),
+        ("rl.rewards.verdict.use=improvement", "add second_attempt to env.wrappers"),
+        ("rl.recipe=aem rl.annotate.entropies=null", "rl.annotate.entropies.use=entropies"),
+        ("rl.recipe=mt_grpo", "no turn signal progress"),
+    ],
+)
+def test_a_recipe_that_cannot_work_is_refused_with_the_remedy(changes, message):
+    with pytest.raises(InputError, match=message):
+        parse_settings(params_text("cpu", parse_changes(changes.split())))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    ["rl.credit.use=turn_gae rl.annotate.critic.use=critic", "rl.recipe=ppo rl.group_size=1", "rl.recipe=hiper"],
+)
+def test_and_one_that_can_is_not(changes):
+    assert parse_settings(params_text("cpu", parse_changes(changes.split())))
+
+
+def test_the_loop_names_no_method_and_imports_no_part():
+    source = Path(loop.__file__).read_text()
+    names = {name.lower() for recipe in recipe_names() for name in (recipe, *read_recipe(recipe).systems)}
+    assert names & set(re.findall(r"[\w+-]+", source.lower())) == {"loop", "score", "self"}  # Ordinary words too.
+    assert not re.search(
+        r"upturn\.(credit|rewards|annotators|adjustments|selection|training\.(losses|updates))\.", source
+    )
+    assert "isinstance" not in source
+
+
+def test_the_page_of_methods_is_up_to_date():
+    assert (Path(__file__).parents[1] / "docs/methods.md").read_text() == page() + "\n"
+    assert all(recipe.basis for recipe in map(read_recipe, recipe_names()) if recipe.systems)

@@ -32,6 +32,7 @@ class ScoredGroup:
     @classmethod
     def of(cls, group: Group, scores: Mapping[str, Score], weights: Mapping[str, float] | None = None) -> Self:
         """`weights` are those that made the rewards. With none, the parts are not kept apart."""
+
         def weighted(score: Score, weights: Mapping[str, float]) -> Parts:
             whole = {name: weights[name] * value for name, value in score.parts.items() if value is not None}
             return whole | {name: tuple(weights[name] * v for v in values) for name, values in score.by_turn.items()}

@@ -15,7 +15,17 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.project.helpers import BIN, environment, make_project, mlflow_runs, processes_in, run, stages_run, weights
+from tests.project.helpers import (
+    BIN,
+    environment,
+    make_project,
+    mlflow_runs,
+    processes_in,
+    run,
+    run_stages,
+    stages_run,
+    weights,
+)
 from upturn.project.layout import stage_order
 
 pytestmark = [pytest.mark.pipeline, pytest.mark.xdist_group("pipeline")]
@@ -165,6 +175,23 @@ def test_killed_in_every_stage_a_run_ends_with_the_same_weights(finished, tmp_pa
     run(folder, "dvc", "repro")
     assert weights(folder, 1) == weights(finished, 1)
     assert _outputs(folder) == _outputs(finished)
+
+
+def test_a_critic_a_curriculum_and_a_baseline_outlive_a_kill_and_a_rounds_end(tmp_path, model_folder, monkeypatch):
+    changes = {"rl.recipe": "ppo", "rl.loss.band": {"use": "entropy_band", "high": 1.0}, "rl.replay.use": "successes"}
+    whole = make_project(tmp_path / "whole", model_folder("llama"), changes)
+    cut = make_project(tmp_path / "cut", model_folder("llama"), changes | {"rl.steps_per_round": 2, "rounds": 2})
+    monkeypatch.chdir(whole)
+    monkeypatch.syspath_prepend(whole)
+    run_stages()
+    sys.modules.pop("own_parts")
+    process = start_until(cut, [BIN / "dvc", "repro", "update@2"], "update@2-*/output/steps/3")
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    run(cut, "dvc", "repro", "update@2")
+    ends = [whole / "data/rounds/1/update", cut / "data/rounds/2/update"]
+    first, second = ({f.relative_to(e): f.read_bytes() for f in e.glob("p*/**/*") if f.is_file()} for e in ends)
+    assert first == second and Path("parts/annotate.critic/heads/weights.safetensors") in first
 
 
 def _outputs(folder):

@@ -30,6 +30,7 @@ CHANGES = {
         "env.match": "bird",
         "env.wrappers": [{"use": "retry"}],
         "env.show_schema": True,
+        "env.propose": True,
         "env.shown_rows": 9,
         "env.teacher_tries": 1.0,
         "episode.max_turns": 9,
@@ -76,6 +77,7 @@ CHANGES = {
         "rl.group_size": 9,
         "rl.temperature": 0.9,
         "rl.curriculum": {"use": "shuffled"},
+        "rl.horizon": {"use": "schedule"},
         "rl.explorer": {"use": "more_parts:OtherExplorer"},
     },
     "score update": {"rl.rewards.format.weight": 0.9},
@@ -89,6 +91,10 @@ CHANGES = {
         "rl.credit.epsilon": 0.9,
         "rl.loss.kl.weight": 0.9,
         "rl.select": [{"use": "mixed_outcomes"}],
+        "rl.replay": {"use": "successes"},
+        "rl.annotate.gain": {"use": "belief_gain"},
+        "rl.adjust": [{"use": "whiten"}],
+        "rl.update.epochs": 9,
         "rl.recipe": "wider.yaml",
         "validation.every": 9,
         "validation.tasks": 9,
@@ -204,6 +210,15 @@ def test_logs_count_by_their_content_and_not_their_place(project):
     assert differing(before, plans({"sft.logs": [str(project / "b")]})) == ""
     (project / "a/chats.jsonl").write_text("{}\n{}")
     assert differing(before, plans({"sft.logs": "a"})) == "sft"
+
+
+def test_other_weights_of_a_judge_are_noticed(project, model_folder):
+    shutil.copytree(model_folder("llama"), "judge")
+    before = plans(
+        given := {"models.j": {"use": "local", "model": "judge"}, "rl.rewards.j": {"use": "judge", "model": "j"}}
+    )
+    shutil.copy(model_folder("qwen3") / "model.safetensors", "judge")
+    assert differing(before, plans(given)) == "score update"
 
 
 @pytest.mark.parametrize("key", ["model.name", "model.start"])

@@ -44,6 +44,12 @@ def test_a_wrong_answer_is_taken_back_and_what_came_before_it_stays():
     assert verdict.success and verdict.signals == {"attempts": 3, "discounted": 0.25, "repeats": pytest.approx(2 / 3)}
 
 
+def test_a_first_attempt_is_taken_back_with_no_word_on_how_it_went():
+    right, wrong = (course("second_attempt", [write(first), FINISH, write("x"), FINISH]) for first in "xa")
+    assert right[1][1] == wrong[1][1] and right[2].success and wrong[2].success
+    assert (right[2].signals, wrong[2].signals) == ({"first_right": 1}, {"first_right": 0})
+
+
 def test_attempts_run_out_and_a_restart_forgets():
     _, seen, verdict = course(
         {"use": "retry", "attempts": 2, "restart": True}, [write("a"), FINISH, write("b"), FINISH, write("x")]

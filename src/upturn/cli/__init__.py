@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 from upturn import __version__
-from upturn.cli import evaluating, policies, projects, registry, results, sources, unattended, vllm
+from upturn.cli import evaluating, judging, policies, projects, registry, results, sources, unattended, vllm
 from upturn.cli.output import plain
 from upturn.errors import UpturnError
 from upturn.project.exits import DISK_FULL, is_disk_full
@@ -28,6 +28,7 @@ for command in (
     sources.grade,
     sources.recipes,
     evaluating.evaluate,
+    judging.agreement,
     policies.ask,
     policies.show,
     policies.export,

@@ -73,22 +73,14 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Read stored episodes."""
-    from upturn.store.schemas import EPISODES
-    from upturn.store.tables import read_groups
+    from upturn.store.tables import episode_folders, read_groups
 
     if folder is None:
         layout.enter_project()
         folder = layout.EVALUATION / "rl"
-    files = folder.rglob(EPISODES.file(Path()).name)
-    places = sorted(
-        (file.parent for file in files),
-        key=lambda path: [part.zfill(9) if part.isdigit() else part for part in path.parts],
-    )
-    if not places:
-        raise InputError(f"{folder}: there are no stored episodes here; `upturn run` or `dvc pull` makes them")
     matching = (
         (group.task, episode)
-        for place in places
+        for place in episode_folders(folder)
         for group in read_groups(place)
         if group.task.id.startswith(task or "") and (tag is None or tag in group.task.tags)
         for episode in group.episodes

@@ -17,6 +17,7 @@ from upturn.errors import InputError
 from upturn.evaluation import grading
 from upturn.project.params import apply_changes, parse_changes
 from upturn.recipes import environment_of, read_recipe, recipe_names
+from upturn.recipes.files import Entry
 from upturn.settings import Settings
 from upturn.store.answers import read_answers
 from upturn.store.readers import read_text
@@ -89,7 +90,7 @@ def grade(
 
 def recipes(as_json: Json = False) -> None:
     """List the built-in recipes."""
-    shown = {"summary", "systems", "env"}
+    shown = {*Entry.model_fields, "env"}
     listed = [{"name": name, **read_recipe(name).model_dump(include=shown)} for name in recipe_names()]
     if as_json:
         print_json(listed)

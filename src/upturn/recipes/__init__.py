@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from typing import Any
 
+from upturn.adjustments import Adjustment
 from upturn.annotators import Annotator
 from upturn.credit import MAIN, Credit
-from upturn.credit.adjustments import Adjustment
 from upturn.envs import Environment, build_environment
 from upturn.errors import InputError, suggestion
 from upturn.parts import Models, Part, build_part

@@ -20,7 +20,7 @@ systems:
   - systems: [LMRL-Gym]
     family: Environments
     summary: Games and dialogues for comparing offline and value-based methods.
-    departs: "[`dialogue_games`](game.md#recipes) has such games, and `archer` learns values off-policy."
+    departs: "`dialogue_games` has such games, and `archer` learns values off-policy."
     pending: Offline training, which is its point.
   - systems: [Interleaved long-term memory benchmark]
     family: Benchmarks and studies

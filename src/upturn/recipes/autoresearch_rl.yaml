@@ -3,7 +3,7 @@ summary: Edit a training script, keep what lowers the validation loss, and rewar
 systems: [AutoResearch-RL]
 family: Environments
 basis: abstract
-departs: "[A script that fits a curve](code.md#recipes), in place of one that trains a language model."
+departs: A script that fits a curve, in place of one that trains a language model, and fixed steps for a fixed time.
 env: code
 env_options: {mode: optimisation, kinds: [regression], evaluations: 4, patience: 2}
 rewards:

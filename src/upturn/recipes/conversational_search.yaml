@@ -1,6 +1,9 @@
 extends: grpo
 summary: Answer the last turn of a conversation. A query earns for being close to what the user means by it.
 systems: [Conversational search agent]
+family: Environments
+basis: abstract
+departs: The earlier turns are given, and the agent cannot ask back.
 env: search
 env_options: {conversation_share: 1.0}
 rewards:

@@ -1,7 +1,12 @@
-# On broken machines, in place of patients. With env.simulator, a model gives the results of tests.
 extends: grpo
 summary: Order tests, then diagnose. The right diagnosis earns, and so do relevant tests.
 systems: [DiagGym]
+family: Environments
+basis: abstract
+departs: >-
+  Broken machines, in place of health records. `env.simulator` has a model give the results of tests, and the reward
+  `rubric` adds rubrics.
+pending: Training the simulator.
 env: service
 env_options: {desk: diagnosis, withheld: 0.0}
 rewards:

@@ -2,5 +2,11 @@
 extends: grpo_shaped
 summary: Compare players on seeded games of several kinds, with a score for each game.
 systems: [KORGym, MOSAIC]
+family: Benchmarks and studies
+basis: abstract
+departs: >-
+  Five text games. The players are models and scripts in `evaluation.baselines`, not people, and there is no lockstep
+  viewer.
+pending: Games with images; vision models.
 env: game
 env_options: {game: [frozen_lake, sokoban, twenty_questions, Mastermind-v0, Nim-v0]}

@@ -2,6 +2,10 @@
 extends: grpo
 summary: Act by writing Python cells in which the tools are functions, for a reward on the final answer alone.
 systems: [L0]
+family: Environments
+basis: abstract
+departs: Any environment. The interpreters run on one machine.
+pending: Asynchronous rollout.
 env: search
 wrappers: [{use: notebook}]
 rewards: {format: null, turn_cost: null}

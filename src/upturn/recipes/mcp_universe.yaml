@@ -1,4 +1,9 @@
 extends: grpo
 summary: Each episode gets MCP servers of its own, which last until its answer and their state have been checked.
 systems: [MCP-Universe RL]
+family: Environments
+basis: code
+departs: >-
+  [Servers are processes](mcp.md#mcp-universe-rl), in place of containers.
+pending: Asynchronous rollout and training.
 env: mcp

@@ -3,7 +3,7 @@ summary: Add a critic to StarPO-S, with GAE over turns and then over each turn's
 systems: [RAGEN]
 family: Selection and curricula
 basis: code
-departs: Turns end where they end, and not at rewards other than 0. [`sokoban`](game.md#recipes) adds its game.
+departs: Turns end where they end, and not at rewards other than 0. `sokoban` adds its game.
 env: game
 annotate: {critic: {use: critic}}
 credit: {use: bilevel_gae}

@@ -3,7 +3,7 @@ summary: The same with a critic, as in the paper's main table.
 systems: [Search-R1]
 family: Environments
 basis: code
-departs: "[Any corpus](search.md#recipes). The KL term is in the loss."
+departs: The KL term is in the loss.
 annotate: {critic: {use: critic}}
 credit: {use: token_gae}
 adjust: [{use: whiten}]

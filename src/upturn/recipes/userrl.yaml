@@ -4,8 +4,8 @@ systems: [UserRL]
 family: Turn credit
 basis: code
 departs: >-
-  [Two gyms](service.md#recipes) of its eight. This is its Equalized/R2G, and `rl.credit.turns` and `episode` give the others.
-  Credit below 0 counts as 0.
+  Two gyms in place of its eight, in which a rule gives the rewards. This is its Equalized/R2G, and `rl.credit.turns`
+  and `episode` give the others. Credit below 0 counts as 0.
 env: mixture
 env_options:
   mix:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from upturn.errors import InputError
 from upturn.records import Episode, Group, Ids, Stop, Task, Turn, Verdict, common_length
 from upturn.store.parquet import read_table, write_table
 from upturn.store.schemas import EPISODES, TASKS, TURNS
@@ -51,6 +52,14 @@ def read_groups(folder: Path) -> list[Group]:
         opening, tools = (tuple(json.loads(row[key])) for key in ("opening", "tools"))
         episodes[row["group"]].append(Episode(row["id"], opening, own, Stop(row["stop"]), verdict, row["error"], tools))
     return [Group(task, tuple(members)) for task, members in zip(tasks, episodes, strict=True)]
+
+
+def episode_folders(folder: Path) -> list[Path]:
+    """Those in it that `read_groups` can read, with steps in their order."""
+    places = [file.parent for file in folder.rglob(EPISODES.file(Path()).name)]
+    if not places:
+        raise InputError(f"{folder}: there are no stored episodes here; `upturn run` or `dvc pull` makes them")
+    return sorted(places, key=lambda path: [part.zfill(9) if part.isdigit() else part for part in path.parts])
 
 
 def _episode_row(episode: Episode, group: int, task: Task) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
+from upturn.adjustments import Adjustment
 from upturn.credit import Advantages
-from upturn.credit.adjustments import Adjustment
 
 
 class PerTurn(Adjustment):

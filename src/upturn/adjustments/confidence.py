@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from pydantic import Field, PositiveFloat
 
+from upturn.adjustments import Adjustment
 from upturn.credit import Advantages
-from upturn.credit.adjustments import Adjustment
 
 
 class Confidence(Adjustment):

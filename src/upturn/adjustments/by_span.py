@@ -3,8 +3,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from upturn.adjustments import Adjustment
 from upturn.credit import Advantages, TurnCredit, per_token
-from upturn.credit.adjustments import Adjustment
 from upturn.estimates import z_scores
 from upturn.records import Episode, Turn
 

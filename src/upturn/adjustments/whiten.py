@@ -4,8 +4,8 @@ from math import sqrt
 from statistics import fmean
 from typing import Literal
 
+from upturn.adjustments import Adjustment
 from upturn.credit import Advantages, per_token
-from upturn.credit.adjustments import Adjustment
 from upturn.estimates import all_equal, spread
 
 
