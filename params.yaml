@@ -15,7 +15,7 @@ model:
   pass_tokens: 1024         # tokens in one forward pass; lower it to save memory
 
 sampler:
-  name: local               # local or vllm; the rest is for vllm
+  name: local               # local or vllm; all but the last of the rest is for vllm
   url: null                 # a server that is running; null starts one for each stage
   program: null             # the vllm command; null takes that of `upturn vllm install`
   arguments: []             # more arguments for it
@@ -23,7 +23,7 @@ sampler:
   sleep: false              # true frees that memory while the trainer works
   seconds: 900.0            # to wait for its start, or for one reply
   max_gap: 0.15             # stop if its log-probabilities are further than this from the trainer's
-  importance_cap: 2.0       # the greatest weight that makes up for that gap
+  importance_cap: 2.0       # the greatest weight that makes up for that gap, or for bf16's
 
 # Other models by name, such as big: {use: endpoint, url: "https://host/v1", model: its-name, key_env: ITS_KEY}.
 models: {}

@@ -8,12 +8,11 @@ import torch
 
 from tests.doubles import plain_logprobs, turn_of
 from upturn.engines.sampler import Sample
-from upturn.hashing import fraction_of
 from upturn.rollout.speakers import Script
 
 
 class Clumsy(Script):
-    """It follows the teacher, with slips. Its log-probabilities are near the policy's, so that some ratios clip.
+    """It follows the teacher, with slips. Its log-probabilities are the policy's.
 
     It is good at a third of the tasks. At another third it is hopeless after the first step, which calls for replay.
     """
@@ -36,8 +35,7 @@ class Clumsy(Script):
         ids = play.renderer.write(said)[: request.max_tokens]
         with torch.no_grad():
             exact = plain_logprobs(self.loop.policy.module, turn_of("", request.prompt, ids)).tolist()
-        noisy = tuple(value + 0.6 * (fraction_of(request.seed, place) - 0.5) for place, value in enumerate(exact))
-        return Sample(ids, noisy, self.loop.policy.version)
+        return Sample(ids, tuple(exact), self.loop.policy.version)
 
 
 def wrong(call):

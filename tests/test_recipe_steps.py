@@ -3,6 +3,7 @@
 import json
 import math
 from contextlib import closing, suppress
+from itertools import combinations
 
 import pytest
 import torch
@@ -27,6 +28,7 @@ from upturn.store.tables import read_groups, write_groups
 from upturn.store.yaml import read_yaml
 from upturn.tasks import spread
 from upturn.training.checkpoints import save_checkpoint
+from upturn.training.critics.preferences import Preferences
 
 STEPS = 3
 # The tiny tokenizer takes several tokens for a word, so only the preset's limit on turns is kept.
@@ -122,10 +124,17 @@ def test_it_trains_and_every_slot_that_it_fills_acts(name, bench, tmp_path):
         fates = sum(metrics[f"tokens/{fate}"] for fate in ("trained", "no_advantage", "unscored", "not_selected"))
         assert fates == metrics["tokens/sampled"] + metrics["tokens/replayed"]
     assert any(metrics.get("grad_norm") for *_, metrics in own)
+
+    def taken_back(slot):
+        """With as few other slots as it takes for the rest to fit."""
+        for more in (more for count in range(len(slots)) for more in combinations(slots, count)):
+            with suppress(InputError):
+                return bench.settings(without(slot, *more), **shorter)
+        raise AssertionError(slot)
+
     for slot in slots:
-        with suppress(InputError):  # The other parts cannot do without it.
-            pairs = zip(own, bench.run(bench.settings(without(slot), **shorter)), strict=True)
-            assert any(a[0] != b[0] or a[1] != pytest.approx(b[1], rel=1e-5, abs=1e-7) for a, b in pairs), slot
+        pairs = zip(own, bench.run(taken_back(slot)), strict=True)
+        assert any(a[0] != b[0] or a[1] != pytest.approx(b[1], rel=1e-5, abs=1e-7) for a, b in pairs), slot
 
 
 def test_the_manuals_estimator_trains_from_outside_the_package(bench, tmp_path, monkeypatch):
@@ -143,6 +152,36 @@ def test_a_critic_learns_while_the_policy_stays_as_it_is(name, bench):
     losses = [step(loop, groups).metrics["critic/loss"] for _ in range(8)]
     assert losses[-1] < 0.9 * max(losses[:2])
     assert all(torch.equal(weight, before[key]) for key, weight in loop.policy.weights().items())
+
+
+def test_rounding_in_bf16_is_not_clipped(bench):
+    changes = {"model.precision": "bf16", "rl.update.mini_batches": 1, "rl.rewards.even.use": "tests.own_parts:Even"}
+    metrics = step(bench.loop(bench.settings("gspo", **changes, **{"episode.max_reply_tokens": 12}))).metrics
+    assert metrics["sampler_gap"] > 1e-4 and metrics["clip_share"] == 0
+
+
+def test_an_episode_is_replayed_as_it_was_trained_on(bench):
+    loop = clumsily(bench.loop(bench.settings("stepo", **{"rl.replay.use": "best"})))
+    first, second = ({e.episode.id: e.advantages for e in credited_episodes(step(loop).advantages)} for _ in range(2))
+    assert (again := first.keys() & second.keys()) and all(first[name] == second[name] for name in again)
+
+
+def test_a_replayed_success_gains_belief_only_once(bench):
+    loop = clumsily(
+        bench.loop(bench.settings("grpo", **{"rl.replay.use": "successes", "rl.annotate.b.use": "belief_gain"}))
+    )
+    taken = [step(loop) for _ in range(2)][-1]
+    assert taken.metrics["tokens/replayed"]
+    for group in (credited.group for credited in taken.advantages):
+        assert group.rewards == pytest.approx([sum(row) for row in group.turn_rewards()])
+
+
+def test_a_critic_that_sees_the_reference_still_sees_the_tools(model_folder, tmp_path):
+    native = Bench(model_folder("llama", "qwen2_5", max_position_embeddings=60_000), tmp_path)
+    loop = native.loop(native.settings("sweet_rl", **{"model.actions": "native", "episode.max_reply_tokens": 2}))
+    (group, *_), decode = loop.collect(), loop.runner.renderer.decode
+    seen = decode(Preferences(loop.context, None, 999)._informed(group.task, group.episodes[0])[0].prompt_ids)
+    assert "# Tools" in seen and group.task.reference in seen and group.task.question in seen
 
 
 def files_of(folder):

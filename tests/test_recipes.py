@@ -29,6 +29,12 @@ def test_naming_another_part_drops_the_old_ones_options():
     assert build_recipe(RlSettings(loss={"policy": {"use": "kl"}})).loss["policy"].needs == {"reference"}
 
 
+def test_a_misspelt_removal_in_a_file_is_refused(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("extends: grpo\nrewards: {formt: null}")
+    with pytest.raises(InputError, match=r"mine\.yaml: it extends no rewards\.formt; did you mean format"):
+        read_recipe(str(path))
+
+
 def test_a_recipe_that_extends_itself_is_refused(tmp_path):
     (tmp_path / "a.yaml").write_text("extends: a.yaml\n")
     with pytest.raises(InputError, match="extends itself"):
@@ -58,12 +64,18 @@ def test_a_recipe_from_a_later_release_is_refused(tmp_path):
         ("rl.loss.policy.track=early", "add it with -S rl.credit.use=dual_track"),
         ("rl.rewards.verdict.use=improvement", "add second_attempt to env.wrappers"),
         ("rl.recipe=aem rl.annotate.entropies=null", "rl.annotate.entropies.use=entropies"),
-        ("rl.recipe=mt_grpo", "no turn signal progress"),
+        ("rl.recipe=mt_grpo", "no turn signal progress.*made for env.name search"),
+        ("rl.recipe=score episode.max_turns=3", "score needs 5 or more"),
+        ("rl.recipe=score rl.group_size=1", "use 2 or more"),
+        ("rl.recipe=ppo rl.group_size=1 rl.select=[{use: mixed_outcomes}]", "use 2 or more"),
+        ("rl.recipe=archer rl.adjust=[{use: whiten}]", "critic learns from"),
+        ("rl.recipe=cm2 rl.rewards.checklist.stages=[[{text: a,wieght: 2}]]", "did you mean weight"),
+        ("rl.recipe=GiGPO", "did you mean gigpo"),
     ],
 )
 def test_a_recipe_that_cannot_work_is_refused_with_the_remedy(changes, message):
     with pytest.raises(InputError, match=message):
-        parse_settings(params_text("cpu", parse_changes(changes.split())))
+        parse_settings(params_text("cpu", parse_changes(re.split(r" (?=[\w.]+=)", changes))))
 
 
 @pytest.mark.parametrize(
@@ -71,7 +83,7 @@ def test_a_recipe_that_cannot_work_is_refused_with_the_remedy(changes, message):
     ["rl.credit.use=turn_gae rl.annotate.critic.use=critic", "rl.recipe=ppo rl.group_size=1", "rl.recipe=hiper"],
 )
 def test_and_one_that_can_is_not(changes):
-    assert parse_settings(params_text("cpu", parse_changes(changes.split())))
+    assert parse_settings(params_text("cpu", parse_changes(re.split(r" (?=[\w.]+=)", changes))))
 
 
 def test_the_loop_names_no_method_and_imports_no_part():

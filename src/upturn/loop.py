@@ -77,8 +77,9 @@ class Loop:
         recipe.update.prepare(self.context)
         self._checkpoint.load(recipe.parts("replay", "annotate", "credit", "select", "adjust", "loss", "update"))
         reference = self.context.start_weights if "reference" in recipe.needs else None
-        cap = None if sampler.name == "local" else sampler.importance_cap
-        trainer = Trainer(self.policy, recipe.loss, self.settings.rl, reference, cap, recipe.update.replay_cap)
+        is_exact = sampler.name == "local" and self.policy.network.dtype.itemsize == 4  # bf16 rounds by the batch.
+        cap, replay_cap = None if is_exact else sampler.importance_cap, recipe.replay and recipe.replay.importance_cap
+        trainer = Trainer(self.policy, recipe.loss, self.settings.rl, reference, cap, replay_cap)
         if (saved := self._checkpoint.folder / OPTIMIZER).is_file():  # The cold start has none.
             load_optimizer(saved, self.policy.weights(), trainer.optimizer)
         return trainer
@@ -105,15 +106,15 @@ class Loop:
                 metrics |= {f"{name}/{key}": value for key, value in annotator.learn(selected, context).items()}
             for adjustment in recipe.adjust:
                 selected = adjustment(selected)
-            if recipe.replay:
-                selected = [*selected, *recipe.replay.after_credit(selected, Random(context.seed("replay")))]
+            if replay := recipe.replay:
+                replayed = replay.after_credit(selected, Random(context.seed("replay")))
+                replay.observe([entry.only(scores) for entry in (selected if replay.keeps_credit else credited)])
+                selected = [*selected, *replayed]
             trained, figures = recipe.update(selected, trainer, context)
 
         recipe.curriculum.observe(fresh)
         if recipe.horizon:
             recipe.horizon.observe(fresh)
-        if recipe.replay:
-            recipe.replay.observe([entry.only(scores) for entry in credited])
         return Step(groups, scores, selected, metrics | figures | token_fates(groups, fresh, trained))
 
     def save(self, folder: Path) -> None:

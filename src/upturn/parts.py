@@ -68,8 +68,8 @@ class Options(BaseModel):
         for key in path:
             nested = section.model_fields[key].annotation if hasattr(section, "model_fields") else None
             section = nested or typing.get_args(section)[-1]
-            if type(None) in (choices := typing.get_args(section)):
-                section = choices[0]
+            while typing.get_origin(section) is Annotated or type(None) in typing.get_args(section):
+                section = typing.get_args(section)[0]
         return list(section.model_fields)
 
 

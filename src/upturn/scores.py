@@ -3,6 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import fsum
+from operator import add
 from statistics import fmean
 from typing import Self
 
@@ -91,8 +92,10 @@ class ScoredGroup:
 
     def with_turn_reward(self, name: str, rows: Sequence[Sequence[float]]) -> Self:
         """`rows` are [episode][turn], and weighted."""
-        every = zip(self.episodes, self.all_parts(), rows, strict=True)
+        every = list(zip(self.episodes, self.all_parts(), rows, strict=True))
         parts = {episode.id: {**own, name: tuple(row)} for episode, own, row in every}
-        return replace(
-            self, rewards=tuple(r + fsum(row) for r, row in zip(self.rewards, rows, strict=True)), parts=parts
+        earlier = (own.get(name, ()) for _, own, _ in every)  # A replayed episode has had it once.
+        gains = (
+            fsum(row) - (fsum(old) if isinstance(old, tuple) else old) for row, old in zip(rows, earlier, strict=True)
         )
+        return replace(self, rewards=tuple(map(add, self.rewards, gains)), parts=parts)

@@ -36,7 +36,7 @@ def test_a_judge_is_held_against_the_verdicts(stored):
         ]
         found = json.loads(run(stored, "upturn", "agreement", "played", *judge, "--json").stdout)
         shown = run(stored, "upturn", "agreement", "played", *judge, "--reward", "j").stdout
-    expected = {"successes": 2, "failures": 2, "unscored": 1, "ranked_right": 0.5, "ranked_right_in_groups": 0.75}
+    expected = {"successes": 2, "failures": 2, "unscored": 1, "ranked_right": 0.625, "ranked_right_in_groups": 0.75}
     assert found["j"].items() >= expected.items() and found["j"]["mean_of_successes"] == pytest.approx(0.6)
     assert found["verdict"]["ranked_right"] == 1 and found["total"]["unscored"] == 1
     assert "and 1 were not" in shown and "in 75%" in shown and "verdict" not in shown

@@ -88,5 +88,11 @@ def test_a_project_is_made_and_checked_and_the_second_check_does_not_import_torc
     assert shop.read_bytes() == before
 
 
+def test_a_new_project_finds_a_judge_that_was_named_by_a_relative_path(tmp_path):
+    (tmp_path / "tiny").mkdir()
+    run(tmp_path, "upturn", "init", "new", "-S", "models.a={use: local, model: tiny}")
+    assert str(tmp_path / "tiny") in (tmp_path / "new/params.yaml").read_text()
+
+
 def test_stored_text_cannot_steer_the_terminal():
     assert plain("a\x1b[2J\r\n[red]é") == "a\\x1b[2J\\r\n[red]é"

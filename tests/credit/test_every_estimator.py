@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.doubles import TASK
-from tests.groups import episode_with
+from tests.groups import episode_with, group_of
 from upturn.adjustments import Adjustment
-from upturn.credit import Credit, credited_episodes, per_token
+from upturn.credit import Advantages, Credit, credited_episodes, per_token
+from upturn.errors import UpturnError
 from upturn.parts import build_part, builtin_names
 from upturn.records import Group
 from upturn.rewards import Reward, ScoredGroup, score
@@ -93,3 +94,16 @@ def test_results_are_finite_and_ignore_order_and_unscored_episodes(spec, known, 
         found = advantages(credit, episodes, adjust)
         assert all(isfinite(value) for values in found.values() for value in values)
         assert advantages(credit, mixed, adjust) == found
+
+
+@pytest.mark.parametrize(
+    ("result", "message"),
+    [(lambda group: [1.0], "returned a list"), (lambda group: Advantages.per_turn(group, [[1.0]]), "1 advantages for")],
+)
+def test_a_mistake_in_ones_own_estimator_is_named(result, message):
+    class Own(Credit):
+        def __call__(self, group):
+            return result(group)
+
+    with pytest.raises(UpturnError, match=message):
+        Own().assign(group_of([[0, 1]]))

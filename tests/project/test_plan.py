@@ -150,6 +150,7 @@ BESIDE = [
     ({"validation.every": 9}, {"validation.patience": 9}, "update"),
     ({"sampler.name": "vllm"}, {"sampler.arguments": ["--quantization=fp8"]}, "rollout update evaluate"),
     ({"sampler.name": "vllm"}, {"sampler.importance_cap": 9}, "update"),
+    ({"model.precision": "bf16"}, {"sampler.importance_cap": 9}, "update"),
     (
         {"sampler.name": "vllm"},
         {"sampler.url": "http://localhost", "sampler.program": "p", "sampler.gpu_share": 0.9, "sampler.sleep": True},

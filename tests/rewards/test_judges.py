@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -144,6 +145,31 @@ def test_a_reward_model_scores_as_transformers_does(model_folder, tmp_path, labe
     assert reward(TASK, said("e", "q " * 5000)) is None
 
 
-def test_a_chat_model_is_no_reward_model(model_folder):
-    with pytest.raises(InputError, match="no sequence classifier; use a chat model as a `judge`"):
-        build_part(Reward, {"use": "reward_model", "model": str(model_folder("llama"))}, "").weights_digest()
+@pytest.mark.parametrize(
+    ("use", "labels", "spoil", "message"),
+    [
+        ("reward_model", None, None, "the reward model: .* no sequence classifier; use a chat model as a `judge`"),
+        ("reward_model", 3, None, "has 3 labels"),
+        ("judge", 1, None, r"models\.j: .* use it as a `reward_model`"),
+        ("judge", None, "model.safetensors", r"models\.j: .* has no weights"),
+        ("judge", None, "chat_template.jinja", r"models\.j: .* has no chat template"),
+    ],
+)
+def test_a_model_that_cannot_serve_is_refused_before_it_is_loaded(model_folder, tmp_path, use, labels, spoil, message):
+    folder = shutil.copytree(model_folder("llama"), tmp_path / "m")
+    if labels:
+        transformers.AutoModelForSequenceClassification.from_pretrained(folder, num_labels=labels).save_pretrained(
+            folder
+        )
+    if spoil:
+        (folder / spoil).unlink()
+    models = {"j": {"use": "local", "model": str(folder)}}
+    reward = build_part(Reward, {"use": use, "model": "j" if use == "judge" else str(folder)}, "", models)
+    with pytest.raises(InputError, match=message):
+        [member.weights_digest() for member in reward.members()]
+
+
+def test_damaged_weights_are_blamed_on_the_judge(model_folder, tmp_path):
+    (shutil.copytree(model_folder("llama"), tmp_path / "m") / "model.safetensors").write_bytes(b"cut")
+    with pytest.raises(InputError, match=r"^models\.j: "):
+        named_model("j", {"j": {"use": "local", "model": str(tmp_path / "m")}}).grades([], 1, 1)

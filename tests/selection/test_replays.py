@@ -34,6 +34,7 @@ def test_a_buffer_forgets_the_oldest_and_comes_back_from_its_files(tmp_path):
     replay.observe([credited_as([[1, 0.1], 2, [0.3, 0.7]], sizes=[[1, 1], [2], [1, 3]])])
     replay.save(tmp_path)
     loaded.load(tmp_path)
+    assert not any(tmp_path.rglob("episodes.parquet"))
     assert added(replay) == ["1", "2"] and loaded.after_credit([], Random(0)) == replay.after_credit([], Random(0))
     (tmp_path / "credit.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(InputError, match="upgrade upturn"):

@@ -3,7 +3,7 @@ import pytest
 from upturn.settings import HealthSettings
 from upturn.training.health import symptoms
 
-WELL = {"success": 0.5, "reward": 0.5, "reward_std": 0.4, "entropy": 0.8, "informative_share": 0.6}
+WELL = {"success": 0.5, "reward": 0.5, "reward_std": 0.4, "entropy": 0.8, "informative_share": 0.6, "tokens/trained": 9}
 
 
 @pytest.mark.parametrize(
@@ -12,6 +12,7 @@ WELL = {"success": 0.5, "reward": 0.5, "reward_std": 0.4, "entropy": 0.8, "infor
         ({"entropy": 0.2, "reward_std": 0.1}, [], ""),
         ({"entropy": 0.01}, ["entropy_collapse"], "raise rl.temperature"),
         ({"reward_std": 0.01}, ["reward_collapse"], "echo trap"),
+        ({"tokens/trained": 0}, ["no_signal"], "see rl.select"),
         ({"informative_share": 0, "success": 0}, ["no_signal"], "raise sft.demonstrations"),
         ({"informative_share": 0, "success": 1, "entropy": 0.01, "reward_std": 0}, ["no_signal"], "harder"),
     ],

@@ -49,7 +49,7 @@ def init(
         "rl.recipe": recipe,
     }
     given = {key: str(value) for key, value in named.items() if value} | parse_changes(changes or [])
-    create_project(folder, preset, {key: _anchored(key, value) for key, value in given.items()})
+    create_project(folder, preset, _with_own_models({key: _anchored(key, value) for key, value in given.items()}))
     print(f"Made a project. Next: cd {shlex.quote(str(folder))} && upturn run")
 
 
@@ -66,6 +66,17 @@ def _anchored(key: str, value: object) -> object:
         or (key == "rl.recipe" and value.endswith((".yaml", ".yml")))
     )
     return str(Path(value).absolute()) if is_path else value
+
+
+def _with_own_models(given: dict[str, object]) -> dict[str, object]:
+    """Likewise for the folders of judges and reward models, whose options may be dotted keys or a map."""
+    anchored = {key: _with_own_models(value) if isinstance(value, dict) else value for key, value in given.items()}
+    for key, value in given.items():
+        stem, dot, last = str(key).rpartition(".")
+        is_loaded = given.get(f"{stem}{dot}use") in ("local", "reward_model")
+        if is_loaded and last in ("model", "start") and isinstance(value, str) and Path(value).is_dir():
+            anchored[key] = str(Path(value).absolute())
+    return anchored
 
 
 def check(changes: Changes = None, as_json: Json = False) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
+from upturn.errors import UpturnError
 from upturn.parts import Part
 from upturn.records import Episode, Turn
 from upturn.scores import ScoredGroup
@@ -104,4 +105,10 @@ class Credit(Part):
 
     def assign(self, group: ScoredGroup) -> Advantages:
         # With nothing to compare with, verl passes the raw reward through instead.
-        return Advantages.none(group) if len(group.episodes) < 1 + ("siblings" in self.needs) else self(group)
+        found = Advantages.none(group) if len(group.episodes) < 1 + ("siblings" in self.needs) else self(group)
+        if not isinstance(found, Advantages):
+            raise UpturnError(f"rl.credit returned a {type(found).__name__}; use Advantages.per_episode or per_turn")
+        for episode in found.episodes:
+            if (given := len(found.by_episode[episode.id])) != len(episode.turns):
+                raise UpturnError(f"rl.credit gave {given} advantages for an episode of {len(episode.turns)} turns")
+        return found

@@ -28,5 +28,9 @@ class Windows(Credit):
         return Advantages.per_turn(group, rows)
 
     @property
+    def needs(self) -> frozenset[str]:  # type: ignore[override]
+        return frozenset({self.baseline} - {"none"})
+
+    @property
     def reads(self) -> frozenset[str]:
         return frozenset({self.closed_by})

@@ -8,7 +8,6 @@ from transformers import AutoModelForSequenceClassification
 from upturn.engines.locating import WEIGHTS, load_named
 from upturn.engines.policy import choose_device, load_tokenizer
 from upturn.engines.rendering import Renderer
-from upturn.errors import InputError
 from upturn.records import Message
 from upturn.settings import ModelSettings
 
@@ -18,10 +17,6 @@ class Classifier:
         device, dtype = choose_device(settings)
         self.model = load_named(AutoModelForSequenceClassification, settings, WEIGHTS, dtype=dtype).to(device).eval()
         self.renderer = Renderer(load_tokenizer(settings), "tags")
-        if self.model.config.num_labels > 2:
-            raise InputError(
-                f"{settings.name} has {self.model.config.num_labels} labels, and a reward model has 1 or 2"
-            )
 
     def logit(self, conversation: Sequence[Message]) -> float | None:
         """Of two labels, the second is the good one. None: the conversation is longer than the model takes."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from upturn.engines.locating import folder_digest, policy_layers, revision_of
+from upturn.engines.side_models import blaming, identify
 from upturn.errors import InputError
 from upturn.models import ChatModel
 from upturn.records import Message
@@ -45,21 +45,23 @@ class Local(ChatModel):
         if tools:
             raise InputError(f"models.{self.name} is local, and such a model takes tools only as tags")
         with _running:
-            text = _loaded(self._settings).reply(messages, seed, self.max_reply_tokens, self.temperature)
+            text = self._chatter().reply(messages, seed, self.max_reply_tokens, self.temperature)
         return {"role": "assistant", "content": text}
 
     def grades(self, messages: Sequence[Message], count: int, top: int) -> list[float]:
         """Each is the mean of the grades from 0 to `top`, weighted by how likely the model is to give them."""
         leads = ["SCORE:"] if count == 1 else [f"SCORE of number {number}:" for number in range(1, count + 1)]
         with _running:
-            rows = _loaded(self._settings).chances(messages, leads, [f" {grade}" for grade in range(top + 1)])
+            rows = self._chatter().chances(messages, leads, [f" {grade}" for grade in range(top + 1)])
         return [sum(grade * chance for grade, chance in enumerate(row)) for row in rows]
 
     def weights_digest(self) -> list[str]:
-        try:
-            return [revision_of(self._settings), *map(folder_digest, filter(None, policy_layers(self.start)))]
-        except InputError as error:  # It speaks of the policy's settings.
-            raise InputError(f"models.{self.name}: {str(error).partition(': ')[2] or error}") from None
+        with blaming(f"models.{self.name}"):
+            return identify(self._settings, classifier=False)
+
+    def _chatter(self) -> "Chatter":
+        with blaming(f"models.{self.name}"):
+            return _loaded(self._settings)
 
     @property
     def _settings(self) -> ModelSettings:

@@ -1,5 +1,6 @@
 """Checks a project's inputs before any stage runs, because DVC deletes a stage's old output when it starts it."""
 
+import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,12 +24,14 @@ from upturn.project.layout import DATA, OUTPUTS, private_folder
 from upturn.project.params import blaming_params
 from upturn.project.plan import make_plans
 from upturn.project.trial import trial
-from upturn.recipes import environment_of
+from upturn.recipes import environment_of, read_recipe
 from upturn.sandboxes import Sandbox
 from upturn.settings import ModelSettings, Settings
 from upturn.store.checkpoints import STATE, Checkpoint
 from upturn.store.files import read_report, write_report
 from upturn.store.sources import files_in, is_local
+
+logger = logging.getLogger(__name__)
 
 
 def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
@@ -46,6 +49,9 @@ def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]
         if scripted and not environment.has_teacher:
             raise InputError(f"{settings.env['name']} has no teacher; set sft.teacher, or sft.demonstrations to 0")
     plans = make_plans(settings)
+    for name, entry in read_recipe(settings.rl.recipe).models.items():
+        if not (settings.models.get(name) or "model" in entry):
+            logger.warning("models.%s is not set, so the untrained policy stands in; see `upturn agreement`.", name)
     teaching = {key: plans["sft"]["settings"][key] for key in ("env", "episode", "model")}
     key = digest(
         plans["synthesize"],

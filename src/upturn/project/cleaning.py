@@ -10,7 +10,7 @@ from upturn.project import layout
 from upturn.project.commands import dvc, stale_stages
 from upturn.project.mending import damaged_lock
 from upturn.project.stage import discard_work, is_finished
-from upturn.store.checkpoints import FREED
+from upturn.store.checkpoints import FREED, PARTS
 from upturn.store.files import remove
 
 DISPOSABLE = ("policies/*", "contests/*", "tmp*")
@@ -78,7 +78,9 @@ def _why_keep_cache() -> str | None:
 
 
 def _tensors(number: int) -> list[Path]:
-    return sorted(layout.policy_after(number).rglob("*.safetensors"))
+    """With the buffers, which are as useless without them."""
+    folder = layout.policy_after(number)
+    return sorted([*folder.rglob("*.safetensors"), *(folder / PARTS).rglob("*.parquet")])
 
 
 def _readers(number: int) -> list[str]:

@@ -72,7 +72,7 @@ def parse_settings(text: str) -> Settings:
         _check_models(settings)
         synthesis_steps(settings)
         set_environments(settings)
-        require_fit_to(environment_of(settings), recipe_of(settings))
+        require_fit_to(environment_of(settings), recipe_of(settings), settings)
     return settings
 
 

@@ -102,13 +102,14 @@ def _settings_of(stage: str, settings: Settings, environment: Environment) -> di
         return {}
     as_parts = {"recipe", *RECIPE_SLOTS["update"]}  # These join the plan once they are resolved.
     served = set() if settings.sampler.name == "local" else {"arguments"}
+    has_gap = served or settings.model.precision != "fp32"
     sampler = settings.sampler.model_dump(include={"name", *served})
     own: dict[str, Any] = {
         "sft": {"sft": settings.sft.model_dump(exclude={"checkpoint_every", "logs"})},
         "rollout": {"rl": settings.rl.model_dump(include=SAMPLING), "sampler": sampler},
         "update": {
             "rl": settings.rl.model_dump(exclude={"checkpoint_every", *as_parts}),
-            "sampler": sampler | ({"importance_cap": settings.sampler.importance_cap} if served else {}),
+            "sampler": sampler | ({"importance_cap": settings.sampler.importance_cap} if has_gap else {}),
             **settings.model_dump(include={"validation", "health"}),
         },
         "evaluate": {

@@ -60,7 +60,8 @@ class Recipe:
 
     @property
     def needs(self) -> frozenset[str]:
-        return frozenset[str]().union(*self.needs_by_place().values())
+        """With what parts only take if it is there."""
+        return frozenset[str]().union(*self.needs_by_place().values(), *(part.takes for _, part in self.parts()))
 
 
 SLOTS = tuple(field.name for field in fields(Recipe))
@@ -76,7 +77,7 @@ def environment_of(settings: Settings) -> Environment:
     plain = build_environment(options, models)
     given, defaults = plain.model_dump(mode="json"), plain.model_construct().model_dump(mode="json")
     options |= {key: value for key, value in recipe.env_options.items() if given.get(key) == defaults.get(key)}
-    own = {wrapper["use"] for wrapper in given["wrappers"]}
+    own = [wrapper["use"] for wrapper in given["wrappers"]]
     options["wrappers"] = [*options.get("wrappers", ()), *(w for w in recipe.wrappers if w.get("use") not in own)]
     return build_environment(options, models)
 

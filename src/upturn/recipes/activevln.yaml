@@ -4,4 +4,5 @@ systems: [ActiveVLN]
 family: Selection and curricula
 basis: code
 departs: The reference is the environment's teacher, and its length is in turns.
+min_turns: 8
 horizon: {use: reference_length, multiple: 2.0}

@@ -8,3 +8,4 @@ pending: Screenshots.
 curriculum: {use: screened, tasks: 128}
 replay: {use: successes, per_task: 8}
 loss: {policy: {high: 0.3}}
+update: {mini_batches: 2}

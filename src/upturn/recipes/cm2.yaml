@@ -6,6 +6,7 @@ basis: code
 departs: >-
   The judge answers once, after the episode, so an unmet required item ends the credit and not the dialogue. Tasks bring their own
   items under `checklist`, and these general ones stand in. `env.simulator` has a model imitate a desk's tests.
+  Items have no prerequisites, which its shipped score ignores too.
 env: service
 models: {judge: {use: local}}
 rewards:

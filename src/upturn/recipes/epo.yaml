@@ -5,7 +5,7 @@ family: Losses
 basis: code
 departs: >-
   The released charge is a constant, which has no gradient. This one grows with the distance from the band, and holds for every
-  turn.
+  turn. Set `rl.loss.band.steps` to the length of your run, over which it fades.
 env: game
 loss:
   entropy: {use: entropy, weight: 0.001}

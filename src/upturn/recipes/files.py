@@ -33,7 +33,7 @@ class RecipeFile(Entry):
     env: str = "sql"  # An environment on which it runs with no further settings.
     env_options: dict[str, Any] = {}  # Of that environment, which it then needs.
     wrappers: list[dict[str, Any]] = []  # For any environment.
-    # `upturn init` raises a preset's limits to these.
+    # `upturn init` raises a preset's limits to these, and lower ones are refused.
     min_turns: PositiveInt = 1
     min_reply_tokens: PositiveInt = 1
     models: dict[str, dict[str, Any]] = {}  # For the names that the params' `models` lack.
@@ -79,6 +79,11 @@ def _with_ancestors(name: object, folder: Path, descendants: tuple[Path, ...]) -
     if "extends" not in values:
         return values
     inherited = _with_ancestors(values.pop("extends"), path.parent, (*descendants, path.resolve()))
+    for slot in ("rewards", "annotate", "loss"):
+        known, own = inherited.get(slot) or {}, values.get(slot)
+        for key, part in own.items() if isinstance(own, Mapping) and isinstance(known, Mapping) else ():
+            if key not in known and (part is None or (isinstance(part, Mapping) and "use" not in part)):
+                raise InputError(f"{path}: it extends no {slot}.{key}; {suggestion(str(key), map(str, known))}")
     return overlay({key: value for key, value in inherited.items() if key not in Entry.model_fields}, values)
 
 

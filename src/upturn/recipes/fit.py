@@ -7,9 +7,10 @@ from upturn.credit import Credit
 from upturn.envs import Environment
 from upturn.errors import InputError, suggestion
 from upturn.parts import builtin_names, find_part
+from upturn.recipes.files import read_recipe
 from upturn.rewards import Reward
 from upturn.rollout.agents import Agent
-from upturn.settings import RlSettings
+from upturn.settings import RlSettings, Settings
 from upturn.wrappers import Wrapper
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def require_fit(recipe: "Recipe", rl: RlSettings) -> None:
             raise InputError(
                 f"rl.{place}: there is no rl.rewards.{unknown[0]}; {suggestion(unknown[0], recipe.rewards)}"
             )
-    used, taken = recipe.needs.union(*(part.takes for part in parts.values())), set[str]()
+    used, taken = recipe.needs, set[str]()
     for place, part in recipe.parts("annotate"):
         if part.gives and not (part.gives & used) - taken:
             raise InputError(
@@ -43,9 +44,17 @@ def require_fit(recipe: "Recipe", rl: RlSettings) -> None:
         raise InputError(f"rl.credit gives the track {track}, which no loss follows; add one with `track: {track}`")
     if recipe.replay and recipe.replay.keeps_credit and any(need.endswith("_values") for need in recipe.needs):
         raise InputError("rl.replay would train on the advantages of an older critic; use successes, or set it to null")
+    if recipe.adjust and "immediate_rewards" in recipe.needs:
+        raise InputError("rl.adjust would change the rewards that rl.update's critic learns from; set it to []")
 
 
-def require_fit_to(environment: Environment, recipe: "Recipe") -> None:
+def require_fit_to(environment: Environment, recipe: "Recipe", settings: Settings) -> None:
+    name, limits = settings.rl.recipe, settings.episode
+    written = read_recipe(name)
+    for key, least in {"max_turns": written.min_turns, "max_reply_tokens": written.min_reply_tokens}.items():
+        if getattr(limits, key) < least:
+            raise InputError(f"episode.{key} is {getattr(limits, key)}, but {name} needs {least} or more")
+    note = "" if written.env == settings.env["name"] else f" ({name} is made for env.name {written.env})"
     of_verdicts, of_turns = environment.known_signals(), environment.known_turn_signals()
     for place, needs in recipe.needs_by_place().items():
         if "teacher" in needs and not environment.has_teacher:
@@ -53,15 +62,15 @@ def require_fit_to(environment: Environment, recipe: "Recipe") -> None:
     for place, part in recipe.parts():
         for member in part.members():
             if isinstance(member, Reward) and of_verdicts is not None:
-                _require_signals(place, member.signals, of_verdicts, "signals")
+                _require_signals(place, member.signals, of_verdicts, "signals", note)
             if of_turns is not None:
-                _require_signals(place, member.reads, of_turns | recipe.agent.turn_signals, "turn_signals")
+                _require_signals(place, member.reads, of_turns | recipe.agent.turn_signals, "turn_signals", note)
 
 
-def _require_signals(place: str, read: frozenset[str], given: frozenset[str], kind: str) -> None:
+def _require_signals(place: str, read: frozenset[str], given: frozenset[str], kind: str, note: str) -> None:
     for name in sorted(read - given):
         wrappers = [w for w in builtin_names(Wrapper) if name in getattr(find_part(Wrapper, w, ""), kind)]  # type: ignore[type-abstract]
-        remedy = f"add {wrappers[0]} to env.wrappers" if wrappers else suggestion(name, given)
+        remedy = f"add {wrappers[0]} to env.wrappers" if wrappers else suggestion(name, given) + note
         raise InputError(f"rl.{place}: there is no {kind[:-1].replace('_', ' ')} {name}; {remedy}")
 
 

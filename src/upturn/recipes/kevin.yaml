@@ -13,3 +13,4 @@ rewards:
   quality: {use: turn_signal, name: quality}
 credit: {use: discounted, discount: 0.4}
 loss: {policy: {high: 0.28, reduce: turn}}
+update: {mini_batches: 2}

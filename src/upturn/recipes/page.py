@@ -10,7 +10,7 @@ OPENING = """\
 
 A recipe runs a system's mechanism over upturn's one loop. It does not reproduce the paper's figures, and only some have
 a [measured result](measurements.md#methods-side-by-side). `-S rl.recipe=gigpo` is the whole change, unless the recipe
-needs options or signals of its environment; then `upturn check` says so. Each runs with no endpoint:
+needs more turns or its own environment; then `upturn check` says so. Each runs with no endpoint:
 
 ```sh
 upturn init try --preset smoke --recipe search_r1 && cd try && upturn run    # --env is the recipe's
@@ -29,7 +29,7 @@ FAMILIES = {
     "Critics": "",
     "Losses": "A ratio is 1 until the weights move, so recipes that differ in their clip take two mini-batches.",
     "Rewards": "",
-    "Selection and curricula": "",
+    "Selection and curricula": "Replay, retiring and cooling act only when [a task returns](selection.md#curricula).",
     "Environments": "",
     "Synthesis": "",
     "Simulated users": "",

@@ -8,3 +8,4 @@ annotate: {critic: {use: critic}}
 credit: {use: token_gae}
 adjust: [{use: whiten}]
 loss: {policy: {reduce: token}}
+update: {mini_batches: 2}

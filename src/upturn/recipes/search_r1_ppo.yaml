@@ -6,4 +6,5 @@ basis: code
 departs: The KL term is in the loss.
 annotate: {critic: {use: critic}}
 credit: {use: token_gae}
+update: {mini_batches: 2}
 adjust: [{use: whiten}]

@@ -12,3 +12,4 @@ rewards:
   runs: {use: signal, name: runs}
   format: {weight: 1.0}
 loss: {policy: {high: 0.28}}
+update: {mini_batches: 2}

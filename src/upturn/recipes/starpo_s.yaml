@@ -6,3 +6,4 @@ basis: code
 departs: At least one group stays.
 select: [{use: reward_spread, keep: 0.25}]
 loss: {policy: {high: 0.28}}
+update: {mini_batches: 2}

@@ -13,3 +13,4 @@ rewards:
   quality: {use: turn_signal, name: quality, at_most: 3.0, weight: 0.5}
 credit: {use: turn_leave_one_out}
 loss: {policy: {high: 0.28, reduce: episode_sum, length: 256}}
+update: {mini_batches: 2}

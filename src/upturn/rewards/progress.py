@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated
 
-from upturn.errors import UpturnError
+from upturn.errors import InputError
 from upturn.parts import Nested
 from upturn.records import Episode, Group, Task
 from upturn.rewards import Reward, Value, total
@@ -24,5 +24,7 @@ def _changes(levels: Value) -> Value:
     if total(levels) is None:
         return None
     if not isinstance(levels, Sequence):
-        raise UpturnError("the reward `progress` needs one that scores each turn, such as turn_judge or turn_signal")
+        if levels == 0:  # As from a closed gate.
+            return 0.0
+        raise InputError("the reward `progress` needs one that scores each turn, such as turn_judge or turn_signal")
     return [now - before for before, now in pairwise([0.0, *levels])]

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from upturn.engines.locating import config_file, read_config, revision_of
-from upturn.errors import InputError
+from upturn.engines.side_models import blaming, identify
 from upturn.records import Episode, Task, text_of
 from upturn.rewards import Reward
 from upturn.settings import ModelSettings
@@ -34,17 +33,14 @@ class RewardModel(Reward):
         last = len(episode.turns[-1].observation) if episode.turns else 0
         said = episode.conversation[: len(episode.conversation) - last]
         plain = [{"role": "user" if m["role"] == "tool" else m["role"], "content": text_of(m)} for m in said]
-        logit = _loaded(self._settings).logit(plain)
+        with blaming("the reward model"):
+            classifier = _loaded(self._settings)
+        logit = classifier.logit(plain)
         return logit if logit is None or self.scale == "logit" else (1 + tanh(logit / 2)) / 2
 
     def weights_digest(self) -> list[str]:
-        try:
-            kinds = read_config(config_file(self._settings)).get("architectures") or ()
-        except InputError as error:
-            raise InputError(str(error).replace("model.name", "the reward model")) from None
-        if not any(kind.endswith("ForSequenceClassification") for kind in kinds):  # Its head would be random.
-            raise InputError(f"the reward model {self.model} is no sequence classifier; use a chat model as a `judge`")
-        return [revision_of(self._settings)]
+        with blaming("the reward model"):
+            return identify(self._settings, classifier=True)
 
     @property
     def _settings(self) -> ModelSettings:

@@ -12,6 +12,7 @@ from upturn.store.files import read_versioned, write_json
 from upturn.store.tables import read_groups, write_groups
 
 BUFFER_FORMAT, CREDIT = 1, "credit.json"
+PREFIX = "replay_"  # Or whoever looks for the episodes of a run would count these again.
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Buffer(list[Memory]):
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        write_groups(folder, [Group(memory.task, (memory.episode,)) for memory in self])
+        write_groups(folder, [Group(memory.task, (memory.episode,)) for memory in self], PREFIX)
         rows = [
             {"reward": m.reward, "parts": m.parts, "advantages": m.credited.advantages, "tracks": m.credited.tracks}
             for m in self
@@ -62,7 +63,7 @@ class Buffer(list[Memory]):
             Memory(
                 group.task, row["reward"], row["parts"], Credited(group.episodes[0], row["advantages"], row["tracks"])
             )
-            for group, row in zip(read_groups(folder), rows, strict=True)
+            for group, row in zip(read_groups(folder, PREFIX), rows, strict=True)
         ]
 
 

@@ -20,8 +20,8 @@ class Table:
     def schema(self) -> pa.Schema:
         return pa.schema(self.columns, metadata={"upturn.table": self.name, "upturn.format": str(TABLE_FORMAT)})
 
-    def file(self, folder: Path) -> Path:
-        return folder / f"{self.name}.parquet"
+    def file(self, folder: Path, prefix: str = "") -> Path:
+        return folder / f"{prefix}{self.name}.parquet"
 
 
 TASKS = Table(

@@ -30,22 +30,22 @@ def read_tasks(path: Path) -> list[Task]:
     return [Task(**row) for row in rows]
 
 
-def write_groups(folder: Path, groups: Sequence[Group]) -> None:
-    """Three tables that need nothing else to be read: tasks, episodes and turns."""
+def write_groups(folder: Path, groups: Sequence[Group], prefix: str = "") -> None:
+    """Three tables that need nothing else to be read: tasks, episodes and turns. `prefix` begins the files' names."""
     turns = {turn.id: turn for group in groups for episode in group.episodes for turn in episode.turns}
-    write_tasks(TASKS.file(folder), [group.task for group in groups])
-    write_table(TURNS.file(folder), TURNS, (_turn_row(turn, turns) for turn in turns.values()))
+    write_tasks(TASKS.file(folder, prefix), [group.task for group in groups])
+    write_table(TURNS.file(folder, prefix), TURNS, (_turn_row(turn, turns) for turn in turns.values()))
     rows = (_episode_row(e, place, group.task) for place, group in enumerate(groups) for e in group.episodes)
-    write_table(EPISODES.file(folder), EPISODES, rows)
+    write_table(EPISODES.file(folder, prefix), EPISODES, rows)
 
 
-def read_groups(folder: Path) -> list[Group]:
+def read_groups(folder: Path, prefix: str = "") -> list[Group]:
     turns: dict[str, Turn] = {}
-    for row in read_table(TURNS.file(folder), TURNS):  # Parents come first.
+    for row in read_table(TURNS.file(folder, prefix), TURNS):  # Parents come first.
         turns[row["id"]] = _turn(row, turns)
-    tasks = read_tasks(TASKS.file(folder))
+    tasks = read_tasks(TASKS.file(folder, prefix))
     episodes: list[list[Episode]] = [[] for _ in tasks]
-    for row in read_table(EPISODES.file(folder), EPISODES):
+    for row in read_table(EPISODES.file(folder, prefix), EPISODES):
         row = {"answer": None, "tools": "[]"} | row  # Tables of earlier releases lack these.
         verdict = None if row["success"] is None else Verdict(row["success"], json.loads(row["signals"]), row["answer"])
         own = tuple(turns[name] for name in row["turn_ids"])

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from upturn.settings import HealthSettings
 
-WATCHED = ("success", "reward", "reward_std", "entropy", "informative_share")
+WATCHED = ("success", "reward", "reward_std", "entropy", "informative_share", "tokens/trained")
 MASTERED = 0.95  # Above this success, a policy is right to be sure of itself.
 Steps = Sequence[Mapping[str, float]]
 
@@ -41,6 +41,11 @@ def symptoms(history: Steps, settings: HealthSettings) -> dict[str, str]:
             else "raise sft.demonstrations, rl.group_size or rl.temperature, or add a reward with partial credit"
         )
         found["no_signal"] = f"for {len(last)} steps no group has had episodes that differ in reward; {remedy}"
+    elif not mean_of(last, "tokens/trained"):
+        found["no_signal"] = (
+            f"for {len(last)} steps no token has been trained on, though some groups had advantages; "
+            "see rl.select, rl.adjust and rl.update.idle_steps"
+        )
     return found
 
 

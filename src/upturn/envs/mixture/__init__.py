@@ -46,8 +46,7 @@ class Mixture(Environment):
         return self
 
     def tasks(self, assets: Path) -> TaskSet:
-        if not self._members:
-            raise InputError("env.mix is empty; name its members, such as {db: {name: sql}, web: {name: search}}")
+        self._require_members()
         mixed = TaskSet([])
         for name, member in self._members.items():
             (assets / name).mkdir(parents=True, exist_ok=True)
@@ -108,7 +107,12 @@ class Mixture(Environment):
     def source_state(self) -> Any:
         return {name: member.source_state() for name, member in self._members.items()}
 
+    def _require_members(self) -> None:
+        if not self._members:
+            raise InputError("env.mix is empty; name its members, such as {db: {name: sql}, web: {name: search}}")
+
     def check(self) -> None:
+        self._require_members()
         for member in self._members.values():
             member.check_with_wrappers()
 

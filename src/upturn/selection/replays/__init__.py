@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, ClassVar
 
-from pydantic import PositiveInt, PrivateAttr
+from pydantic import Field, PositiveInt, PrivateAttr
 
 from upturn.credit import Advantages
 from upturn.parts import Part
@@ -24,9 +24,13 @@ def _empty() -> "Buffer":
 
 class Replay(Part):
     package: ClassVar[str] = __name__
-    keeps_credit: ClassVar[bool] = True  # Whether its episodes come back with their old advantages.
+    # Whether its episodes come back with their old advantages. Then it observes them as they were trained on.
+    keeps_credit: ClassVar[bool] = True
 
     capacity: PositiveInt = 256  # Episodes. Every checkpoint holds them.
+    # Replayed tokens are weighted by their probability now over that when they were sampled, up to this cap.
+    # None: they count as if they were fresh.
+    importance_cap: float | None = Field(None, ge=1)
 
     _buffer: "Buffer" = PrivateAttr(default_factory=_empty)
 
@@ -40,7 +44,7 @@ class Replay(Part):
 
     @abstractmethod
     def observe(self, groups: Sequence[Advantages]) -> None:
-        """Keep some of a finished step's episodes. Only the fresh ones have advantages here."""
+        """Keep some of a step's episodes. Only the fresh ones have advantages here."""
 
     def save(self, folder: Path) -> None:
         self._buffer.save(folder)

@@ -17,5 +17,6 @@ class MinAdvantage(Selector):
         return [credited for credited in kept if credited.by_episode]
 
     def _counts(self, credited: Advantages, episode: Episode) -> bool:
-        turns = map(per_token, credited.by_episode[episode.id], episode.turns)
+        tracks = (credited.by_episode, *credited.tracks.values())
+        turns = (values for track in tracks for values in map(per_token, track[episode.id], episode.turns))
         return any(abs(value) >= self.size for values in turns for value in values)

@@ -71,10 +71,12 @@ class Preferences(Body):
             return []
         text = task.reference if isinstance(task.reference, str) else json.dumps(task.reference, ensure_ascii=False)
         opening = with_instruction(list(episode.opening), f"Reference: {clipped(text, self.shown_characters)}")
-        informed, plain = self.context.runner.renderer.opening(opening)[1], episode.turns[0].prompt_ids
+        # Only the difference is put into the real prompt, which may also hold the tools' schemas.
+        bare, informed = (self.context.runner.renderer.opening(own)[1] for own in (episode.opening, opening))
+        start = common_length(bare, informed)
+        added = informed[start : len(informed) - common_length(bare[start:][::-1], informed[start:][::-1])]
+        at = min(start, common_length(bare, episode.turns[0].prompt_ids))
         return [
-            replace(
-                turn, prompt_ids=informed + turn.prompt_ids[common_length(plain, turn.prompt_ids) :], temperature=1.0
-            )
+            replace(turn, prompt_ids=turn.prompt_ids[:at] + added + turn.prompt_ids[at:], temperature=1.0)
             for turn in episode.turns
         ]

@@ -4,8 +4,6 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-from pydantic import Field
-
 from upturn.credit import Advantages, Credited
 from upturn.parts import Part
 
@@ -16,10 +14,6 @@ if TYPE_CHECKING:
 
 class Update(Part):
     package: ClassVar[str] = __name__
-
-    # Replayed tokens are weighted by their probability now over that when they were sampled, up to this cap.
-    # None: they count as if they were fresh.
-    replay_cap: float | None = Field(None, ge=1)
 
     def prepare(self, context: "Context") -> None:
         """Make its models. It is called once, before `load`."""
