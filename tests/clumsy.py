@@ -14,7 +14,8 @@ from upturn.rollout.speakers import Script
 class Clumsy(Script):
     """It follows the teacher, with slips. Its log-probabilities are the policy's.
 
-    It is good at a third of the tasks. At another third it is hopeless after the first step, which calls for replay.
+    At a third of the tasks each sibling has a flaw of its own. At another third it is hopeless after the first step,
+    which calls for replay. The rest it masters in the second step, and in the third only one sibling can succeed.
     """
 
     def __init__(self, loop):
@@ -24,9 +25,12 @@ class Clumsy(Script):
     async def __call__(self, play, request):
         rng, calls, done = Random(request.seed), self.calls[play.task.id], self.done.get(play, 0)
         kind, call = list(self.calls).index(play.task.id) % 3, calls[min(done, len(calls) - 1)]
-        if kind == 2 and self.loop.step:
+        sibling = int(play.name.rpartition("/")[2])
+        if (kind == 2 and self.loop.step) or (sibling and self.loop.step == 2):
             said = wrong(calls[-1])
-        elif kind == 0 or rng.random() < 0.7:
+        elif kind == 0 and sibling and (sibling == 3 or not play.turns):
+            said = "Hm." if sibling != 2 else wrong(calls[-1]) if calls[-1].arguments else calls[-1]
+        elif kind == 0 or self.loop.step == 1 or rng.random() < 0.7:
             said, self.done[play] = call, done + 1
         else:
             said = rng.choice(["Hm.", wrong(call), wrong(calls[-1]), calls[max(done - 1, 0) % len(calls)]])

@@ -42,7 +42,13 @@ SMALL = {
     "rl.group_size": 4,
     "rl.learning_rate": 0.01,
 }
-SHORTER = {"archer": {"episode.max_reply_tokens": 40}}  # Its new replies come from the random model, and never stop.
+OWN = {
+    "archer": {"episode.max_reply_tokens": 40},  # Its new replies come from the random model, and never stop.
+    "chatshopbuddy": {"rl.group_size": 8},  # It keeps half, and the z-scores of two are the same for any rewards.
+    "gril": {"episode.max_turns": 8, "env.wrappers": [{"use": "premise", "share": 1.0}]},
+    **{name: {"episode.max_turns": 8} for name in ("dart", "swe_together")},  # Room for detours.
+    **{name: {"env.spare_moves": 4} for name in ("scaling_inter", "tti")},
+}
 
 
 def with_episode(settings, **limits):
@@ -108,7 +114,7 @@ def test_its_teacher_fits_the_turns_and_earns_more_than_a_random_policy(name, be
 @pytest.mark.parametrize("name", sorted(set(recipe_names()) - {"grpo"}))
 def test_it_trains_and_every_slot_that_it_fills_acts(name, bench, tmp_path):
     """Each slot in turn is given back to the recipe that this one extends, and the steps must then differ."""
-    written, settings = read_yaml(FOLDER / f"{name}.yaml"), bench.settings(name, **(shorter := SHORTER.get(name, {})))
+    written, settings = read_yaml(FOLDER / f"{name}.yaml"), bench.settings(name, **(changes := OWN.get(name, {})))
 
     def without(*keys):
         (path := tmp_path / "other.yaml").write_text(json.dumps({k: v for k, v in written.items() if k not in keys}))
@@ -129,7 +135,7 @@ def test_it_trains_and_every_slot_that_it_fills_acts(name, bench, tmp_path):
         """With as few other slots as it takes for the rest to fit."""
         for more in (more for count in range(len(slots)) for more in combinations(slots, count)):
             with suppress(InputError):
-                return bench.settings(without(slot, *more), **shorter)
+                return bench.settings(without(slot, *more), **changes)
         raise AssertionError(slot)
 
     for slot in slots:
@@ -147,7 +153,7 @@ def test_the_manuals_estimator_trains_from_outside_the_package(bench, tmp_path, 
 
 @pytest.mark.parametrize("name", ["ppo", "turn_ppo", "hiper", "odysseus", "sweet_rl", "archer"])
 def test_a_critic_learns_while_the_policy_stays_as_it_is(name, bench):
-    loop = clumsily(bench.loop(bench.settings(name, **{"rl.update.idle_steps": 99}, **SHORTER.get(name, {}))))
+    loop = clumsily(bench.loop(bench.settings(name, **{"rl.update.idle_steps": 99}, **OWN.get(name, {}))))
     groups, before = loop.collect(), loop.policy.copy_of_weights()
     losses = [step(loop, groups).metrics["critic/loss"] for _ in range(8)]
     assert losses[-1] < 0.9 * max(losses[:2])

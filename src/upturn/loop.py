@@ -78,7 +78,8 @@ class Loop:
         self._checkpoint.load(recipe.parts("replay", "annotate", "credit", "select", "adjust", "loss", "update"))
         reference = self.context.start_weights if "reference" in recipe.needs else None
         is_exact = sampler.name == "local" and self.policy.network.dtype.itemsize == 4  # bf16 rounds by the batch.
-        cap, replay_cap = None if is_exact else sampler.importance_cap, recipe.replay and recipe.replay.importance_cap
+        cap = None if is_exact else sampler.importance_cap
+        replay_cap = recipe.replay.importance_cap if recipe.replay else None
         trainer = Trainer(self.policy, recipe.loss, self.settings.rl, reference, cap, replay_cap)
         if (saved := self._checkpoint.folder / OPTIMIZER).is_file():  # The cold start has none.
             load_optimizer(saved, self.policy.weights(), trainer.optimizer)
