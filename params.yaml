@@ -48,6 +48,7 @@ env:
   test_share: 0.2
   match: strict             # strict, spider or bird
   show_schema: false        # true puts the schema in the prompt
+  propose: false            # true adds a tool with which the agent names the columns that it will use
   shown_rows: 3
   teacher_tries: 0.05       # the share of demonstrations that try the query before submitting it
   query_seconds: 30.0

@@ -155,8 +155,11 @@ def test_the_manuals_estimator_trains_from_outside_the_package(bench, tmp_path, 
 def test_a_critic_learns_while_the_policy_stays_as_it_is(name, bench):
     loop = clumsily(bench.loop(bench.settings(name, **{"rl.update.idle_steps": 99}, **OWN.get(name, {}))))
     groups, before = loop.collect(), loop.policy.copy_of_weights()
-    losses = [step(loop, groups).metrics["critic/loss"] for _ in range(8)]
-    assert losses[-1] < 0.9 * max(losses[:2])
+    first, *_, last = (step(loop, groups).metrics for _ in range(8))
+    if "critic/explained_variance" in last:  # The loss of such a critic is that of noisy mini-batches.
+        assert first["critic/explained_variance"] == pytest.approx(0) and last["critic/explained_variance"] > 0.2
+    else:
+        assert last["critic/loss"] < 0.9 * first["critic/loss"]
     assert all(torch.equal(weight, before[key]) for key, weight in loop.policy.weights().items())
 
 
