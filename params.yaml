@@ -15,7 +15,7 @@ model:
   pass_tokens: 1024         # tokens in one forward pass; lower it to save memory
 
 sampler:
-  name: local               # local or vllm; all but the last of the rest is for vllm
+  name: local               # local or vllm; the rest is for vllm, but for importance_cap
   url: null                 # a server that is running; null starts one for each stage
   program: null             # the vllm command; null takes that of `upturn vllm install`
   arguments: []             # more arguments for it

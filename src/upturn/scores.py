@@ -13,6 +13,11 @@ Parts = Mapping[str, float | tuple[float, ...]]  # Weighted rewards by name: for
 Column = Mapping[str, tuple[float, ...]]  # By the turn's id: one number for the turn, or one for each sampled token.
 
 
+def whole_of(part: float | tuple[float, ...]) -> float:
+    """One of `Parts`, over the whole episode."""
+    return fsum(part) if isinstance(part, tuple) else part
+
+
 @dataclass(frozen=True)
 class Score:
     parts: Mapping[str, float | None]  # Before weighting.
@@ -94,8 +99,6 @@ class ScoredGroup:
         """`rows` are [episode][turn], and weighted."""
         every = list(zip(self.episodes, self.all_parts(), rows, strict=True))
         parts = {episode.id: {**own, name: tuple(row)} for episode, own, row in every}
-        earlier = (own.get(name, ()) for _, own, _ in every)  # A replayed episode has had it once.
-        gains = (
-            fsum(row) - (fsum(old) if isinstance(old, tuple) else old) for row, old in zip(rows, earlier, strict=True)
-        )
+        # A replayed episode has had this reward once.
+        gains = (fsum(row) - whole_of(own.get(name, 0.0)) for _, own, row in every)
         return replace(self, rewards=tuple(map(add, self.rewards, gains)), parts=parts)

@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from math import fsum
 from typing import ClassVar
 
 from pydantic import Field
@@ -7,7 +6,7 @@ from pydantic import Field
 from upturn.credit import Advantages, Credit, TurnCredit, track_of
 from upturn.estimates import z_scores
 from upturn.records import Episode
-from upturn.scores import ScoredGroup
+from upturn.scores import ScoredGroup, whole_of
 
 LIMIT = 10.0
 
@@ -26,8 +25,7 @@ class DualTrack(Credit):
     ends_at: list[str] = Field(min_length=1)
 
     def __call__(self, group: ScoredGroup) -> Advantages:
-        own = [parts[self.reward] for parts in group.all_parts()]
-        apart = [fsum(value) if isinstance(value, tuple) else value for value in own]
+        apart = [whole_of(parts[self.reward]) for parts in group.all_parts()]
         rest = _normalised([whole - value for whole, value in zip(group.rewards, apart, strict=True)])
         early = [self._covered(*pair) for pair in zip(group.episodes, _normalised(apart), strict=True)]
         return Advantages(group, Advantages.per_episode(group, rest).by_episode, {"early": track_of(group, early)})

@@ -6,12 +6,12 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from upturn.envs import Budget, Instance, World
+from upturn.envs import Budget, Instance, Teacher, World
 from upturn.envs.world import Wrapper
 from upturn.records import Message, Task, Verdict
 from upturn.tools import BadCall, Observation, Tool, ToolCall, tools_of
 
-__all__ = ["Rewinding", "Wrapped", "Wrapper", "sentences", "with_instruction"]
+__all__ = ["Rewinding", "Wrapped", "Wrapper", "repeating", "sentences", "with_instruction"]
 
 
 class Wrapped(Instance):
@@ -111,6 +111,15 @@ class Rewinding(Wrapped):
         before, self._before = self._before, None
         if before is not None:
             await before.close()
+
+
+def repeating(script: Teacher, signal: str) -> Teacher:
+    """The teacher makes a call again while its result has the signal, and its script never sees those results."""
+    with suppress(StopIteration):
+        call = next(script)
+        while True:
+            seen = yield call
+            call = call if seen.signals.get(signal) else script.send(seen)
 
 
 def with_instruction(opening: list[Message], text: str) -> list[Message]:

@@ -1,4 +1,3 @@
-from contextlib import suppress
 from dataclasses import replace
 from random import Random
 from typing import ClassVar
@@ -6,7 +5,7 @@ from typing import ClassVar
 from upturn.envs import Instance, Teacher, World
 from upturn.records import Task, Verdict
 from upturn.tools import Observation, ToolCall
-from upturn.wrappers import Rewinding, Wrapper
+from upturn.wrappers import Rewinding, Wrapper, repeating
 
 
 class SecondAttempt(Wrapper):
@@ -21,12 +20,7 @@ class SecondAttempt(Wrapper):
         return _Twice(self.message, inner, task)
 
     def teacher(self, inner: World, task: Task, rng: Random) -> Teacher:
-        script = inner.teacher(task, rng)
-        with suppress(StopIteration):
-            call = next(script)
-            while True:
-                seen = yield call
-                call = call if seen.signals.get("attempt") else script.send(seen)
+        yield from repeating(inner.teacher(task, rng), "attempt")
 
 
 class _Twice(Rewinding):

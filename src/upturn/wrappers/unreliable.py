@@ -1,4 +1,3 @@
-from contextlib import suppress
 from random import Random
 from typing import ClassVar
 
@@ -9,7 +8,7 @@ from upturn.hashing import fraction_of
 from upturn.records import Message, Task, Verdict
 from upturn.store.formats.text import warn_once
 from upturn.tools import Observation, ToolCall
-from upturn.wrappers import Wrapped, Wrapper
+from upturn.wrappers import Wrapped, Wrapper, repeating
 
 
 class Unreliable(Wrapper):
@@ -26,12 +25,7 @@ class Unreliable(Wrapper):
         return _Faulty(inner.start(task), self, task)
 
     def teacher(self, inner: World, task: Task, rng: Random) -> Teacher:
-        script = inner.teacher(task, rng)
-        with suppress(StopIteration):
-            call = next(script)
-            while True:
-                seen = yield call
-                call = call if seen.signals.get("fault") else script.send(seen)
+        yield from repeating(inner.teacher(task, rng), "fault")
 
 
 class _Faulty(Wrapped):
