@@ -1,5 +1,5 @@
 # `plan` always runs. It writes one small file for each stage with the settings, code and sources that the stage depends
-# on, so a stage runs again only when its own file or its inputs change.
+# on, so a stage runs again only when its own file or its inputs change. A round also has a file with the phases it may reach.
 stages:
   plan:
     cmd: python -m flows.stage plan
@@ -22,14 +22,14 @@ stages:
     foreach: ${rounds}
     do:
       cmd: python -m flows.stage rollout ${key}
-      deps: [data/plan/rollout.json, data/tasks, "data/${item.start}"]
+      deps: [data/plan/rollout.json, "data/plan/rounds/${key}", data/tasks, data/sft/policy, "data/${item.start}"]
       outs: ["data/rounds/${key}/rollout"]
 
   score:
     foreach: ${rounds}
     do:
       cmd: python -m flows.stage score ${key}
-      deps: [data/plan/score.json, "data/rounds/${key}/rollout"]
+      deps: [data/plan/score.json, "data/plan/rounds/${key}", "data/rounds/${key}/rollout"]
       outs: ["data/rounds/${key}/score"]
 
   update:
@@ -38,6 +38,7 @@ stages:
       cmd: python -m flows.stage update ${key}
       deps:
         - data/plan/update.json
+        - data/plan/rounds/${key}
         - data/tasks
         - data/sft/policy
         - data/${item.start}

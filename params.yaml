@@ -97,9 +97,13 @@ rl:
   max_grad_norm: 1.0
   checkpoint_every: 1       # steps
   # Changes to the recipe's parts, such as rewards: {turn_cost: {weight: 0.1}} or loss: {kl: {weight: 0.02}}.
+  phases: null              # a list replaces the recipe's, such as [{steps: 10, loss: {kl: {weight: 0.1}}}, {}]
+  demonstrations: {}
   curriculum: {}
   horizon: {}               # null removes the recipe's, as for replay
   agent: {}
+  roles: {}
+  library: {}
   explorer: {}
   rewards: {}
   replay: {}
@@ -130,6 +134,7 @@ evaluation:
   samples: 1
   temperature: 0.0
   blank_observations: false  # true also plays the final policy with the tools' replies hidden
+  verifier: null            # one of models, to pick the best sample; null is the one that the recipe trains, if any
   baselines: []             # models to play the same tasks
   sets: {}                  # more test sets, as changes to env, such as {hard: {source: hard.jsonl}}
 

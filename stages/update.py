@@ -16,7 +16,8 @@ def run(stage: Stage) -> None:
     rl, checkpoint = stage.settings.rl, newest_in(stage.scratch) or stage.start
     first = Checkpoint.open(stage.start).step
     last = first + rl.steps_per_round
-    loop = Loop(stage.settings, read_tasks(tasks_file("train")), ASSETS, checkpoint, SFT, stage.scratch)
+    held_out = [task for split in ("validation", "test") for task in read_tasks(tasks_file(split))]
+    loop = Loop(stage.settings, read_tasks(tasks_file("train")), ASSETS, checkpoint, SFT, stage.scratch, held_out)
     monitor = Monitor(loop, read_tasks(tasks_file("validation")), checkpoint, stage.scratch)
     stored = read_scores(stage.of_round("score"))
     for later in range(loop.step + 1, last + 1):  # Left by an attempt that got further than its last checkpoint.

@@ -2,44 +2,74 @@
 
 from dataclasses import replace
 from random import Random
-from weakref import WeakKeyDictionary
 
 import torch
 
 from tests.doubles import plain_logprobs, turn_of
 from upturn.engines.sampler import Sample
-from upturn.rollout.speakers import Script
+from upturn.records import PARTNER
+from upturn.rollout.script import Script
+from upturn.tools import ToolCall
 
 
 class Clumsy(Script):
-    """It follows the teacher, with slips. Its log-probabilities are the policy's.
+    """It follows the teacher, with slips. Its log-probabilities are those of the weights that are asked for.
 
     At a third of the tasks each sibling has a flaw of its own. At another third it is hopeless after the first step,
     which calls for replay. The rest it masters in the second step, and in the third only one sibling can succeed.
     """
 
     def __init__(self, loop):
-        self.loop, self.done = loop, WeakKeyDictionary()
+        self.loop = loop
         self.calls = {task.id: loop.context.taught(task)[1] for task in loop.tasks}
 
     async def __call__(self, play, request):
-        rng, calls, done = Random(request.seed), self.calls[play.task.id], self.done.get(play, 0)
-        kind, call = list(self.calls).index(play.task.id) % 3, calls[min(done, len(calls) - 1)]
-        sibling = int(play.name.rpartition("/")[2])
-        if (kind == 2 and self.loop.step) or (sibling and self.loop.step == 2):
-            said = wrong(calls[-1])
-        elif kind == 0 and sibling and (sibling == 3 or not play.turns):
-            said = "Hm." if sibling != 2 else wrong(calls[-1]) if calls[-1].arguments else calls[-1]
-        elif kind == 0 or self.loop.step == 1 or rng.random() < 0.7:
-            said, self.done[play] = call, done + 1
+        cue, policy = play.cue, self.loop.policy
+        calls = self.calls[play.task.id]
+        done = self._done(play, calls)
+        if cue.example is not None:
+            said = cue.example(calls[min(done, len(calls) - 1)]) if callable(cue.example) else cue.example
+            said = "Hm." if Random(request.seed).random() < 0.2 else said
+        elif cue.chat.role == PARTNER:
+            said = Random(request.seed).choice([*calls, wrong(calls[0])])
         else:
-            said = rng.choice(["Hm.", wrong(call), wrong(calls[-1]), calls[max(done - 1, 0) % len(calls)]])
-        if kind == 1 and play.name.endswith("/3") and not self.loop.step:
-            said = "z" * request.max_tokens
-        ids = play.renderer.write(said)[: request.max_tokens]
-        with torch.no_grad():
-            exact = plain_logprobs(self.loop.policy.module, turn_of("", request.prompt, ids)).tolist()
-        return Sample(ids, tuple(exact), self.loop.policy.version)
+            said = self._action(play, request, calls, done)
+            said = replace(said, preface=cue.preface) if cue.preface and isinstance(said, ToolCall) else said
+        begun = len(request.prompt) - len(cue.chat.prompt)
+        whole = cue.chat.renderer.write(said)
+        ids = (whole[begun:] or whole[-1:])[: request.max_tokens]
+        with torch.no_grad(), policy.wearing(request.weights):
+            exact = plain_logprobs(policy.module, turn_of("", request.prompt, ids)).tolist()
+        return Sample(ids, tuple(exact), policy.version)
+
+    def _done(self, play, calls):
+        done = 0
+        for call, _ in play.log:
+            done += done < len(calls) and _plain(call) == _plain(calls[done])
+        return done
+
+    def _action(self, play, request, calls, done):
+        rng, kind, call = (
+            Random(request.seed),
+            list(self.calls).index(play.task.id) % 3,
+            calls[min(done, len(calls) - 1)],
+        )
+        numbers = [int(word) for word in play.name.rpartition("/")[2].split(".") if len(word) < 9 and word.isdigit()]
+        sibling = 0 if play.hint.startswith("An earlier attempt") else sum(numbers) % 4 if numbers[1:] else sum(numbers)
+        if kind == 1 and sibling == 3 and not self.loop.step:
+            return "z" * request.max_tokens
+        if (kind == 2 and self.loop.step) or (sibling and self.loop.step == 2):
+            return wrong(calls[-1])
+        if kind == 0 and sibling and (sibling == 3 or not play.turns):
+            return "Hm." if sibling != 2 else wrong(calls[-1]) if calls[-1].arguments else calls[-1]
+        if kind == 0 or self.loop.step == 1 or rng.random() < 0.7:
+            return call
+        return rng.choice(["Hm.", wrong(call), wrong(calls[-1]), calls[max(done - 1, 0) % len(calls)]])
+
+
+def _plain(call):
+    given = call.arguments if isinstance(call.arguments, dict) else {"": call.arguments}
+    return call.name, {key: str(value).strip() for key, value in given.items() if str(value).strip()}
 
 
 def wrong(call):

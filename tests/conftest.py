@@ -44,6 +44,13 @@ def model_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def bench(model_folder, tmp_path_factory):
+    from tests.bench import Bench
+
+    return Bench(model_folder("llama", max_position_embeddings=60_000), tmp_path_factory.mktemp("bench"))
+
+
+@pytest.fixture(scope="session")
 def make_policy(model_folder):
     from tests.doubles import nudge
     from upturn.engines.policy import Policy

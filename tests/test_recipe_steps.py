@@ -8,40 +8,23 @@ from itertools import combinations
 import pytest
 import torch
 
+from tests.bench import STEPS, Bench, files_of, with_episode
 from tests.clumsy import clumsily, step
 from tests.test_docs import example
-from upturn.credit import credited_episodes, per_token
-from upturn.engines.policy import Policy
+from upturn.credit import credited_episodes
 from upturn.engines.rendering import Renderer
 from upturn.errors import InputError
-from upturn.loop import Loop
 from upturn.models import ChatModel
 from upturn.parts import Part
-from upturn.project.params import parse_settings
-from upturn.project.scaffold import params_text
-from upturn.recipes import SLOTS, environment_of, read_recipe, recipe_names, recipe_of
+from upturn.recipes import SLOTS, environment_of, recipe_names, recipe_of
 from upturn.recipes.files import FOLDER
-from upturn.rollout.demonstrations import demonstrate
+from upturn.rollout.demonstrations import Classroom
 from upturn.store.credit import read_scores, write_scores
 from upturn.store.steps import write_step
 from upturn.store.tables import read_groups, write_groups
 from upturn.store.yaml import read_yaml
-from upturn.tasks import spread
-from upturn.training.checkpoints import save_checkpoint
 from upturn.training.critics.preferences import Preferences
 
-STEPS = 3
-# The tiny tokenizer takes several tokens for a word, so only the preset's limit on turns is kept.
-SMALL = {
-    "model.lora_rank": 2,
-    "model.precision": "fp32",
-    "model.pass_tokens": 4096,
-    "episode.max_tokens": 30_000,
-    "episode.max_reply_tokens": 1100,
-    "rl.tasks_per_step": 3,
-    "rl.group_size": 4,
-    "rl.learning_rate": 0.01,
-}
 OWN = {
     "archer": {"episode.max_reply_tokens": 40},  # Its new replies come from the random model, and never stop.
     "chatshopbuddy": {"rl.group_size": 8},  # It keeps half, and the z-scores of two are the same for any rewards.
@@ -51,58 +34,14 @@ OWN = {
 }
 
 
-def with_episode(settings, **limits):
-    return settings.model_copy(update={"episode": settings.episode.model_copy(update=limits)})
-
-
-class Bench:
-    def __init__(self, model, folder):
-        self.model, self.folder, self.made = model, folder, {}
-
-    def settings(self, recipe, env=None, **changes):
-        given = {"env.name": env or read_recipe(recipe).env, "rl.recipe": recipe, "model.name": str(self.model)}
-        return parse_settings(params_text("smoke", given | SMALL | changes))
-
-    def tasks(self, settings):
-        environment = environment_of(settings)
-        if (key := json.dumps([settings.env["name"], environment.fingerprint(of_tasks=True)])) not in self.made:
-            (assets := self.folder / str(len(self.made))).mkdir()
-            with closing(environment):
-                (found := environment.tasks(assets)).require_all_splits(settings.rl.recipe)
-            self.made[key] = spread(found.split("train"), 3, "recipes"), assets
-        return self.made[key]
-
-    def loop(self, settings, checkpoint=None):
-        if not (start := self.folder / "start").exists():
-            save_checkpoint(start, Policy(settings.model))
-        return Loop(settings, *self.tasks(settings), checkpoint or start, start)
-
-    def run(self, settings):
-        """For each step: what was played, the advantages, and the gradient's size."""
-        loop = clumsily(self.loop(settings))
-        with closing(loop.runner.environment):
-            for _ in range(STEPS):
-                taken = step(loop)
-                played = [
-                    (e.id, [(t.prompt_ids, t.sampled_ids) for t in e.turns]) for g in taken.groups for e in g.episodes
-                ]
-                entries = credited_episodes(taken.advantages)
-                values = [v for e in entries for own in map(per_token, e.advantages, e.episode.turns) for v in own]
-                yield played, [*values, taken.metrics.get("grad_norm", 0.0)], taken.metrics
-
-
-@pytest.fixture(scope="module")
-def bench(model_folder, tmp_path_factory):
-    return Bench(model_folder("llama", max_position_embeddings=60_000), tmp_path_factory.mktemp("bench"))
-
-
-@pytest.mark.parametrize("name", recipe_names())
+# These three reward likeness to the teacher, which tests/rollout/test_recorded.py checks.
+@pytest.mark.parametrize("name", sorted(set(recipe_names()) - {"ui_s1", "ghd", "single_then_multi"}))
 def test_its_teacher_fits_the_turns_and_earns_more_than_a_random_policy(name, bench):
     settings = bench.settings(name, **{"rl.tasks_per_step": 1, "rl.group_size": 2})
     loop = bench.loop(with_episode(settings, max_reply_tokens=4))
     renderer, roomy = Renderer(loop.policy.tokenizer, "tags"), with_episode(settings, max_reply_tokens=9999).episode
     environment, assets = environment_of(settings), loop.runner.assets
-    taught, _ = demonstrate(environment, assets, loop.tasks, renderer, loop.recipe.agent, roomy, count=2, seed=0)
+    taught, _ = Classroom(environment, assets, loop.tasks, renderer, loop.recipe.agent, roomy).demonstrate(2)
     with closing(loop.runner.environment):
         metrics = step(loop).metrics
         teachers = [score.reward for score in loop.score(taught).values()]
@@ -120,7 +59,7 @@ def test_it_trains_and_every_slot_that_it_fills_acts(name, bench, tmp_path):
         (path := tmp_path / "other.yaml").write_text(json.dumps({k: v for k, v in written.items() if k not in keys}))
         return str(path)
 
-    if not (slots := [slot for slot in SLOTS if slot in written]):  # Its mechanism is its environment.
+    if not (slots := [slot for slot in ("phases", *SLOTS) if slot in written]):  # Its mechanism is its environment.
         plain = bench.settings(without("env", "env_options", "wrappers"))
         assert environment_of(plain).fingerprint(of_tasks=False) != environment_of(settings).fingerprint(of_tasks=False)
         assert next(bench.run(plain))[0] != next(bench.run(settings))[0]
@@ -128,17 +67,19 @@ def test_it_trains_and_every_slot_that_it_fills_acts(name, bench, tmp_path):
     own = list(bench.run(settings))
     for *_, metrics in own:
         fates = sum(metrics[f"tokens/{fate}"] for fate in ("trained", "no_advantage", "unscored", "not_selected"))
-        assert fates == metrics["tokens/sampled"] + metrics["tokens/replayed"]
-    assert any(metrics.get("grad_norm") for *_, metrics in own)
+        assert fates == sum(metrics[f"tokens/{source}"] for source in ("sampled", "reused", "replayed"))
+    assert any(metrics.get("grad_norm") for *_, metrics in own) == recipe_of(settings).update.trains
 
     def taken_back(slot):
         """With as few other slots as it takes for the rest to fit."""
         for more in (more for count in range(len(slots)) for more in combinations(slots, count)):
             with suppress(InputError):
-                return bench.settings(without(slot, *more), **changes)
+                gone = tuple(f"rl.{key}." for key in (slot, *more))
+                kept = {key: value for key, value in changes.items() if not key.startswith(gone)}
+                return bench.settings(without(slot, *more), **kept)
         raise AssertionError(slot)
 
-    for slot in slots:
+    for slot in (slot for slot in slots if slot != "demonstrations"):  # That acts in the cold start.
         pairs = zip(own, bench.run(taken_back(slot)), strict=True)
         assert any(a[0] != b[0] or a[1] != pytest.approx(b[1], rel=1e-5, abs=1e-7) for a, b in pairs), slot
 
@@ -191,10 +132,6 @@ def test_a_critic_that_sees_the_reference_still_sees_the_tools(model_folder, tmp
     (group, *_), decode = loop.collect(), loop.runner.renderer.decode
     seen = decode(Preferences(loop.context, None, 999)._informed(group.task, group.episodes[0])[0].prompt_ids)
     assert "# Tools" in seen and group.task.reference in seen and group.task.question in seen
-
-
-def files_of(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 STATEFUL = {

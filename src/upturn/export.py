@@ -8,11 +8,14 @@ from upturn.agent_file import write_agent_file
 from upturn.engines.policy import Policy
 from upturn.engines.rendering import Renderer
 from upturn.envs.attempt import Attempt
-from upturn.recipes import environment_of
+from upturn.recipes import environment_of, recipe_of
 from upturn.records import Message, Task
 from upturn.settings import Settings
-from upturn.store.files import replacing
+from upturn.store.checkpoints import ROLES, Checkpoint
+from upturn.store.files import replacing, write_json
 from upturn.tools import Tool, run_to_end
+
+LIBRARY_FILE, LIBRARY_FORMAT = "library.json", 1
 
 
 def export(settings: Settings, checkpoint: Path | None, example: Task, assets: Path, folder: Path) -> None:
@@ -28,14 +31,27 @@ def export(settings: Settings, checkpoint: Path | None, example: Task, assets: P
 
     messages, tools = run_to_end(opened())
     environment.close()
-    model = policy.module.merge_and_unload() if settings.model.tuning == "lora" else policy.module
-    model.generation_config = GenerationConfig(
+    generation = GenerationConfig(
         do_sample=False,
         max_new_tokens=settings.episode.max_reply_tokens,
         eos_token_id=list(renderer.stop_ids),
         pad_token_id=renderer.stop_ids[0],
     )
+
+    def write(role: str, place: Path) -> None:
+        own = Policy(policy.settings, checkpoint) if role else policy  # Merging uses a policy up.
+        for name, weight in own.weights().items() if role else ():
+            weight.data = own.roles[role][name]
+        model = own.module.merge_and_unload() if settings.model.tuning == "lora" else own.module
+        model.generation_config = generation
+        model.save_pretrained(place)
+        policy.tokenizer.save_pretrained(place)
+
     with replacing(folder) as draft:
-        model.save_pretrained(draft)
-        policy.tokenizer.save_pretrained(draft)
+        write("", draft)
+        for role in policy.roles:
+            write(role, draft / ROLES / role)
         write_agent_file(draft, settings, messages, [tool.schema for tool in tools])
+        saved = Checkpoint.open(checkpoint).parts.get("library") if checkpoint else None
+        if saved and (library := recipe_of(settings).library) and "evaluation" in library.shown_in:
+            write_json(draft / LIBRARY_FILE, {"format": LIBRARY_FORMAT, "kind": saved["kind"], "state": saved["state"]})

@@ -92,6 +92,15 @@ class Part(Options):
         """Likewise, those of `rl.rewards` that it picks out."""
         return frozenset()
 
+    @property
+    def named_roles(self) -> frozenset[str]:
+        """Likewise, the agent's roles."""
+        return frozenset()
+
+    def sources(self) -> list[str]:
+        """The user's files or folders that it reads. Their content joins the stage's fingerprint."""
+        return []
+
     def state(self) -> Any:
         """Whatever this part has learned, as a JSON value. Checkpoints keep it."""
         return None

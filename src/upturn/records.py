@@ -12,6 +12,7 @@ Message = dict[str, Any]  # A chat message as transformers spells it: role, cont
 Ids = tuple[int, ...]
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
+AGENT, PARTNER = "agent", "partner"  # The role that an environment is made for, and that of its other seat.
 
 
 def text_of(message: Message) -> str:
@@ -63,6 +64,7 @@ class Turn:
     state_key: str = ""  # Equal for turns of a task that start from the same state.
     model: str = ""  # The name under which a server was asked for it.
     spans: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # Named slices of `sampled_ids`.
+    given: bool = False  # A guide's or a frozen role's: context for later turns, and never trained on.
 
     @property
     def failed(self) -> bool:
@@ -100,6 +102,13 @@ class Episode:
     verdict: Verdict | None  # None: nobody knows, as after an infrastructure error. That is not a failure.
     error: str | None = None
     tools: tuple[Mapping[str, Any], ...] = ()  # Their schemas.
+    root: str = ""  # Of a fork: the id of its tree's first episode.
+    hint: str = ""  # What an explorer put into its prompts, and evaluation would not.
+    aside: bool = False  # It was played only to make or find another, and is neither compared nor trained on.
+
+    @property
+    def tree(self) -> str:
+        return self.root or self.id
 
     @property
     def outcome(self) -> str:

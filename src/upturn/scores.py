@@ -1,13 +1,14 @@
 """What is known of a step's episodes once they are played: rewards, and the columns that annotators add."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from math import fsum
 from operator import add
 from statistics import fmean
 from typing import Self
 
-from upturn.records import Episode, Group, Task
+from upturn.records import Episode, Group, Task, Turn
 
 Parts = Mapping[str, float | tuple[float, ...]]  # Weighted rewards by name: for the episode, or for each turn.
 Column = Mapping[str, tuple[float, ...]]  # By the turn's id: one number for the turn, or one for each sampled token.
@@ -16,6 +17,15 @@ Column = Mapping[str, tuple[float, ...]]  # By the turn's id: one number for the
 def whole_of(part: float | tuple[float, ...]) -> float:
     """One of `Parts`, over the whole episode."""
     return fsum(part) if isinstance(part, tuple) else part
+
+
+def _at(places: Sequence[int], part: float | tuple[float, ...], inherits: bool) -> float | tuple[float, ...]:
+    if not isinstance(part, tuple):
+        return part
+    if not inherits:
+        return tuple(part[place] for place in places)
+    bounds = pairwise([0, *places[1:], len(part)])
+    return tuple(fsum(part[start:end]) for start, end in bounds) if places else fsum(part)
 
 
 @dataclass(frozen=True)
@@ -27,13 +37,14 @@ class Score:
 
 @dataclass(frozen=True)
 class ScoredGroup:
-    """A group without its unscored episodes."""
+    """A group without its unscored episodes, and its episodes without their given turns."""
 
     task: Task
     episodes: tuple[Episode, ...]
     rewards: tuple[float, ...]
     parts: Mapping[str, Parts] = field(default_factory=dict)  # By the episode's id.
     columns: Mapping[str, Column] = field(default_factory=dict)
+    played: Mapping[str, Episode] = field(default_factory=dict)  # As they were, of those that have lost turns.
 
     @classmethod
     def of(cls, group: Group, scores: Mapping[str, Score], weights: Mapping[str, float] | None = None) -> Self:
@@ -44,9 +55,27 @@ class ScoredGroup:
             return whole | {name: tuple(weights[name] * v for v in values) for name, values in score.by_turn.items()}
 
         rewards = {e.id: reward for e in group.episodes if (reward := scores[e.id].reward) is not None}
-        episodes = tuple(episode for episode in group.episodes if episode.id in rewards)
-        parts = {key: weighted(scores[key], weights) for key in rewards} if weights else {}
-        return cls(group.task, episodes, tuple(rewards.values()), parts)
+        episodes = tuple(episode for episode in group.episodes if episode.id in rewards and not episode.aside)
+        parts = {e.id: weighted(scores[e.id], weights) for e in episodes} if weights else {}
+        whole = cls(group.task, episodes, tuple(rewards[e.id] for e in episodes), parts)
+        return whole.with_turns(lambda turn: not turn.given, inherits=True)
+
+    def with_turns(self, is_kept: Callable[[Turn], bool], *, inherits: bool) -> Self:
+        """With `inherits`, the rewards of a turn that goes are added to the last that stays before it. Else they go."""
+        episodes, rewards, parts, played = [], [], dict(self.parts), dict(self.played)
+        for episode, reward, own in zip(self.episodes, self.rewards, self.all_parts(), strict=True):
+            kept = [place for place, turn in enumerate(episode.turns) if is_kept(turn)]
+            if len(kept) < len(episode.turns):
+                played.setdefault(episode.id, episode)
+                parts[episode.id] = {name: _at(kept, part, inherits) for name, part in own.items()}
+                episode = replace(episode, turns=tuple(episode.turns[place] for place in kept))
+                reward = reward if inherits else fsum(map(whole_of, parts[episode.id].values()))
+            episodes.append(episode)
+            rewards.append(reward)
+        return replace(self, episodes=tuple(episodes), rewards=tuple(rewards), parts=parts, played=played)
+
+    def whole(self, episode: Episode) -> Episode:
+        return self.played.get(episode.id, episode)
 
     @property
     def solve_rate(self) -> float | None:
@@ -89,7 +118,8 @@ class ScoredGroup:
     def joined(self, other: "ScoredGroup") -> Self:
         """Before either is annotated."""
         episodes, rewards = self.episodes + other.episodes, self.rewards + other.rewards
-        return replace(self, episodes=episodes, rewards=rewards, parts={**self.parts, **other.parts})
+        parts, played = {**self.parts, **other.parts}, {**self.played, **other.played}
+        return replace(self, episodes=episodes, rewards=rewards, parts=parts, played=played)
 
     def with_column(self, name: str, values: Column) -> Self:
         own = {turn.id: values[turn.id] for episode in self.episodes for turn in episode.turns}

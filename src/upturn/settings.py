@@ -93,9 +93,13 @@ class RlSettings(Options):
     max_grad_norm: PositiveFloat = 1.0
     checkpoint_every: PositiveInt = 1
     # Laid over the recipe's slots.
+    phases: list[Any] | None = None
+    demonstrations: dict[str, Any] | None = {}
     curriculum: dict[str, Any] = {}
     horizon: dict[str, Any] | None = {}
     agent: dict[str, Any] = {}
+    roles: dict[Name, Any] = {}
+    library: dict[str, Any] | None = {}
     explorer: dict[str, Any] = {}
     rewards: dict[str, Any] = {}
     replay: dict[str, Any] | None = {}
@@ -143,6 +147,7 @@ class EvaluationSettings(Options):
     samples: PositiveInt = 1
     temperature: NonNegativeFloat = 0.0
     blank_observations: bool = False
+    verifier: str | None = None
     baselines: list[str] = []
     sets: dict[Name, dict[str, Any] | None] = {}
 
@@ -150,6 +155,8 @@ class EvaluationSettings(Options):
     def _samples_must_differ(self) -> "EvaluationSettings":
         if self.samples > 1 and self.temperature == 0:
             raise ValueError(f"{self.samples} samples at temperature 0 would all be equal; raise the temperature")
+        if self.verifier and self.samples == 1:
+            raise ValueError("a verifier picks among a task's samples, and there is one; raise evaluation.samples")
         return self
 
 

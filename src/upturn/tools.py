@@ -44,6 +44,9 @@ class Observation:
     text: str
     done: bool = False
     signals: Mapping[str, float] = field(default_factory=dict)
+    # With a partner's seat handed over: what the other seat is told as its turn comes, and what a script would say.
+    for_other: str = ""
+    example: str = ""
 
 
 class BadCall(Exception):

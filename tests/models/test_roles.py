@@ -16,7 +16,7 @@ from upturn.recipes import build_recipe
 from upturn.records import Group, Stop, Task
 from upturn.rewards import score
 from upturn.rollout.agents.tool_loop import ToolLoop
-from upturn.rollout.demonstrations import demonstrate
+from upturn.rollout.demonstrations import Classroom
 from upturn.settings import EpisodeSettings, RlSettings
 from upturn.synthesis.paraphrase import with_paraphrases
 from upturn.tasks import TaskSet
@@ -46,9 +46,7 @@ def test_a_teacher_gives_the_tokens_that_the_policy_would_write(tokenizer, actio
     tasks = [replace(TASK, question="Write y.", reference="y", id=""), TASK]
     with player(replies, seen) as url:
         teacher, limits = named_model("big", entry(url, actions=actions)), EpisodeSettings()
-        kept, dropped = demonstrate(
-            Notes(), Path(), tasks, renderer, ToolLoop(), limits, count=1, seed=0, teacher=teacher
-        )
+        kept, dropped = Classroom(Notes(), Path(), tasks, renderer, ToolLoop(), limits, 0, teacher).demonstrate(1)
     own = play(tokenizer, ["<write>x</write>", "<finish></finish>"])
     assert [(t.prompt_ids, t.sampled_ids) for t in kept[0].episodes[0].turns] == [
         (t.prompt_ids, t.sampled_ids) for t in own.turns
@@ -64,7 +62,7 @@ def test_a_teacher_that_is_down_stops_the_stage_without_trying_every_task(tokeni
     tasks = [replace(TASK, question=str(number), id="") for number in range(50)]
     with serving(lambda *_: asked.append(1)) as url, pytest.raises(UpturnError, match=r"models\.big: no reply"):
         teacher = named_model("big", entry(url))
-        demonstrate(Notes(), Path(), tasks, renderer, ToolLoop(), EpisodeSettings(), count=2, seed=0, teacher=teacher)
+        Classroom(Notes(), Path(), tasks, renderer, ToolLoop(), EpisodeSettings(), 0, teacher).demonstrate(2)
     assert len(asked) == 2
 
 

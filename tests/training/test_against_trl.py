@@ -119,7 +119,7 @@ def test_two_epochs_in_which_the_ratios_move_and_clip(make_policy, tmp_path, opt
     start = dict(AutoModelForCausalLM.from_pretrained(policy.settings.name).state_dict())
     settings = RlSettings(learning_rate=rate, max_grad_norm=1e9, decay_steps=None)
     trainer = Trainer(policy, {str(n): term for n, term in enumerate(terms)}, settings, start)
-    trainer.optimizer = torch.optim.SGD(policy.weights().values(), rate)
+    trainer.optimizers[""] = torch.optim.SGD(policy.weights().values(), rate)
     metrics = trainer.train([[credited_episodes([credit(group) for group in scored(groups)])]] * 2)
     assert metrics["clip_share"] > 0
     assert relative_error(flat(policy.module) - before, flat(model) - before) < 1e-3

@@ -27,3 +27,6 @@ class Annotator(Part):
     def learn(self, groups: Sequence[Advantages], context: "Context") -> dict[str, float]:
         """From the groups that were selected. Returns the figures to log."""
         return {}
+
+    def after_update(self, context: "Context") -> None:
+        """Take note of the policy's new weights."""

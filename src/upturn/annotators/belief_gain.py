@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from upturn.annotators import Annotator
-from upturn.records import Ids, Task, common_length
+from upturn.records import Episode, Ids, Task, common_length
 from upturn.scores import ScoredGroup
 
 if TYPE_CHECKING:
@@ -28,17 +28,8 @@ class BeliefGain(Annotator):
     believer: Literal["policy", "start"] = "policy"  # start: the one that RL started from, which does not change.
 
     def __call__(self, groups: Sequence[ScoredGroup], context: "Context") -> list[ScoredGroup]:
-        from upturn.training.logprobs import logprobs_by_turn
-
-        answers = [self._answer(group.task, context) for group in groups]
-        probes = [
-            [replace(turn, prompt_ids=turn.prompt_ids + lead, sampled_ids=answer, temperature=1.0) for turn in e.turns]
-            for group, (lead, answer) in zip(groups, answers, strict=True)
-            for e in group.episodes
-            if answer and len(e.turns) > 1
-        ]
         with context.policy.holding(context.start_weights) if self.believer == "start" else nullcontext():
-            logs = {name: fmean(values) for name, values in logprobs_by_turn(context.policy, probes).items()}
+            logs = beliefs_of([(group.task, group.episodes) for group in groups], context)
         beliefs = logs if self.scale == "log" else {name: exp(value) for name, value in logs.items()}
         rewarded = []
         for group in groups:
@@ -50,13 +41,28 @@ class BeliefGain(Annotator):
             rewarded.append(group.with_turn_reward("belief_gain", gains).with_column("belief", column))
         return rewarded
 
-    def _answer(self, task: Task, context: "Context") -> tuple[Ids, Ids]:
-        """The last call's ids before the answer, and the answer's own. No answer: the teacher knows none."""
-        tools, calls = context.taught(task)
-        if not calls:
-            return (), ()
-        write, call = context.runner.renderer.using(tools).write, calls[-1]
-        ids, other = write(call), write(replace(call, arguments=dict.fromkeys(call.arguments, "~")))
-        start = common_length(ids, other)
-        end = len(ids) - common_length(ids[start:][::-1], other[start:][::-1])
-        return (ids[:start], ids[start:end]) if start < end else ((), ids)
+
+def beliefs_of(played: Sequence[tuple[Task, Sequence[Episode]]], context: "Context") -> dict[str, float]:
+    """The answer's mean log-probability before each turn, by its id. Episodes of one turn have none."""
+    from upturn.training.logprobs import logprobs_by_turn
+
+    answers = [_answer(task, context) for task, _ in played]
+    probes = [
+        [replace(turn, prompt_ids=turn.prompt_ids + lead, sampled_ids=answer, temperature=1.0) for turn in e.turns]
+        for (_, episodes), (lead, answer) in zip(played, answers, strict=True)
+        for e in episodes
+        if answer and len(e.turns) > 1
+    ]
+    return {name: fmean(values) for name, values in logprobs_by_turn(context.policy, probes).items()}
+
+
+def _answer(task: Task, context: "Context") -> tuple[Ids, Ids]:
+    """The last call's ids before the answer, and the answer's own. No answer: the teacher knows none."""
+    tools, calls = context.taught(task)
+    if not calls:
+        return (), ()
+    write, call = context.runner.renderer.using(tools).write, calls[-1]
+    ids, other = write(call), write(replace(call, arguments=dict.fromkeys(call.arguments, "~")))
+    start = common_length(ids, other)
+    end = len(ids) - common_length(ids[start:][::-1], other[start:][::-1])
+    return (ids[:start], ids[start:end]) if start < end else ((), ids)

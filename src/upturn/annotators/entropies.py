@@ -12,12 +12,13 @@ class Entropies(Annotator):
     """The entropy of the policy's distribution at each sampled token, before the update."""
 
     gives: ClassVar[frozenset[str]] = frozenset({"token_entropies"})
+    needs: ClassVar[frozenset[str]] = frozenset({"one_policy"})
 
     def __call__(self, groups: Sequence[ScoredGroup], context: "Context") -> list[ScoredGroup]:
         from upturn.training.logprobs import by_turn, target_figures
 
         def read(batch: Any) -> Any:
-            return target_figures(context.policy.network, batch, entropy=True)[1]
+            return target_figures(context.policy.network, batch, entropy=True).entropies
 
         column = by_turn(context.policy, [episode.turns for group in groups for episode in group.episodes], read)
         return [group.with_column("token_entropies", column) for group in groups]

@@ -14,6 +14,7 @@ class KlPenalty(Annotator):
     """A reward for each token: minus the k1 estimate of the divergence from the policy that RL started from."""
 
     gives: ClassVar[frozenset[str]] = frozenset({"token_rewards"})
+    needs: ClassVar[frozenset[str]] = frozenset({"sampled_turns"})
 
     weight: PositiveFloat = 0.01
 
@@ -21,7 +22,7 @@ class KlPenalty(Annotator):
         from upturn.training.logprobs import logprobs_by_turn
 
         episodes = [episode.turns for group in groups for episode in group.episodes]
-        with context.policy.holding(context.start_weights):
+        with context.policy.holding(context.reference_weights):
             start = logprobs_by_turn(context.policy, episodes)
         column = {
             turn.id: tuple(

@@ -39,6 +39,7 @@ def describe_players(metrics: Mapping[str, Any], name: str) -> str:
     for key, entry in players.items():
         most = max((int(own.removeprefix("pass_at_")) for own in entry if own.startswith("pass_at_")), default=0)
         more = {f"pass@{most}": f"pass_at_{most}", f"pass^{most}": f"pass_all_{most}", "majority": "majority"}
+        more |= {"verified": "verified"}
         tail = "".join(f"  {label} {entry[own]:.1%}" for label, own in more.items() if own in entry)
         tail += f"  {entry['unscored_tasks']} unscored" if entry["unscored_tasks"] else ""
         lines.append(f"  {key:<17}{entry['success']:7.1%}  ({entry['low']:.1%} to {entry['high']:.1%}){tail}")
@@ -87,8 +88,12 @@ def episode_as_json(task: Task, episode: Episode) -> dict[str, Any]:
 
 def describe_episode(task: Task, episode: Episode) -> str:
     rows = [("question", task.question)]
+    rows += [("hint", episode.hint)] if episode.hint else []
     for turn in episode.turns:
-        rows += [("agent", text_of(turn.message)), *(("sees", text_of(message)) for message in turn.observation)]
+        rows += [
+            (turn.role + " (given)" * turn.given, text_of(turn.message)),
+            *(("sees", text_of(message)) for message in turn.observation),
+        ]
     if task.reference is not None:
         rows.append(("reference", str(task.reference)))
     outcome = episode.outcome if episode.verdict else ""

@@ -3,13 +3,15 @@
 from abc import abstractmethod
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from operator import add
+from typing import ClassVar, Self, TypeVar
 
 from upturn.errors import UpturnError
 from upturn.parts import Part
 from upturn.records import Episode, Turn
-from upturn.scores import ScoredGroup
+from upturn.scores import Column, ScoredGroup
 
+T = TypeVar("T")
 MAIN = "main"  # The track that loss terms follow unless they name another.
 TurnCredit = float | tuple[float, ...] | None  # For the whole turn, or for each sampled token. None: it is left out.
 Track = Mapping[str, tuple[TurnCredit, ...]]  # By the episode's id, with an entry for each turn.
@@ -35,6 +37,14 @@ class Credited:
     episode: Episode
     advantages: tuple[TurnCredit, ...]
     tracks: Mapping[str, tuple[TurnCredit, ...]] = field(default_factory=dict)
+    columns: Mapping[str, Column] = field(default_factory=dict)  # Its group's.
+
+    def with_turns(self, is_kept: Callable[[Turn], bool]) -> Self:
+        def kept(row: Sequence[T]) -> tuple[T, ...]:
+            return tuple(value for value, turn in zip(row, self.episode.turns, strict=True) if is_kept(turn))
+
+        episode, tracks = replace(self.episode, turns=kept(self.episode.turns)), self.tracks.items()
+        return replace(self, episode=episode, advantages=kept(self.advantages), tracks={n: kept(t) for n, t in tracks})
 
 
 @dataclass(frozen=True)
@@ -86,12 +96,21 @@ class Advantages:
         rows = {e.id: zip(e.turns, self.by_episode[e.id], strict=True) for e in self.episodes}
         return replace(self, by_episode={e.id: tuple(of_turn(e, *pair) for pair in rows[e.id]) for e in self.episodes})
 
+    def plus(self, extra: Callable[[Turn], Sequence[float]]) -> Self:
+        """With a number added for each token. A turn for which there are none stays as it is."""
+
+        def of_turn(turn: Turn, credit: TurnCredit) -> TurnCredit:
+            more = extra(turn) if credit is not None else ()
+            return tuple(map(add, per_token(credit, turn), more)) if more else credit
+
+        return replace(self, by_episode={e.id: (*map(of_turn, e.turns, self.by_episode[e.id]),) for e in self.episodes})
+
 
 def credited_episodes(groups: Sequence[Advantages]) -> list[Credited]:
     return [
-        Credited(e, group.by_episode[e.id], {name: track[e.id] for name, track in group.tracks.items()})
-        for group in groups
-        for e in group.episodes
+        Credited(e, own.by_episode[e.id], {name: track[e.id] for name, track in own.tracks.items()}, own.group.columns)
+        for own in groups
+        for e in own.episodes
     ]
 
 
@@ -102,6 +121,9 @@ class Credit(Part):
 
     @abstractmethod
     def __call__(self, group: ScoredGroup) -> Advantages: ...
+
+    def observe(self, groups: Sequence[ScoredGroup]) -> None:
+        """Learn from a finished step. Nothing else may change its state."""
 
     def assign(self, group: ScoredGroup) -> Advantages:
         # With nothing to compare with, verl passes the raw reward through instead.

@@ -2,8 +2,10 @@ from itertools import pairwise
 from math import fsum
 from typing import Literal
 
+from pydantic import Field
+
 from upturn.credit import Advantages, Credit, TurnCredit
-from upturn.estimates import against_others, pooled, same_turn
+from upturn.estimates import against_others, pooled, returns, same_turn
 from upturn.scores import ScoredGroup
 
 
@@ -13,6 +15,7 @@ class Windows(Credit):
     closed_by: str  # A turn signal.
     unclosed: Literal["train", "skip"] = "train"  # The turns after the last result.
     baseline: Literal["siblings", "none"] = "siblings"  # Their windows of the same number.
+    discount: float = Field(0.0, ge=0, le=1)  # A window also has so much of the next one's advantage (MR-Search).
 
     def __call__(self, group: ScoredGroup) -> Advantages:
         bounds, sums = [], []
@@ -23,7 +26,7 @@ class Windows(Credit):
         values = pooled(sums, against_others, same_turn) if self.baseline == "siblings" else sums
         rows: list[list[TurnCredit]] = [[None] * len(episode.turns) for episode in group.episodes]
         for row, windows, own in zip(rows, bounds, values, strict=True):
-            for (start, end), value in zip(windows, own, strict=True):
+            for (start, end), value in zip(windows, returns(own, self.discount), strict=True):
                 row[start:end] = [value] * (end - start)
         return Advantages.per_turn(group, rows)
 

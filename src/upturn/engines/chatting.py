@@ -15,6 +15,15 @@ from upturn.tools import run_to_end
 from upturn.training.logprobs import logprobs_by_turn
 
 
+def probes_of(prompt: Ids, replies: Sequence[Ids], name: str) -> list[Turn]:
+    """A turn for each reply, whose tokens are those after the beginning that all share."""
+    lead = min(common_length(replies[0], ids) for ids in replies[1:])
+    return [
+        Turn(f"{name}/{n}", None, "", None, prompt + ids[:lead], ids[lead:], None, 1.0, 0, {})
+        for n, ids in enumerate(replies)
+    ]
+
+
 class Chatter:
     def __init__(self, settings: ModelSettings) -> None:
         self.model = Policy(settings)
@@ -32,13 +41,8 @@ class Chatter:
     def chances(self, messages: Sequence[Message], leads: Sequence[str], endings: Sequence[str]) -> list[list[float]]:
         """[lead][ending] Given that the reply is the lead and one of the endings. All share one pass."""
         written = [[self.renderer.write(lead + ending) for ending in endings] for lead in leads]
-        prompt, probes = self._prompt(messages, max(len(ids) for row in written for ids in row)), []
-        for number, row in enumerate(written):
-            lead = min(common_length(row[0], ids) for ids in row[1:])
-            probes += [
-                Turn(f"{number}/{n}", None, "", None, prompt + ids[:lead], ids[lead:], None, 1.0, 0, {})
-                for n, ids in enumerate(row)
-            ]
+        prompt = self._prompt(messages, max(len(ids) for row in written for ids in row))
+        probes = [probe for number, row in enumerate(written) for probe in probes_of(prompt, row, str(number))]
         found = logprobs_by_turn(self.model, [probes])
         sums = torch.tensor([sum(found[probe.id]) for probe in probes], dtype=torch.float64)
         return sums.view(len(leads), len(endings)).softmax(-1).tolist()

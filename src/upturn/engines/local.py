@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from random import Random
 from typing import TypeVar
@@ -31,17 +31,24 @@ class _Reply:
 class LocalSampler:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self._decoder: Decoder | None = None
+        self._decoders: dict[str, Decoder] = {}  # For each set of weights.
+        self._worn: str | None = None
+        self._wearing = ExitStack()
+        self._gathering = 0
         self._waiting: list[_Reply] = []
         self._running = 1  # Jobs that may still ask for a sample. The first is the caller itself.
 
     @contextmanager
     def serving(self) -> Iterator[None]:
-        with self.policy.sampling():
-            try:
-                yield
-            finally:
-                self._decoder, self._waiting, self._running = None, [], 1
+        try:
+            yield
+        finally:
+            self.rest()
+            self._decoders, self._waiting, self._running, self._gathering = {}, [], 1, 0
+
+    def rest(self) -> None:
+        self._wearing.close()
+        self._worn = None
 
     async def sample(self, request: Request) -> Sample:
         reply = _Reply(request, asyncio.get_running_loop().create_future(), Random(request.seed))
@@ -52,7 +59,7 @@ class LocalSampler:
     async def gather(self, jobs: Sequence[Awaitable[T]]) -> list[T]:
         if not jobs:
             return []
-        outermost, unfinished = self._running == 1, len(jobs)
+        unfinished, self._gathering = len(jobs), self._gathering + 1
         self._running += len(jobs) - 1
 
         async def counted(job: Awaitable[T]) -> T:
@@ -66,8 +73,9 @@ class LocalSampler:
                     self._sample_if_all_wait()
 
         results = await asyncio.gather(*map(counted, jobs))
-        if outermost:  # Nobody is left to extend what the cache holds.
-            self._decoder = None
+        self._gathering -= 1
+        if not self._gathering:  # Nobody is left to extend what the cache holds.
+            self._decoders = {}
         return results
 
     def _sample_if_all_wait(self) -> None:
@@ -75,21 +83,29 @@ class LocalSampler:
         if not self._waiting or len(self._waiting) < self._running:
             return
         self._waiting.sort(key=lambda reply: reply.request)
+        names = [reply.request.weights if reply.request.weights in self.policy.named else "" for reply in self._waiting]
         try:
-            self._generate(self._waiting)
+            for name in sorted(set(names)):
+                self._generate([reply for reply, own in zip(self._waiting, names, strict=True) if own == name], name)
         except Exception as error:
             for reply in self._waiting:
                 if not reply.future.done():
                     reply.future.set_exception(error)
 
-    def _generate(self, live: list[_Reply]) -> None:
+    def _generate(self, live: list[_Reply], weights: str) -> None:
         """Sample until most replies are finished. The stragglers go on beside the next turns of the others."""
         network = self.policy.network
-        if self._decoder is None:
+        if self._worn != weights:
+            self.rest()
+            self._wearing.enter_context(self.policy.wearing(weights))
+            self._wearing.enter_context(self.policy.sampling())
+            self._worn = weights
+        if weights not in self._decoders:
             kind = FlatDecoder if network.flat_reason else TreeDecoder
-            self._decoder = kind(network, self.policy.settings.pass_tokens)
+            self._decoders[weights] = kind(network, self.policy.settings.pass_tokens)
+        decoder = self._decoders[weights]
         stragglers = int(len(live) * STRAGGLER_SHARE)
-        states, state_of = self._decoder.begin([reply.request.prompt + tuple(reply.ids) for reply in live])
+        states, state_of = decoder.begin([reply.request.prompt + tuple(reply.ids) for reply in live])
         while True:
             temperatures = [reply.request.temperature for reply in live]
             drawn = _draw(network.logits(states), state_of, temperatures, [reply.rng.random() for reply in live])
@@ -104,7 +120,7 @@ class LocalSampler:
             live = [live[place] for place in going_on]
             if len(live) <= stragglers:
                 return
-            states, state_of = self._decoder.extend(going_on, [reply.ids[-1] for reply in live])
+            states, state_of = decoder.extend(going_on, [reply.ids[-1] for reply in live])
 
 
 def _draw(

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from peft import LoraConfig, PeftModel, get_peft_model
+from peft import LoraConfig, PeftModel, get_peft_model, load_peft_weights, set_peft_model_state_dict
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -27,7 +27,9 @@ from upturn.engines.network import Network
 from upturn.errors import InputError
 from upturn.hashing import seed_of
 from upturn.settings import ModelSettings
-from upturn.store.checkpoints import Checkpoint
+from upturn.store.checkpoints import ROLES, Checkpoint
+
+Weights = dict[str, Tensor]
 
 
 class Policy:
@@ -53,6 +55,14 @@ class Policy:
         fuse_adapters(self.module)
         self.network = Network(self.module.get_base_model() if settings.tuning == "lora" else self.module, dtype)
         self._quick_layers = CpuSampling(self.network.model, dtype) if device.type == "cpu" else nullcontext
+        # More sets of the trained weights. Those of roles and side models are saved with the policy.
+        self.roles = {path.name: self._read(path) for path in sorted((folder / ROLES).glob("*/"))} if folder else {}
+        self.lent: dict[str, Weights] = {}  # Whoever lends one keeps it.
+        self.edits = 0  # Changes to the weights that were not updates.
+
+    @property
+    def named(self) -> dict[str, Weights]:
+        return self.roles | self.lent
 
     @property
     def stop_ids(self) -> list[int]:
@@ -66,6 +76,14 @@ class Policy:
 
     def copy_of_weights(self) -> dict[str, Tensor]:
         return {name: weight.detach().to("cpu", copy=True) for name, weight in self.weights().items()}
+
+    def on_device(self, weights: Mapping[str, Tensor]) -> Weights:
+        """A copy."""
+        return {name: weight.detach().to(self.network.device, copy=True) for name, weight in weights.items()}
+
+    def wearing(self, name: str) -> AbstractContextManager[None]:
+        """Hold the set of that name, if there is one. An optimizer's step then changes that set."""
+        return self.holding(self.named[name]) if name in self.named else nullcontext()
 
     @contextmanager
     def holding(self, weights: Mapping[str, Tensor]) -> Iterator[None]:
@@ -95,6 +113,15 @@ class Policy:
         if isinstance(config["target_modules"], list):  # PEFT writes a set, in an order that changes between processes.
             config["target_modules"].sort()
         (folder / ADAPTER_CONFIG).write_text(json.dumps(config, indent=2, sort_keys=True))
+
+    def _read(self, folder: Path) -> Weights:
+        """What `save` wrote."""
+        if self.settings.tuning == "full":
+            saved = dict(AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).named_parameters())
+            return self.on_device({name: saved[name] for name in self.weights()})
+        with self.holding(weights := self.on_device(self.weights())):
+            set_peft_model_state_dict(self.module, load_peft_weights(str(folder), device="cpu"))
+        return weights
 
 
 def choose_device(settings: ModelSettings) -> tuple[torch.device, torch.dtype]:

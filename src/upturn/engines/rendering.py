@@ -60,6 +60,21 @@ class Renderer:
         ids = self._encode(self._after(reply, self._as_text(list(observation))))
         return ids[self._end_of_reply(ids) :]
 
+    def told(self, prompt: Ids, text: str) -> Ids:
+        """The prompt with some text added to the end of its last message."""
+        closer = self._encode(self._render([{"role": "user", "content": MARK}], prompt=True).partition(MARK)[2])
+        ends = [token for token in closer if token in self._controls.values()][:1] or list(closer[:1])
+        place = max((place for place, token in enumerate(prompt) if token in ends), default=len(prompt))
+        return prompt[:place] + self.encode(f"\n{text}") + prompt[place:]
+
+    def encode(self, text: str) -> Ids:
+        """As plain text, whatever it spells."""
+        return self._encode(self._as_text(text))
+
+    def control(self, text: str) -> Ids:
+        """As the chat template would write it."""
+        return self._encode(text)
+
     def write(self, call: ToolCall | str) -> Ids:
         """The ids that a model would sample to make this call, or to say this text."""
         if isinstance(call, ToolCall) and call.is_speech:

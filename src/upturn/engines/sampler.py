@@ -1,9 +1,9 @@
 """What the rollout asks of any sampler: token ids in, token ids and their log-probabilities out."""
 
 import asyncio
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 from upturn.records import Ids
@@ -19,6 +19,7 @@ class Request:
     max_tokens: int
     temperature: float  # 0 takes the likeliest token, and reports log-probabilities at temperature 1.
     stop_ids: Ids
+    weights: str = ""  # One of the policy's named sets. If it has none of that name, its own.
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Sample:
     logprobs: tuple[float, ...] | None = None  # None, like the version, if the policy did not write the reply.
     policy_version: int | None = None
     model: str = ""
+    # For speakers that stand between the sampler and the episode.
+    given: bool = False
+    then: Ids | None = None  # The reply is broken off here. These ids are put after it, and then it goes on.
+    signals: Mapping[str, float] = field(default_factory=dict)
 
 
 class Batching(Protocol):
@@ -35,6 +40,9 @@ class Batching(Protocol):
 
     async def gather(self, jobs: Sequence[Awaitable[T]]) -> list[T]:
         """Run jobs that sample side by side. Use it in place of `asyncio.gather`, so that they can be batched."""
+
+    def rest(self) -> None:
+        """Give the policy's network back for other work, until the next sample."""
 
 
 class Sampler(Batching, Protocol):
@@ -49,3 +57,6 @@ class ServerBatching:
 
     async def gather(self, jobs: Sequence[Awaitable[T]]) -> list[T]:
         return await asyncio.gather(*jobs)
+
+    def rest(self) -> None:
+        """The server has a network of its own."""

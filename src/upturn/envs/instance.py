@@ -20,6 +20,15 @@ class Budget:
     tokens: int | None = None  # Sampled ones, over all turns.
 
 
+@dataclass(frozen=True)
+class Partner:
+    """A seat that the environment fills with an opponent or a user, and that a policy can take instead."""
+
+    opening: list[Message]  # It ends with a user's message, to which the first news is added.
+    has_tools: bool = False  # The agent's. Without them it speaks.
+    is_scripted: bool = False  # Observations hold an `example` for it, so the cold start can teach it.
+
+
 class Instance(ABC):
     """Used once: `opening`, any number of calls, `verdict`, `close`. The same calls must give the same results.
 
@@ -42,6 +51,15 @@ class Instance(ABC):
     @property
     def budget(self) -> Budget:
         return Budget()
+
+    @property
+    def partner(self) -> Partner | None:
+        """Read once, after `opening`."""
+        return None
+
+    async def hand_over(self) -> None:
+        """Called before any call. From then on, the call after an observation with `for_other` is the other seat's."""
+        raise NotImplementedError
 
     async def hear(self, text: str) -> Observation:
         """Take a reply that calls no tool, such as words to a customer."""

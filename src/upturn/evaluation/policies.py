@@ -6,6 +6,7 @@ from pathlib import Path
 from upturn.engines.policy import Policy, load_tokenizer
 from upturn.engines.rendering import Renderer
 from upturn.envs import Environment
+from upturn.evaluation.verifying import verified
 from upturn.models import ChatModel
 from upturn.progress import progress
 from upturn.recipes import environment_of, recipe_of
@@ -13,8 +14,9 @@ from upturn.records import Group, Task
 from upturn.rollout.explorers.independent import Independent
 from upturn.rollout.policies import policy_runner
 from upturn.rollout.runner import Runner
-from upturn.rollout.speakers import Script
+from upturn.rollout.script import Script
 from upturn.settings import Settings
+from upturn.store.checkpoints import Checkpoint
 
 __all__ = ["Player", "Script", "evaluate"]
 Player = Path | ChatModel | Script | None  # A path is a checkpoint's. None is the policy that training starts from.
@@ -33,13 +35,18 @@ def evaluate(
 ) -> list[Group]:
     """`environment` is that of the settings, unless another is given."""
     environment = environment or environment_of(settings)
-    agent = recipe_of(settings).agent
+    recipe, policy = recipe_of(settings), None
     if isinstance(player, ChatModel | Script):
         renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
-        runner = Runner(environment, assets, renderer, player, agent, Independent(), settings.episode, settings.seed)
+        played = (recipe.agent, Independent(), settings.episode, settings.seed, recipe.roles)
+        runner = Runner(environment, assets, renderer, player, *played)
     else:
         policy = Policy(settings.model, player, seed=settings.seed)
-        runner = policy_runner(policy, environment, assets, settings, agent, work=work)
+        if player:  # The library as that checkpoint has it.
+            saved = Checkpoint.open(player).fitting(recipe.parts("library"))
+            saved.restore(recipe.parts("library"))
+            saved.load(recipe.parts("library"))
+        runner = policy_runner(policy, environment, assets, settings, recipe, work)
     with progress(f"playing {label}", len(tasks)) as advance:
         groups = runner.collect(
             tasks,
@@ -51,4 +58,4 @@ def evaluate(
             finished=lambda groups: advance(len(groups), ""),
         )
     environment.close()
-    return groups
+    return verified(groups, settings, policy)

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from math import inf
 from statistics import fmean
 
-from upturn.evaluation.statistics import pass_all_k, pass_at_k
+from upturn.evaluation.statistics import pass_all_k, pass_at_k, success_rate
 from upturn.records import Episode, Group, Verdict
+
+VERIFIER_SIGNAL = "verifier"
 
 
 def sample_figures(groups: Sequence[Group]) -> dict[str, float]:
@@ -21,7 +24,20 @@ def sample_figures(groups: Sequence[Group]) -> dict[str, float]:
     verdicts = [[e.verdict for e in episodes if e.verdict] for episodes in scored]
     if any(verdict.answer is not None for own in verdicts for verdict in own):
         figures["majority"] = fmean(map(majority, verdicts))
-    return figures | {"fewest_turns": fmean(map(fewest_turns, scored))}
+    return figures | {"fewest_turns": fmean(map(fewest_turns, scored))} | _best_of(groups)
+
+
+def _best_of(groups: Sequence[Group]) -> dict[str, float]:
+    """The success of the sample that a verifier likes best, with its interval. Ties are drawn by lot."""
+    rates, families, is_verified = [], [], False
+    for group in groups:
+        if verdicts := [episode.verdict for episode in group.episodes if episode.verdict]:
+            best = max(scores := [verdict.signals.get(VERIFIER_SIGNAL, -inf) for verdict in verdicts])
+            rates.append(fmean(own.success for own, score in zip(verdicts, scores, strict=True) if score == best))
+            families.append(group.task.family)
+            is_verified |= best > -inf
+    names = ("verified", "verified_low", "verified_high")
+    return dict(zip(names, success_rate(rates, families), strict=True)) if is_verified else {}
 
 
 def majority(verdicts: Sequence[Verdict]) -> float:

@@ -45,21 +45,21 @@ class Local(ChatModel):
         if tools:
             raise InputError(f"models.{self.name} is local, and such a model takes tools only as tags")
         with _running:
-            text = self._chatter().reply(messages, seed, self.max_reply_tokens, self.temperature)
+            text = self.chatter().reply(messages, seed, self.max_reply_tokens, self.temperature)
         return {"role": "assistant", "content": text}
 
     def grades(self, messages: Sequence[Message], count: int, top: int) -> list[float]:
         """Each is the mean of the grades from 0 to `top`, weighted by how likely the model is to give them."""
         leads = ["SCORE:"] if count == 1 else [f"SCORE of number {number}:" for number in range(1, count + 1)]
         with _running:
-            rows = self._chatter().chances(messages, leads, [f" {grade}" for grade in range(top + 1)])
+            rows = self.chatter().chances(messages, leads, [f" {grade}" for grade in range(top + 1)])
         return [sum(grade * chance for grade, chance in enumerate(row)) for row in rows]
 
     def weights_digest(self) -> list[str]:
         with blaming(f"models.{self.name}"):
             return identify(self._settings, classifier=False)
 
-    def _chatter(self) -> "Chatter":
+    def chatter(self) -> "Chatter":
         with blaming(f"models.{self.name}"):
             return _loaded(self._settings)
 

@@ -24,7 +24,7 @@ from upturn.project.layout import DATA, OUTPUTS, private_folder
 from upturn.project.params import blaming_params
 from upturn.project.plan import make_plans
 from upturn.project.trial import trial
-from upturn.recipes import environment_of, read_recipe
+from upturn.recipes import environment_of, phases_of, read_recipe, recipe_of
 from upturn.sandboxes import Sandbox
 from upturn.settings import ModelSettings, Settings
 from upturn.store.checkpoints import STATE, Checkpoint
@@ -41,11 +41,15 @@ def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]
     sources += [file for logs in settings.sft.logs if is_local(logs) for file in files_in(Path(logs))]
     with blaming_params():
         named = (settings.model.name, settings.model.start, settings.rl.recipe)
+        recipes = [recipe_of(settings, number) for number in range(len(phases_of(settings.rl)))]
+        sources += [Path(s) for r in recipes for _, part in r.parts() for m in part.members() for s in m.sources()]
         _require_outside_outputs([*sources, *(Path(name) for name in named if name)])
         _check_model(settings)
         _check_deadlines(settings, environment)
         _check_this_machine(settings, environment)
-        scripted = settings.sft.demonstrations and not settings.sft.teacher  # Another model is never called here.
+        source = recipe_of(settings).demonstrations
+        has_player = settings.sft.teacher or (source and source.has_own_player)  # Neither is ever called here.
+        scripted = settings.sft.demonstrations and not has_player
         if scripted and not environment.has_teacher:
             raise InputError(f"{settings.env['name']} has no teacher; set sft.teacher, or sft.demonstrations to 0")
     plans = make_plans(settings)
@@ -57,6 +61,7 @@ def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]
         plans["synthesize"],
         plans["sft"] if settings.sft.logs else plans["sft"]["code"],
         teaching,
+        plans["sft"]["parts"],
         bool(scripted),
         plans["evaluate"]["sets"],
         environment.waive,

@@ -34,6 +34,10 @@ def round_folder(number: int, stage: str) -> Path:
     return ROUNDS / str(number) / stage
 
 
+def phase_plan_folder(number: int) -> Path:
+    return PLAN / "rounds" / str(number)
+
+
 def policy_after(rounds: int) -> Path:
     return round_folder(rounds, "update") if rounds else SFT
 

@@ -11,7 +11,7 @@ from upturn.errors import InputError, require_version, suggestion
 from upturn.evaluation.sets import set_environments
 from upturn.models import named_model
 from upturn.project.layout import PARAMS
-from upturn.recipes import environment_of, recipe_of
+from upturn.recipes import environment_of, in_phase, phases_of, recipe_of
 from upturn.recipes.fit import require_fit_to
 from upturn.settings import PROJECT_FORMAT, Settings, round_map
 from upturn.store.readers import read_text
@@ -72,7 +72,10 @@ def parse_settings(text: str) -> Settings:
         _check_models(settings)
         synthesis_steps(settings)
         set_environments(settings)
-        require_fit_to(environment_of(settings), recipe_of(settings), settings)
+        environment = environment_of(settings)
+        for number in range(len(phases_of(settings.rl))):
+            with in_phase(settings.rl, number):
+                require_fit_to(environment, recipe_of(settings, number), settings)
     return settings
 
 
@@ -91,7 +94,7 @@ def blaming_params() -> Iterator[None]:
 def _check_models(settings: Settings) -> None:
     for name in (name for name, entry in settings.models.items() if entry is not None):
         named_model(name, settings.models)
-    uses = [("sft.teacher", settings.sft.teacher)]
+    uses = [("sft.teacher", settings.sft.teacher), ("evaluation.verifier", settings.evaluation.verifier)]
     for key, used in [*uses, *(("evaluation.baselines", name) for name in settings.evaluation.baselines)]:
         if used is not None and settings.models.get(used) is None:
             raise InputError(f"{key}: there is no models.{used:.40}; {suggestion(used, settings.models)}")

@@ -12,22 +12,24 @@ from upturn.hashing import file_digest
 from upturn.models import named_model
 from upturn.parts import Part
 from upturn.project.code import code_digest
-from upturn.project.layout import PLAN, STAGES
-from upturn.recipes import SLOTS, environment_of, recipe_of
+from upturn.project.layout import PLAN, STAGES, phase_plan_folder
+from upturn.recipes import AGENT_SLOTS, PLAYING_SLOTS, SLOTS, environment_of, phases_of, recipe_of
+from upturn.recipes.phases import Phase, reachable
 from upturn.settings import Settings
-from upturn.store.files import write_report
+from upturn.store.files import REPORT, write_report
 from upturn.store.hub import hub_commit, is_on_hub
+from upturn.store.schemas import EPISODES
 from upturn.store.sources import files_in
 from upturn.synthesis import synthesis_steps
 
 SAMPLING = {"tasks_per_step", "group_size", "temperature"}
 PATIENCE = {"tool_seconds", "max_error_share"}  # Raising them after a stop must not undo finished work.
 RECIPE_SLOTS = {
-    "sft": ("agent",),
-    "rollout": ("curriculum", "horizon", "agent", "explorer"),
+    "sft": ("demonstrations", "agent", "roles"),
+    "rollout": PLAYING_SLOTS,
     "score": ("rewards",),
     "update": SLOTS,
-    "evaluate": ("agent",),
+    "evaluate": AGENT_SLOTS,
 }
 
 
@@ -43,14 +45,52 @@ def make_plans(settings: Settings) -> dict[str, dict[str, Any]]:
     plans = {stage: stage_plan(settings, stage) for stage in STAGES}
     for stage, plan in plans.items():
         used = _parts_of(settings, stage, environment_of(settings), _sets_of(settings, stage))[1]
-        if digests := [text for part in used for text in part.weights_digest()]:
+        if digests := _files_of(used):
             plan["weights"] = digests
+    plans["evaluate"]["phases"] = phase_plans(settings)
     return {stage: plan | {"model": model} if "model" in plan["settings"] else plan for stage, plan in plans.items()}
 
 
-def write_plans(plans: dict[str, dict[str, Any]]) -> None:
+def write_plans(plans: dict[str, dict[str, Any]], settings: Settings) -> None:
     for stage, plan in plans.items():
         write_report(plan_file(stage), plan)
+    phases = phases_of(settings.rl)
+    later = plans["evaluate"]["phases"]
+    for number in range(1, len(settings.rounds) + 1):
+        entered, left = reachable(phases, number * settings.rl.steps_per_round)
+        plan = {"entered": later["entered"][:entered], "left": later["left"][:left]}
+        write_report(phase_plan_folder(number) / REPORT, plan)
+
+
+def phase_plans(settings: Settings) -> dict[str, list[Any]]:
+    """How each phase that the run may reach begins, and how it ends. A round depends on those that it may reach."""
+    phases, ending = phases_of(settings.rl), {"steps", "until"}
+    entered, left = reachable(phases, len(settings.rounds) * settings.rl.steps_per_round)
+    plans = [phase.model_dump(include=Phase.model_fields.keys() - {*ending, *SLOTS}) for phase in phases[:entered]]
+    for number, plan in list(enumerate(plans))[1:]:  # The first one's parts are in the stages' own plans.
+        parts = dict(recipe_of(settings, number).parts())
+        used = [member for part in parts.values() for member in part.members()]
+        plan |= {"parts": _described(parts), "code": code_digest(module for part in used for module in part.modules())}
+        plan |= {"files": _files_of(used)}
+    ends = [phase.model_dump(include=ending) | {"next": (n + 1) % len(phases)} for n, phase in enumerate(phases[:left])]
+    return {"entered": plans, "left": ends}
+
+
+def _files_of(parts: list[Part]) -> list[Any]:
+    """Of the weights and the user's files that they load."""
+    digests = [text for part in parts for text in part.weights_digest()]
+    return digests + [_logs(_whole(source)) for part in parts for source in part.sources()]
+
+
+def _whole(source: str) -> str:
+    """One table of a run's episodes stands for all three."""
+    return (
+        str(Path(source).parent) if EPISODES.file(Path(source).parent).is_file() and Path(source).is_file() else source
+    )
+
+
+def _described(parts: dict[str, Part]) -> dict[str, Any]:
+    return {place: {"use": _name(part), **part.model_dump(mode="json")} for place, part in parts.items()}
 
 
 def stage_plan(settings: Settings, stage: str) -> dict[str, Any]:
@@ -60,7 +100,7 @@ def stage_plan(settings: Settings, stage: str) -> dict[str, Any]:
     parts, used = _parts_of(settings, stage, environment, sets := _sets_of(settings, stage))
     plan = {
         "settings": decisive,
-        "parts": {place: {"use": _name(part), **part.model_dump(mode="json")} for place, part in parts.items()},
+        "parts": _described(parts),
         "sets": {name: [own.fingerprint(of_tasks=False), _sources(own)] for name, own in sets.items()},
         "code": code_digest([f"stages.{stage}", *(module for part in used for module in part.modules())]),
     }
@@ -90,7 +130,8 @@ def _sets_of(settings: Settings, stage: str) -> dict[str, Environment]:
 
 def models_of(settings: Settings) -> dict[str, list[str]]:
     """The named models that stages use themselves, and not through a part."""
-    return {"sft": [settings.sft.teacher] if settings.sft.teacher else [], "evaluate": settings.evaluation.baselines}
+    examining = [*settings.evaluation.baselines, *filter(None, [settings.evaluation.verifier])]
+    return {"sft": [settings.sft.teacher] if settings.sft.teacher else [], "evaluate": examining}
 
 
 def _settings_of(stage: str, settings: Settings, environment: Environment) -> dict[str, Any]:
@@ -100,7 +141,7 @@ def _settings_of(stage: str, settings: Settings, environment: Environment) -> di
         return {"env": env} | (_settings_of("rollout", settings, environment) | {"rl": None} if plays else {})
     if stage == "score":
         return {}
-    as_parts = {"recipe", *RECIPE_SLOTS["update"]}  # These join the plan once they are resolved.
+    as_parts = {"recipe", "phases", *RECIPE_SLOTS["update"]}  # These join the plan once they are resolved.
     served = set() if settings.sampler.name == "local" else {"arguments"}
     has_gap = served or settings.model.precision != "fp32"
     sampler = settings.sampler.model_dump(include={"name", *served})
@@ -115,6 +156,7 @@ def _settings_of(stage: str, settings: Settings, environment: Environment) -> di
         "evaluate": {
             "evaluation": settings.evaluation.model_dump(),
             "rounds": len(settings.rounds),
+            "phases": [phase.model_dump() for phase in phases_of(settings.rl)],
             "sampler": sampler,
         },
     }

@@ -124,19 +124,20 @@ class Work:
 
 def run_plan() -> None:
     end_orphans()
-    write_plans(check(load_settings())[0])
+    write_plans(check(settings := load_settings())[0], settings)
 
 
 def stage_files(name: str, number: int, rounds: int) -> tuple[list[Path], Path]:
     """A stage's input folders and its output folder, as in `dvc.yaml`. Earlier rounds count through the last."""
     start = layout.policy_after(max(number - 1, 0))
     rollout, score, update = (layout.round_folder(number, stage) for stage in layout.ROUND_STAGES)
+    phases = layout.phase_plan_folder(number)
     return {
         "synthesize": ([], layout.TASKS),
         "sft": ([layout.TASKS], layout.SFT),
-        "rollout": ([layout.TASKS, start], rollout),
-        "score": ([rollout], score),
-        "update": ([layout.TASKS, layout.SFT / POLICY, start, rollout, score], update),
+        "rollout": ([phases, layout.TASKS, layout.SFT / POLICY, start], rollout),
+        "score": ([phases, rollout], score),
+        "update": ([phases, layout.TASKS, layout.SFT / POLICY, start, rollout, score], update),
         "evaluate": ([layout.TASKS, layout.SFT, layout.policy_after(rounds)], layout.EVALUATION),
     }[name]
 

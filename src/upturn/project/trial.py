@@ -100,12 +100,12 @@ async def _contract(world: World, found: TaskSet, tool_seconds: float) -> dict[s
 def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task], assets: Path) -> None:
     from upturn.engines.policy import load_tokenizer
     from upturn.engines.rendering import Renderer
-    from upturn.rollout.demonstrations import demonstrate
+    from upturn.rollout.demonstrations import Classroom
 
     renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
     agent = recipe_of(settings).agent
     with blaming_params():
-        demonstrate(environment, assets, tasks, renderer, agent, settings.episode, count=1, seed=0)
+        Classroom(environment, assets, tasks, renderer, agent, settings.episode).demonstrate(1)
 
 
 def _try_logs(settings: Settings, tasks: list[Task], assets: Path | None) -> str:

@@ -1,6 +1,7 @@
 """Recipes: short YAML files that fill the loop's slots with parts."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from typing import Any
@@ -8,14 +9,18 @@ from typing import Any
 from upturn.adjustments import Adjustment
 from upturn.annotators import Annotator
 from upturn.credit import MAIN, Credit
+from upturn.demonstrations import Demonstrations
 from upturn.envs import Environment, build_environment
 from upturn.errors import InputError, suggestion
+from upturn.libraries import Library
 from upturn.parts import Models, Part, build_part
 from upturn.recipes.files import overlay, read_recipe, recipe_names
 from upturn.recipes.fit import require_fit
+from upturn.recipes.phases import Phase
 from upturn.rewards import Reward
 from upturn.rollout.agents import Agent
 from upturn.rollout.explorers import Explorer
+from upturn.rollout.roles import Role
 from upturn.selection.curricula import Curriculum
 from upturn.selection.horizons import Horizon
 from upturn.selection.replays import Replay
@@ -24,14 +29,17 @@ from upturn.settings import ModelSettings, RlSettings, Settings
 from upturn.training.losses import LossTerm
 from upturn.training.updates import Update
 
-__all__ = ["SLOTS", "Recipe", "build_recipe", "environment_of", "read_recipe", "recipe_names", "recipe_of"]
+__all__ = ["SLOTS", "Recipe", "build_recipe", "environment_of", "phases_of", "read_recipe", "recipe_names", "recipe_of"]
 
 
 @dataclass(frozen=True)
 class Recipe:
+    demonstrations: Demonstrations | None
     curriculum: Curriculum
     horizon: Horizon | None
     agent: Agent
+    roles: dict[str, Role]
+    library: Library | None
     explorer: Explorer
     rewards: dict[str, Reward]  # Without those of weight 0, and likewise `loss`.
     replay: Replay | None
@@ -65,6 +73,8 @@ class Recipe:
 
 
 SLOTS = tuple(field.name for field in fields(Recipe))
+AGENT_SLOTS = ("agent", "roles", "library")  # What a policy is played with.
+PLAYING_SLOTS = ("curriculum", "horizon", *AGENT_SLOTS, "explorer")  # What collecting needs.
 
 
 def environment_of(settings: Settings) -> Environment:
@@ -82,15 +92,40 @@ def environment_of(settings: Settings) -> Environment:
     return build_environment(options, models)
 
 
-def recipe_of(settings: Settings) -> Recipe:
-    return build_recipe(settings.rl, settings.models, settings.model)
+def phases_of(rl: RlSettings) -> list[Phase]:
+    """A recipe without any has one that never ends."""
+    written = read_recipe(rl.recipe).phases if rl.phases is None else rl.phases
+    phases = [Phase.read(values, f"rl.phases.{number}") for number, values in enumerate(written)] or [Phase()]
+    for number, phase in enumerate(phases[:-1]):
+        if not phase.shortest:
+            raise InputError(f"rl.phases.{number} never ends, so the next would not begin; give it `steps` or `until`")
+    return phases
 
 
-def build_recipe(rl: RlSettings, models: Models | None = None, policy: ModelSettings | None = None) -> Recipe:
-    """The parts of `rl.recipe`, with the params' changes laid over them. A recipe that cannot work is refused."""
+@contextmanager
+def in_phase(rl: RlSettings, number: int) -> Iterator[None]:
+    """An error says which phase it is about, if there are several."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"with rl.phases.{number}, {error}" if len(phases_of(rl)) > 1 else str(error)) from None
+
+
+def recipe_of(settings: Settings, phase: int = 0) -> Recipe:
+    return build_recipe(settings.rl, settings.models, settings.model, phase)
+
+
+def _changes(options: RlSettings | Phase) -> dict[str, Any]:
+    defaults = {slot: field.default for slot, field in type(options).model_fields.items() if slot in SLOTS}
+    return {slot: value for slot, default in defaults.items() if (value := getattr(options, slot)) != default}
+
+
+def build_recipe(
+    rl: RlSettings, models: Models | None = None, policy: ModelSettings | None = None, phase: int = 0
+) -> Recipe:
+    """The parts of `rl.recipe`, under the params' changes and then the phase's. One that cannot work is refused."""
     written = read_recipe(rl.recipe).model_dump()
-    changes = {slot: value for slot in SLOTS if (value := getattr(rl, slot)) != RlSettings.model_fields[slot].default}
-    spec = overlay(written, changes)
+    spec = overlay(overlay(written, _changes(rl)), _changes(phases_of(rl)[phase]))
     models = _own_models(written["models"], policy or ModelSettings()) | {n: m for n, m in (models or {}).items() if m}
 
     def one(kind: Any, slot: str) -> Any:
@@ -115,13 +150,16 @@ def build_recipe(rl: RlSettings, models: Models | None = None, policy: ModelSett
         return parts
 
     recipe = Recipe(
+        demonstrations=one(Demonstrations, "demonstrations"),
         curriculum=one(Curriculum, "curriculum"),
         horizon=one(Horizon, "horizon"),
         agent=one(Agent, "agent"),
+        roles=by_name(Role, "roles"),
+        library=one(Library, "library"),
         explorer=one(Explorer, "explorer"),
         rewards=weighted(Reward, "rewards"),
         replay=one(Replay, "replay"),
-        annotate=by_name(Annotator, "annotate"),
+        annotate=_givers_first(by_name(Annotator, "annotate")),
         credit=one(Credit, "credit"),
         select=listed(Selector, "select"),
         adjust=listed(Adjustment, "adjust"),
@@ -130,6 +168,11 @@ def build_recipe(rl: RlSettings, models: Models | None = None, policy: ModelSett
     )
     require_fit(recipe, rl)
     return recipe
+
+
+def _givers_first(annotators: dict[str, Annotator]) -> dict[str, Annotator]:
+    columns = {column for annotator in annotators.values() for column in annotator.gives}
+    return dict(sorted(annotators.items(), key=lambda pair: bool(pair[1].needs & columns)))
 
 
 def _own_models(entries: Mapping[str, dict[str, Any]], policy: ModelSettings) -> dict[str, Mapping[str, Any]]:

@@ -3,8 +3,10 @@ summary: Start from synthesised dialogues whose checkers have been run, then dro
 systems: [EigenData]
 family: Synthesis
 basis: abstract
-departs: A generator repairs its proposal. A user that you have fine-tuned can be served as `env.user`.
-pending: Training the user; generators that revise their prompts.
+departs: A generator repairs its proposal. The cold start fine-tunes the user, who then stays frozen.
+pending: Generators that revise their prompts.
 env: service
 env_options: {desk: tables}
+agent: {use: both_seats}
+roles: {partner: {use: frozen}}
 select: [{use: mixed_outcomes}]

@@ -37,9 +37,13 @@ class RecipeFile(Entry):
     min_turns: PositiveInt = 1
     min_reply_tokens: PositiveInt = 1
     models: dict[str, dict[str, Any]] = {}  # For the names that the params' `models` lack.
+    phases: list[Any] = []
+    demonstrations: dict[str, Any] | None = None
     curriculum: dict[str, Any]
     horizon: dict[str, Any] | None = None
     agent: dict[str, Any]
+    roles: dict[Name, Any] = {}
+    library: dict[str, Any] | None = None
     explorer: dict[str, Any]
     rewards: dict[str, Any]
     replay: dict[str, Any] | None = None
@@ -52,7 +56,7 @@ class RecipeFile(Entry):
 
 
 def recipe_names() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("[!_]*.yaml"))
+    return sorted(path.stem for path in FOLDER.glob("*.yaml"))
 
 
 def read_recipe(name: str) -> RecipeFile:
@@ -79,7 +83,7 @@ def _with_ancestors(name: object, folder: Path, descendants: tuple[Path, ...]) -
     if "extends" not in values:
         return values
     inherited = _with_ancestors(values.pop("extends"), path.parent, (*descendants, path.resolve()))
-    for slot in ("rewards", "annotate", "loss"):
+    for slot in ("roles", "rewards", "annotate", "loss"):
         known, own = inherited.get(slot) or {}, values.get(slot)
         for key, part in own.items() if isinstance(own, Mapping) and isinstance(known, Mapping) else ():
             if key not in known and (part is None or (isinstance(part, Mapping) and "use" not in part)):

@@ -3,12 +3,10 @@ summary: Choose between a cheap passage search and a costlier graph search. A ri
 systems: [Graph-text hybrid RAG]
 family: Environments
 basis: abstract
-departs: >-
-  The graph is that of the pages' links. This is the second stage. The first is a run with `rl.rewards.thrift.weight` at
-  0, whose policy is then `model.start`.
-pending: Both stages in one run.
+departs: The graph is that of the pages' links. Cost counts after 14 steps.
 env: search
 env_options: {tools: [search, graph]}
 rewards:
   thrift: {use: signal, name: thrift, weight: 0.5}
   turn_cost: null
+phases: [{steps: 14, rewards: {thrift: {weight: 0.0}}}, {}]

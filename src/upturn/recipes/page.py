@@ -1,7 +1,6 @@
 """The manual's page of methods, from what the recipes say of themselves: `python -m upturn.recipes.page`."""
 
-from upturn.recipes.files import FOLDER, Entry, read_recipe, recipe_names
-from upturn.store.yaml import read_yaml
+from upturn.recipes.files import Entry, read_recipe, recipe_names
 
 OPENING = """\
 # Methods
@@ -17,7 +16,8 @@ upturn init try --preset smoke --recipe search_r1 && cd try && upturn run    # -
 ```
 
 Where the paper has a model as user, opponent or author, a script stands in until you [name a model](endpoints.md). As a
-judge, the untrained policy stands in, which is [too weak to train with](rewards.md#checking-a-judge) if it is small.
+judge, critic or teacher, the untrained policy stands in, which is
+[too weak to train with](rewards.md#checking-a-judge) if it is small.
 
 **From** is what the definition rests on: the authors' code (read, not run), the paper, others' code or notes, or the
 abstract alone. A *reading* is our choice where the source is silent. **Pending** is a part of the system that upturn
@@ -30,6 +30,13 @@ FAMILIES = {
     "Losses": "A ratio is 1 until the weights move, so recipes that differ in their clip take two mini-batches.",
     "Rewards": "",
     "Selection and curricula": "Replay, retiring and cooling act only when [a task returns](selection.md#curricula).",
+    "Trees and other explorers": "[How they fork](exploring.md).",
+    "Context and memory": "[Agents](agents.md) and [libraries](libraries.md).",
+    "Distillation": "[Teachers and hints](distillation.md).",
+    "Offline data and preferences": "`rl.explorer.source` names the [stored episodes](offline.md).",
+    "Cold starts and phases": "Set the lengths of the [phases](phases.md) to suit your run.",
+    "Several roles": "[Roles and side models](agents.md#roles).",
+    "Whole pipelines": "",
     "Environments": "",
     "Synthesis": "",
     "Simulated users": "",
@@ -41,10 +48,9 @@ HEAD = "| System | Recipe | Idea | From | Departures |\n|---|---|---|---|---|"
 
 def page() -> str:
     entries: list[tuple[str, Entry]] = [(name, read_recipe(name)) for name in recipe_names()]
-    entries += [("", Entry.read(entry)) for entry in read_yaml(FOLDER / "_pending.yaml")["systems"]]
     rows: dict[str, list[str]] = {family: [] for family in FAMILIES}
     for name, entry in sorted(entries, key=lambda pair: (not pair[1].systems, ",".join(pair[1].systems).lower())):
-        recipe = f"[`{name}`](../src/upturn/recipes/{name}.yaml)" if name else "None"
+        recipe = f"[`{name}`](../src/upturn/recipes/{name}.yaml)"
         notes = " ".join(filter(None, [entry.departs, entry.pending and f"**Pending:** {entry.pending}"]))
         cells = [", ".join(entry.systems), recipe, entry.summary, BASES[entry.basis], notes]
         rows[entry.family].append(f"| {' | '.join(cells)} |")

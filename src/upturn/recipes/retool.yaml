@@ -2,7 +2,7 @@
 extends: grpo
 summary: A cold start on solutions whose calculations are executed code, then a reward for the final answer alone.
 systems: [ReTool]
-family: Environments
+family: Cold starts and phases
 basis: others
 departs: >-
   Solutions are rewritten by rule and not by a model, and synthesised problems come with their code. Code and its output

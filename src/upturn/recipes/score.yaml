@@ -1,10 +1,11 @@
 extends: grpo
-summary: Answer twice with no feedback between. The second answer also earns ten times its gain over the first.
+summary: >-
+  Answer twice with no feedback between. At first only the second answer earns, and a KL term holds the first attempt.
+  Later both earn, and the second also ten times its gain.
 systems: [SCoRe]
 family: Rewards
 basis: others
-departs: This is its second stage. Run `score_stage1` first, and name the result as `model.start`. Baselines are the siblings'.
-pending: Both stages in one run.
+departs: The first stage takes 14 steps. Baselines are the siblings'.
 wrappers: [{use: second_attempt}]
 min_turns: 5
 rewards:
@@ -12,3 +13,9 @@ rewards:
   turn_cost: null
 credit: {use: windows, closed_by: attempt}
 loss: {kl: {weight: 0.01}}
+phases:
+  - steps: 14
+    rewards: {verdict: {use: verdict}}
+    credit: {use: leave_one_out}
+    loss: {kl: {weight: 0.25, until: attempt}}
+  - {}

@@ -7,7 +7,7 @@ from typing import Any
 
 from upturn.errors import Outage
 from upturn.models import NamedModel
-from upturn.records import Episode, Task
+from upturn.records import Episode, Message, Task
 from upturn.rewards import Reward, Value
 
 logger = logging.getLogger(__name__)
@@ -26,12 +26,8 @@ class Judged(Reward):
         if not count:
             return []
         shown = {**case, "reference": task.reference} if self.show_reference else case
-        messages = [
-            {"role": "system", "content": f"{OPENING}\n{instruction}"},
-            {"role": "user", "content": json.dumps(shown, ensure_ascii=False)},
-        ]
         try:
-            return [grade / top for grade in self.model.grades(messages, count, top)]
+            return [grade / top for grade in self.model.grades(case_messages(instruction, shown), count, top)]
         except Outage as error:
             logger.warning("An episode of task %s is not scored: %s", task.id, error)
             return None
@@ -40,6 +36,13 @@ class Judged(Reward):
         """Whether each item is met."""
         case = {"conversation": episode.conversation, "items": dict(enumerate(items, 1))}
         return self._ask(task, "Grade each of the items: 1 if the assistant met it, else 0.", case, len(items), 1)
+
+
+def case_messages(instruction: str, case: Mapping[str, Any]) -> list[Message]:
+    return [
+        {"role": "system", "content": f"{OPENING}\n{instruction}"},
+        {"role": "user", "content": json.dumps(case, ensure_ascii=False)},
+    ]
 
 
 def numbered_turns(episode: Episode) -> dict[str, Any]:

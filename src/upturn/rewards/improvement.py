@@ -13,7 +13,7 @@ class Improvement(Reward):
         rewards, before = [0.0] * len(episode.turns), None
         for place, turn in enumerate(episode.turns):
             # An attempt that is never handed in is wrong. Otherwise stalling would be safer than a second answer.
-            if turn.signals.get("attempt") or turn is episode.turns[-1]:
+            if turn.signals.get("attempt") or (turn is episode.turns[-1] and not turn.signals.get("check")):
                 right = turn.signals.get("right", 0.0)
                 rewards[place], before = right + (0.0 if before is None else self.bonus * (right - before)), right
         return rewards

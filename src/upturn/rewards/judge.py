@@ -4,6 +4,8 @@ from upturn.parts import Options
 from upturn.records import Episode, Task
 from upturn.rewards._judging import Judged
 
+CRITERIA = "Did it do what the user asked?"
+
 
 class Example(Options):
     episode: str
@@ -13,7 +15,7 @@ class Example(Options):
 class Judge(Judged):
     """Another model's grade of the whole episode, from 0 to 1."""
 
-    criteria: str = "Did it do what the user asked?"
+    criteria: str = CRITERIA
     top: int = Field(10, ge=1, le=100)  # The best grade that the model can give. 1 makes it yes or no.
     examples: list[Example] = []
 

@@ -1,25 +1,26 @@
 """One episode in progress: what an agent can do, and the record that this leaves."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import inf
-from pathlib import Path
 from typing import Protocol, TypeVar
 
-from upturn.engines.rendering import Renderer
 from upturn.engines.sampler import Request, Sample
-from upturn.envs import Environment, Instance, World
+from upturn.envs import World
+from upturn.envs.instance import Partner
 from upturn.hashing import digest, seed_of
-from upturn.records import Episode, Ids, Message, Stop, Task, Turn, Verdict
-from upturn.settings import EpisodeSettings
-from upturn.tools import BadCall, NotHeard, Observation, Tool, ToolCall, refusal, speech
+from upturn.libraries import Moment
+from upturn.records import AGENT, Episode, Ids, Message, Stop, Task, Turn, Verdict
+from upturn.rollout.arena import Arena
+from upturn.rollout.chat import Chat, Exchange
+from upturn.rollout.stand import EnvironmentFailure, Log, Stand
+from upturn.rollout.trail import Fork, Setting, Trail
+from upturn.tools import Observation, Tool, ToolCall, refusal, speech
 from upturn.wrappers import with_instruction
 
 T = TypeVar("T")
-Results = list[tuple[ToolCall | None, Observation]]  # None stands for a reply without a call.
+Said = ToolCall | str
+Example = Said | Callable[[ToolCall], Said]  # A function is given the call that the teacher would make next.
 
 
 class Speaker(Protocol):
@@ -31,166 +32,252 @@ class Speaker(Protocol):
     async def __call__(self, play: "Play", request: Request) -> Sample: ...
 
 
-class EnvironmentFailure(Exception):
-    """The environment broke. That says nothing about the policy."""
+class Ended(Exception):
+    """The episode ends before its agent has ended it."""
 
-
-class OutOfTokens(Exception):
-    """The context is full, or a reply was cut."""
+    def __init__(self, stop: Stop) -> None:
+        self.stop = stop
 
 
 @dataclass(frozen=True)
-class Arena:
-    """What the episodes that are played side by side have in common."""
+class Cue:
+    """The reply that is being asked for, for the speakers that need more than ids."""
 
-    environment: Environment
-    assets: Path
-    renderer: Renderer
-    limits: EpisodeSettings
-    blank: bool = False  # Hide what the tools say, to measure how much the policy relies on it.
-
-    @cached_property
-    def world(self) -> World:
-        return self.environment.world(self.assets)
-
-    @cached_property
-    def queue(self) -> AbstractAsyncContextManager[None]:
-        limit = self.environment.calls_at_once
-        return asyncio.Semaphore(limit) if limit else nullcontext()
+    chat: Chat
+    example: Example | None  # What a demonstration says here. None: the teacher's next call,
+    preface: str = ""  # after this line.
 
 
 class Play:
     def __init__(
-        self, arena: Arena, task: Task, name: str, seed: int, speaker: Speaker, hint: str = "", turns: int | None = None
+        self,
+        arena: Arena,
+        task: Task,
+        name: str,
+        seed: int,
+        speaker: Speaker,
+        *,
+        hint: str = "",
+        turns: int | None = None,
+        world: World | None = None,
+        fork: Fork | None = None,
+        snapshots: bool = False,
     ) -> None:
         """The `hint` is added to the system prompt, and `turns` is a limit below that of the arena."""
-        self.hint, self._turns = hint, turns
         self.arena, self.task, self.name, self.seed, self.speaker = arena, task, name, seed, speaker
-        self.renderer, self.limits = arena.renderer, arena.limits
-        self.brief: list[Message] = []  # The opening as the environment gave it, before the tools were described.
-        self.opening: list[Message] = []
-        self.tools: list[Tool] = []
+        self.hint, self.limits, self._most_turns, self._snapshots = hint, arena.limits, turns, snapshots
+        self.stand = Stand(world or arena.world, task, arena.queue, arena.limits.tool_seconds)
+        self.log: Log = ()  # Set it to an earlier value to take calls back.
+        self.trail = Trail()
+        self.turns = self.trail.turns
+        self.cue: Cue
+        self._setting: Setting
+        self._fork = fork  # Until it has parted.
         self._tokens_left: float = inf
-        self.turns: list[Turn] = []
-        self._first_prompt: Ids = ()
-        self.results: list[Results] = []  # Of each turn that was acted on.
-        self._instance: Instance
 
     async def run(self, agent: Callable[["Play"], Awaitable[Stop]]) -> Episode:
-        async def started() -> Instance:
-            return self.arena.world.start(self.task)
-
-        async def opened() -> None:
-            self.brief, self.tools, budget = await self._instance.opening(), self._instance.tools, self._instance.budget
-            self.brief = with_instruction(self.brief, self.hint) if self.hint else self.brief
-            turns = min(self.limits.max_turns, budget.turns or inf, self._turns or inf)
-            self.limits = self.limits.model_copy(update={"max_turns": turns})
-            self._tokens_left = budget.tokens or inf
+        opening: Sequence[Message] = ()
 
         def record(stop: Stop, verdict: Verdict | None, error: str | None = None) -> Episode:
-            schemas = tuple(tool.schema for tool in self.tools)
-            return Episode(self.name, (*self.opening,), (*self.turns,), stop, verdict, error, schemas)
+            schemas = tuple(tool.schema for tool in self.tools) if self.trail.setting else ()
+            hint = "\n".join(filter(None, [self.hint, *self.trail.nudges.values()]))
+            return Episode(self.name, (*opening,), (*self.turns,), stop, verdict, error, schemas, hint=hint)
 
         try:
-            self._instance = await self._guarded(started)
             try:
-                await self._guarded(opened)
-                self.renderer = self.renderer.using(self.tools)
-                self.opening, self._first_prompt = self.renderer.opening(self.brief)
+                await self._open()
+                opening = (first := self.chat()).opening
+                self.stand.reminder = first.renderer.actions.reminder
                 try:
                     stop = await agent(self)
-                except OutOfTokens:
-                    stop = Stop.TOKEN_LIMIT
-                verdict = await self._guarded(self._instance.verdict)
+                except Ended as ended:
+                    stop = ended.stop
+                verdict = await self.stand.verdict(self.log)
             finally:
-                await self._guarded(self._instance.close)
+                await self.stand.close()
         except EnvironmentFailure as error:
             return record(Stop.INFRASTRUCTURE_ERROR, None, str(error))
         return record(stop, verdict)
 
-    def continued_prompt(self) -> Ids:
-        """Everything so far, with the replies as they were sampled."""
-        if not self.turns:
-            return self._first_prompt
-        last = self.turns[-1]
-        return last.prompt_ids + last.sampled_ids + self.renderer.bridge(last.observation)
+    @property
+    def tools(self) -> list[Tool]:
+        return self._setting.tools
 
-    async def reply(self, prompt: Ids) -> list[ToolCall]:
-        """Sample and record one turn, and return the calls in it."""
-        room = int(min(self.limits.max_reply_tokens, self.limits.max_tokens - len(prompt), self._tokens_left))
-        if room < 1:
-            raise OutOfTokens
-        seed = seed_of(self.seed, len(self.turns))
-        sample = await self.speaker(self, Request(prompt, seed, room, self.speaker.temperature, self.renderer.stop_ids))
-        self._tokens_left -= len(sample.ids)
-        message, calls = self.renderer.read(sample.ids, prompt)
-        cut = sample.ids[-1] not in self.renderer.stop_ids
-        before = self.turns[-1] if self.turns else None
-        self.turns.append(
-            Turn(
-                id=f"{self.name}/{len(self.turns)}",
-                parent=before.id if before else None,
-                role="agent",
-                policy_version=sample.policy_version,
-                prompt_ids=prompt,
-                sampled_ids=sample.ids,
-                logprobs=sample.logprobs,
-                temperature=self.speaker.temperature,
-                seed=seed,
-                message=message,
-                signals={"malformed": float(cut)},
-                state_key=digest(before.observation if before else self.opening),
-                model=sample.model,
-            )
-        )
-        if cut:
-            raise OutOfTokens
+    @property
+    def partner(self) -> Partner | None:
+        return self._setting.partner
+
+    def chat(self, role: str = AGENT, *, instruction: str = "", tools: Sequence[Tool] | None = None) -> Chat:
+        """A new context, which holds the environment's opening. It has the environment's tools unless told others."""
+        adviser = self.arena.adviser
+        standing = adviser.standing(self._moment()) if adviser else ""
+        added = "\n".join(filter(None, [standing, self.hint, instruction]))
+        brief = with_instruction(self._setting.brief, added) if added else self._setting.brief
+        return Chat(role, self.arena.renderer, brief, self.tools if tools is None else tools)
+
+    async def step(self, chat: Chat) -> bool:
+        """A reply, and what the environment makes of it. Returns whether the episode is over."""
+        return await self.act(chat, await self.reply(chat))
+
+    async def reply(self, chat: Chat, example: Example | None = None, *, preface: str = "") -> list[ToolCall]:
+        """Sample and record a turn, and return the calls in it. One that is cut ends the episode."""
+        calls = await self._turn(chat, example, preface, self.speaker)
+        if self.turns[-1].sampled_ids[-1] not in chat.renderer.stop_ids:
+            self.mark({"malformed": 1.0})
+            raise Ended(Stop.TOKEN_LIMIT)
         return calls
 
-    def mark(self, spans: Mapping[str, tuple[int, int]], signals: Mapping[str, float]) -> None:
+    async def say(self, chat: Chat, example: Example) -> tuple[str, list[ToolCall]]:
+        """A turn that is for the agent and not for the environment, such as a summary. It may be cut."""
+        calls = await self._turn(chat, example, "", self.speaker)
+        return (self.turns[-1].message.get("content") or "").strip(), calls
+
+    async def put(self, chat: Chat, ids: Ids, *, given: bool) -> None:
+        """A turn whose words are settled already."""
+        await self._turn(chat, None, "", _Settled(Sample(ids, given=given)))
+
+    async def act(self, chat: Chat, calls: Sequence[ToolCall]) -> bool:
+        """Run the last turn's calls in order and record what came back. Returns whether the episode is over."""
+        said = (self.turns[-1].message.get("content") or "").strip()
+        if not calls and said and not chat.renderer.actions.is_broken_call(said):
+            calls = [speech(said)]
+        results: list[tuple[ToolCall | None, Observation]] = []
+        for call in calls:
+            seen = await self._asked(lambda: self.stand.call(self.log, call))  # noqa: B023
+            self.log += ((call, seen),)
+            results.append((None if call.is_speech else call, seen))
+            if seen.done or seen.for_other:
+                break
+        self.answer(chat, results or [(None, refusal(chat.renderer.actions.reminder))])
+        return bool(results) and results[-1][1].done
+
+    def answer(self, chat: Chat, results: Sequence[tuple[ToolCall | None, Observation]]) -> None:
+        """Record what came of the last turn. An agent calls it for tools of its own."""
+        signals = dict(self.turns[-1].signals)
+        for _, seen in results:
+            signals |= {name: signals.get(name, 0.0) + value for name, value in seen.signals.items()}
+        shown = tuple((call, replace(seen, text="") if self.arena.blank else seen) for call, seen in results)
+        chat.exchanges[-1] = replace(chat.exchanges[-1], results=shown)
+        self._amend(observation=tuple(chat.last_shown), signals=signals)
+
+    def withdraw(self, chat: Chat, log: Log, text: str = "") -> None:
+        """Take the environment back to `log`. The chat's last reply is told `text`, and not what came of it."""
+        self.log, chat.exchanges[-1] = log, chat.exchanges[-1].saying(text)
+        self._amend(observation=tuple(chat.last_shown))
+
+    def mark(self, signals: Mapping[str, float], spans: Mapping[str, tuple[int, int]] | None = None) -> None:
         """Add to the record of the last turn."""
         last = self.turns[-1]
-        self.turns[-1] = replace(last, spans={**last.spans, **spans}, signals={**last.signals, **signals})
+        self._amend(spans={**last.spans, **(spans or {})}, signals={**last.signals, **signals})
 
-    async def act(self, calls: Sequence[ToolCall]) -> bool:
-        """Run the last turn's calls in order and record what came back. Returns whether the episode is over."""
-        results: Results = []
-        for call in calls:
-            results.append((call, await self._call(call)))
-            if results[-1][1].done:
+    async def succeeded(self) -> bool:
+        """So far. It rests on the reference, so it is for signals, and must not decide what any role sees."""
+        verdict = await self._asked(lambda: self.stand.verdict(self.log))
+        return bool(verdict and verdict.success)
+
+    async def hand_over(self) -> None:
+        """Before the first turn: the partner's moves will come from this agent."""
+        await self._asked(self.stand.hand_over)
+        self.stand.is_handed_over = True
+
+    async def _open(self) -> None:
+        async def setting() -> Setting:
+            instance = self.stand.instance
+            assert instance
+            return Setting(brief, instance.tools, instance.budget, instance.partner)
+
+        if self._fork and self._fork.trail.setting:
+            self._setting = self._fork.trail.setting
+        else:
+            brief = await self.stand.open()
+            self._setting = await self.stand.guarded(setting)
+        self.trail.setting, budget = self._setting, self._setting.budget
+        turns = min(self.limits.max_turns, budget.turns or inf, self._most_turns or inf)
+        self.limits, self._tokens_left = self.limits.model_copy(update={"max_turns": turns}), budget.tokens or inf
+
+    async def _turn(self, chat: Chat, example: Example | None, preface: str, speaker: Speaker) -> list[ToolCall]:
+        await self._prepare(chat)
+        advice = self.arena.adviser.timely(self._moment()) if self.arena.adviser else ""
+        self.cue = Cue(chat.told(advice) if advice else chat, example, preface)
+        prompt = self.cue.chat.prompt
+        lead: Ids = ()
+        while True:  # A reply that is broken off and taken up again is several turns.
+            if self._fork and len(self.turns) < self._fork.turn:
+                self.turns.append(turn := self._fork.trail.turns[len(self.turns)])
+                lead = turn.prompt_ids[len(prompt) :] + turn.sampled_ids
+            else:
+                lead = await self._draw(chat, prompt, lead, speaker)
+            self._tokens_left -= len(self.turns[-1].sampled_ids)
+            if not self.turns[-1].signals.get("broken_off"):
                 break
-        if not results:
-            said = self.turns[-1].message.get("content") or ""
-            is_speech = said.strip() and not self.renderer.actions.is_broken_call(said)
-            results = [(None, await self._call(speech(said.strip())) if is_speech else self._reminder())]
-        signals = dict(self.turns[-1].signals)
-        for _, observation in results:
-            signals |= {name: signals.get(name, 0.0) + value for name, value in observation.signals.items()}
-        shown = self.renderer.actions.observe([(call, "" if self.arena.blank else seen.text) for call, seen in results])
-        self.turns[-1] = replace(self.turns[-1], observation=tuple(shown), signals=signals)
-        self.results.append(results)
-        return results[-1][1].done
+        message, calls = chat.renderer.read(lead, prompt)
+        chat.exchanges.append(Exchange(chat.renderer, lead, message))
+        return calls
 
-    async def _call(self, call: ToolCall) -> Observation:
-        async def attempt() -> Observation:
-            try:
-                return await self._instance.call(call)
-            except NotHeard:
-                return self._reminder()
-            except BadCall as fault:
-                return refusal(str(fault))
+    async def _prepare(self, chat: Chat) -> None:
+        number = len(self.turns)
+        if fork := self._fork:
+            nudges = [fork.trail.nudges.get(number), fork.nudge if number >= fork.turn else ""]
+            if nudge := "\n".join(filter(None, nudges)):
+                chat.tell(self.trail.nudges.setdefault(number, nudge))
+            if snapshot := fork.trail.snapshots.get(number):
+                self.trail.snapshots[number] = snapshot
+            if number >= fork.turn:
+                self._fork = None
+                if snapshot:
+                    await self.stand.resume(self.log, snapshot)
+        elif self._snapshots and (snapshot := await self.stand.snapshot(self.log)):
+            self.trail.snapshots[number] = snapshot
 
-        return await self._guarded(attempt)
+    async def _draw(self, chat: Chat, prompt: Ids, lead: Ids, speaker: Speaker) -> Ids:
+        """Record a turn that continues `lead`, and return the reply so far."""
+        limits, number, self._fork = self.limits, len(self.turns), None
+        room = min(limits.max_reply_tokens, limits.max_tokens - len(prompt)) - len(lead)
+        if (room := int(min(room, self._tokens_left))) < 1:
+            raise Ended(Stop.TOKEN_LIMIT)
+        seed = seed_of(self.seed, number)
+        sample = await speaker(self, Request(prompt + lead, seed, room, speaker.temperature, chat.renderer.stop_ids))
+        self.turns.append(
+            Turn(
+                id=f"{self.name}/{number}",
+                parent=self.turns[-1].id if self.turns else None,
+                role=chat.role,
+                policy_version=sample.policy_version,
+                prompt_ids=prompt + lead,
+                sampled_ids=sample.ids,
+                logprobs=sample.logprobs,
+                temperature=1.0 if sample.logprobs is None else speaker.temperature,
+                seed=seed,
+                message=chat.renderer.read(lead + sample.ids, prompt)[0],
+                signals={"malformed": 0.0, **sample.signals, **({} if sample.then is None else {"broken_off": 1.0})},
+                state_key=digest(chat.last_shown),
+                model=sample.model,
+                given=sample.given,
+            )
+        )
+        return lead + sample.ids + (sample.then or ())
 
-    def _reminder(self) -> Observation:
-        return refusal(self.renderer.actions.reminder)
+    async def _asked(self, question: Callable[[], Awaitable[T]]) -> T:
+        answers = self.trail.answers
+        recorded = self._fork.trail.answers if self._fork else []
+        answer: T = recorded[len(answers)] if len(answers) < len(recorded) else await question()
+        answers.append(answer)
+        return answer
 
-    async def _guarded(self, work: Callable[[], Awaitable[T]]) -> T:
-        async with self.arena.queue:
-            deadline = asyncio.timeout(self.limits.tool_seconds)
-            try:
-                async with deadline:
-                    return await work()
-            except (Exception, SystemExit) as error:
-                late = f"the environment gave no answer in {self.limits.tool_seconds:g} s"
-                raise EnvironmentFailure(late if deadline.expired() else f"{type(error).__name__}: {error}") from error
+    def _amend(self, **changes: object) -> None:
+        if not self._fork:  # Shared turns are whole already.
+            self.turns[-1] = replace(self.turns[-1], **changes)  # type: ignore[arg-type]
+
+    def _moment(self) -> Moment:
+        return Moment(self.task, self.turns, self.name, self.arena.purpose == "training")
+
+
+@dataclass(frozen=True)
+class _Settled:
+    sample: Sample
+    temperature: float = 1.0
+
+    async def __call__(self, play: Play, request: Request) -> Sample:
+        if len(request.prompt) + len(self.sample.ids) > play.limits.max_tokens:
+            raise Ended(Stop.TOKEN_LIMIT)
+        return self.sample

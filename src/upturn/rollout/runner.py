@@ -1,22 +1,30 @@
 """Plays groups of episodes with a sampler. Training and evaluation both collect through it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from upturn.engines.rendering import Renderer
 from upturn.engines.sampler import Batching, Sampler, ServerBatching
 from upturn.envs import Environment
 from upturn.errors import InputError, UpturnError
-from upturn.hashing import seed_of
+from upturn.libraries import Library
 from upturn.models import ChatModel
-from upturn.records import Episode, Group, Stop, Task
+from upturn.records import Group, Stop, Task
 from upturn.rollout.agents import Agent
-from upturn.rollout.explorers import Exploration, Explorer
-from upturn.rollout.play import Arena, Play, Speaker
-from upturn.rollout.speakers import ChatSpeaker, PolicySpeaker, Script
+from upturn.rollout.arena import Arena, Purpose
+from upturn.rollout.exploration import Exploration
+from upturn.rollout.explorers import Explorer
+from upturn.rollout.play import Speaker
+from upturn.rollout.roles import Role
+from upturn.rollout.script import Script
+from upturn.rollout.speakers import Cast, ChatSpeaker, PolicySpeaker
 from upturn.settings import EpisodeSettings
 from upturn.tools import run_to_end
+
+if TYPE_CHECKING:
+    from upturn.training.context import Context
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,8 @@ class Runner:
     explorer: Explorer
     limits: EpisodeSettings
     seed: int
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    library: Library | None = None
 
     def collect(
         self,
@@ -41,24 +51,27 @@ class Runner:
         label: str = "",
         turns: Mapping[str, int] | None = None,
         finished: Callable[[list[Group]], None] = lambda groups: None,
+        training: "Context | None" = None,
     ) -> list[Group]:
-        """A group of `size` episodes for each task. Seeds come from (seed, step, task, sample, turn).
+        """The explorer's groups for each task. Seeds come from (seed, step, task, sample, turn).
 
         Episodes' ids start with `label`, or else with the step. `turns` has lower limits for some tasks, by their ids.
+        Without `training`, the episodes are played as in evaluation.
         """
-        arena = Arena(self.environment, self.assets, self.renderer, self.limits, blank)
+        purpose: Purpose = "training" if training else "evaluation"
+        arena = Arena(self.environment, self.assets, self.renderer, self.limits, purpose, self.library, blank)
         speaker, batching = self._speaker(temperature)
+        cast, snapshots = Cast(speaker, self.roles), any("forks" in part.needs for part in self.explorer.members())
 
-        async def episode(task: Task, sample: int, hint: str) -> Episode:
-            name, seed = f"{label or step}/{task.id}/{sample}", seed_of(self.seed, step, task.id, sample)
-            return await Play(arena, task, name, seed, speaker, hint, (turns or {}).get(task.id)).run(self.agent)
-
-        async def group(task: Task) -> Group:
-            async def play(samples: Sequence[int], hint: str = "") -> list[Episode]:
-                return await batching.gather([episode(task, sample, hint) for sample in samples])
-
-            exploration = Exploration(task, size, play, seed_of(self.seed, step, task.id))
-            return Group(task, tuple(await self.explorer(exploration)))
+        async def explore(task: Task) -> list[Group]:
+            named = (str(label or step), (self.seed, step))
+            exploration = Exploration(
+                task, size, arena, self.agent, cast, batching, *named, turns or {}, snapshots, training
+            )
+            try:
+                return await self.explorer.groups(exploration)
+            finally:
+                await exploration.close()
 
         async def waves() -> list[Group]:
             groups: list[Group] = []
@@ -66,11 +79,12 @@ class Runner:
             with batching.serving():
                 for wave in range(count):
                     chosen = tasks[wave * len(tasks) // count : (wave + 1) * len(tasks) // count]
-                    groups += (done := await batching.gather([group(task) for task in chosen]))
+                    explored = await batching.gather([explore(task) for task in chosen])
+                    groups += (done := [group for own in explored for group in own if group.episodes])
                     finished(done)
             return groups
 
-        groups = run_to_end(waves())
+        groups = run_to_end(waves()) if tasks else []
         require_few_errors(groups, self.limits.max_error_share)
         if groups and not any(e.turns or e.stop is not Stop.TOKEN_LIMIT for group in groups for e in group.episodes):
             raise InputError(

@@ -1,16 +1,17 @@
 """A checkpoint's folder: the policy, the optimizer and every part's state, which is all that the next step needs."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError
 from upturn.parts import Part
-from upturn.store.files import discard, read_versioned, remove, replacing, write_json
+from upturn.store.files import discard, link_tree, read_versioned, remove, replacing, write_json
 
 CHECKPOINT_FORMAT = 1
 STATE, POLICY, OPTIMIZER = "checkpoint.json", "policy", "optimizer.safetensors"
+ROLES = "roles"  # With a folder like `policy` for each role or side model that has weights of its own.
 PARTS = "parts"  # With a folder for each part that has files, named by its place.
 FREED = "freed"  # An empty file in a checkpoint whose tensors were deleted to save space.
 
@@ -33,6 +34,11 @@ class Checkpoint:
     def write(self) -> None:
         state = {"step": self.step, "model": self.model, "hardware": self.hardware, "parts": self.parts}
         write_json(self.folder / STATE, {"format": CHECKPOINT_FORMAT, **state})
+
+    def fitting(self, parts: Iterable[tuple[str, Part]]) -> "Checkpoint":
+        """Without what it holds for other kinds of part than these."""
+        kinds = {place: type(part).__name__ for place, part in parts}
+        return replace(self, parts={place: own for place, own in self.parts.items() if own["kind"] == kinds.get(place)})
 
     def restore(self, parts: Iterable[tuple[str, Part]]) -> None:
         """Give the parts their states. `load` gives them their files."""
@@ -58,6 +64,13 @@ def save_parts(folder: Path, parts: Iterable[tuple[str, Part]]) -> dict[str, Any
         if (state := part.state()) is not None or own.exists():
             saved[place] = {"kind": type(part).__name__, "state": state, "files": own.exists()}
     return saved
+
+
+def link_companions(checkpoint: Path, folder: Path) -> None:
+    """What plays beside the policy: the weights of roles and side models, and any files of the library."""
+    for name in (Path(ROLES), Path(PARTS, "library")):
+        if (checkpoint / name).exists():
+            link_tree(checkpoint / name, folder / name)
 
 
 def newest_in(folder: Path) -> Path | None:

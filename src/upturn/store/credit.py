@@ -29,11 +29,12 @@ def read_scores(folder: Path) -> dict[str, Score]:
 
 
 def write_annotations(folder: Path, groups: Sequence[ScoredGroup]) -> None:
-    """No file is written if there are none."""
+    """No file is written if there are none. Columns whose names begin with `_` are too large to keep."""
     rows = [
         {"episode_id": episode.id, "turn_id": turn.id, "name": name, "values": column[turn.id]}
         for group in groups
         for name, column in group.columns.items()
+        if not name.startswith("_")
         for episode in group.episodes
         for turn in episode.turns
     ]

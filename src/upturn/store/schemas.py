@@ -52,6 +52,9 @@ EPISODES = Table(
         "answer": TEXT,
         "error": TEXT,
         "tools": JSON,
+        "root": TEXT,
+        "hint": TEXT,
+        "aside": pa.bool_(),
     },
 )
 TURNS = Table(
@@ -73,6 +76,7 @@ TURNS = Table(
         "state_key": TEXT,
         "model": TEXT,
         "spans": JSON,
+        "given": pa.bool_(),
     },
 )
 REWARDS = Table("rewards", {"episode_id": TEXT, "reward": NUMBER, "parts": JSON, "by_turn": JSON})

@@ -50,7 +50,9 @@ def read_groups(folder: Path, prefix: str = "") -> list[Group]:
         verdict = None if row["success"] is None else Verdict(row["success"], json.loads(row["signals"]), row["answer"])
         own = tuple(turns[name] for name in row["turn_ids"])
         opening, tools = (tuple(json.loads(row[key])) for key in ("opening", "tools"))
-        episodes[row["group"]].append(Episode(row["id"], opening, own, Stop(row["stop"]), verdict, row["error"], tools))
+        marks = {key: row[key] for key in ("root", "hint", "aside") if key in row}
+        episode = Episode(row["id"], opening, own, Stop(row["stop"]), verdict, row["error"], tools, **marks)
+        episodes[row["group"]].append(episode)
     return [Group(task, tuple(members)) for task, members in zip(tasks, episodes, strict=True)]
 
 
@@ -75,6 +77,9 @@ def _episode_row(episode: Episode, group: int, task: Task) -> dict[str, Any]:
         "answer": _text(episode.verdict.answer) if episode.verdict else None,
         "error": _text(episode.error),
         "tools": _json(episode.tools),
+        "root": episode.root,
+        "hint": _text(episode.hint),
+        "aside": episode.aside,
     }
 
 

@@ -12,21 +12,32 @@ from upturn.engines.locating import hub_commit
 from upturn.engines.policy import Policy
 from upturn.errors import InputError
 from upturn.parts import Part
-from upturn.store.checkpoints import OPTIMIZER, POLICY, Checkpoint, save_parts
+from upturn.store.checkpoints import OPTIMIZER, POLICY, ROLES, Checkpoint, save_parts
 
 
 def save_checkpoint(
-    folder: Path, policy: Policy, optimizer: torch.optim.Optimizer | None = None, parts: Iterable[tuple[str, Part]] = ()
+    folder: Path,
+    policy: Policy,
+    optimizers: Mapping[str, torch.optim.Optimizer] | None = None,
+    parts: Iterable[tuple[str, Part]] = (),
 ) -> None:
+    """`optimizers` are by role, with "" for the policy's own."""
     folder.mkdir(parents=True, exist_ok=True)
     policy.save(folder / POLICY)
-    if optimizer is not None:
-        save_optimizer(folder / OPTIMIZER, policy.weights(), optimizer)
+    for name in policy.roles:
+        with policy.wearing(name):
+            policy.save(folder / ROLES / name)
+    for name, optimizer in (optimizers or {}).items():
+        save_optimizer(optimizer_file(folder, name), policy.weights(), optimizer)
     model = policy.settings.model_dump(include={"name", "start", "actions", "tuning"})
     model["revision"] = hub_commit(policy.settings)
     half = policy.network.dtype == torch.bfloat16
     hardware = {"device": policy.network.device.type, "precision": "bf16" if half else "fp32"}
     Checkpoint(folder, policy.version, model, hardware, save_parts(folder, parts)).write()
+
+
+def optimizer_file(folder: Path, role: str) -> Path:
+    return folder / (f"{role}.{OPTIMIZER}" if role else OPTIMIZER)
 
 
 def save_optimizer(path: Path, weights: Mapping[str, Tensor], optimizer: torch.optim.Optimizer) -> None:

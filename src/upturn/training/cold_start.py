@@ -12,7 +12,7 @@ from upturn.engines.rendering import Renderer
 from upturn.models import named_model
 from upturn.recipes import environment_of, recipe_of
 from upturn.records import Group, Task
-from upturn.rollout.demonstrations import demonstrate
+from upturn.rollout.demonstrations import Classroom
 from upturn.settings import Settings
 from upturn.tasks import balanced, spread
 from upturn.training.log_tools import tools_when_needed
@@ -56,11 +56,10 @@ def cold_start(
 def _demonstrations(
     settings: Settings, renderer: Renderer, tasks: Sequence[Task], assets: Path
 ) -> tuple[list[Group], Counter[str]]:
-    environment, agent = environment_of(settings), recipe_of(settings).agent
+    environment, recipe = environment_of(settings), recipe_of(settings)
     count, seed = settings.sft.demonstrations, settings.seed
     tasks = spread(tasks, None, seed, "demonstrations")
     tasks = balanced(tasks) if settings.sft.balance_tags else tasks
     teacher = named_model(settings.sft.teacher, settings.models) if settings.sft.teacher else None
-    return demonstrate(
-        environment, assets, tasks, renderer, agent, settings.episode, count=count, seed=seed, teacher=teacher
-    )
+    room = Classroom(environment, assets, tasks, renderer, recipe.agent, settings.episode, seed, teacher, recipe.roles)
+    return recipe.demonstrations(room, count) if recipe.demonstrations else room.demonstrate(count)

@@ -24,12 +24,20 @@ class Context:
     runner: Runner
     start: Path  # The checkpoint that RL began with.
     needs: frozenset[str]  # Of all the recipe's parts.
+    tasks: Sequence[Task] = ()  # For training.
+    held_out: Sequence[Task] = ()  # Only so that stored episodes of them can be refused.
+    anchor: Mapping[str, Tensor] | None = None  # The reference, if a phase has moved it.
     _taught: dict[str, tuple[list[Tool], list[ToolCall]]] = field(default_factory=dict)
 
     @cached_property
     def start_weights(self) -> Mapping[str, Tensor]:
         """For `policy.holding`."""
         return Policy(self.settings.model.model_copy(update={"device": "cpu"}), self.start).copy_of_weights()
+
+    @property
+    def reference_weights(self) -> Mapping[str, Tensor]:
+        """What KL terms and preference losses measure against."""
+        return self.anchor or self.start_weights
 
     def seed(self, *more: object) -> int:
         """Of this step."""
@@ -50,9 +58,8 @@ class Context:
         async def again(turn: Turn) -> Turn:
             name, seed = f"{self.policy.version + 1}/{label}/{turn.id}", self.seed(label, turn.id)
             room = max(1, min(limits.max_reply_tokens, limits.max_tokens - len(turn.prompt_ids)))
-            drawn = await sampler.sample(
-                Request(turn.prompt_ids, seed, room, temperature, self.runner.renderer.stop_ids)
-            )
+            stop_ids = self.runner.renderer.stop_ids
+            drawn = await sampler.sample(Request(turn.prompt_ids, seed, room, temperature, stop_ids))
             version, prompt = drawn.policy_version, turn.prompt_ids
             return Turn(name, None, turn.role, version, prompt, drawn.ids, drawn.logprobs, temperature, seed, {})
 

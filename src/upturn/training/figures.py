@@ -12,9 +12,11 @@ from upturn.scores import Score, ScoredGroup
 def describe(
     groups: Sequence[Group], scores: Mapping[str, Score], scored: Sequence[ScoredGroup], credited: Sequence[Advantages]
 ) -> dict[str, float]:
-    episodes = [episode for group in groups for episode in group.episodes]
+    episodes = [episode for group in groups for episode in group.episodes if not episode.aside]
+    unaided = [e for e in episodes if not e.hint and not any(t.signals.get("guide") for t in e.turns)]
     columns: dict[str, list[float | None]] = {
         "success": [episode.verdict.success for episode in episodes if episode.verdict],
+        "success_unaided": [e.verdict.success for e in unaided if e.verdict and len(unaided) < len(episodes)],
         "reward": [scores[episode.id].reward for episode in episodes],
         "reward_std": [pstdev(group.rewards) for group in scored if len(group.rewards) > 1],
         "turns": [len(episode.turns) for episode in episodes],
@@ -29,20 +31,24 @@ def describe(
     stops = Counter(episode.stop for episode in episodes)
     return {
         **{name: fmean(values) for name, values in known.items() if values},
-        **{f"stop/{stop}": stops[stop] / len(episodes) for stop in Stop},
+        **{f"stop/{stop}": stops[stop] / len(episodes) for stop in Stop if episodes},
     }
 
 
-def token_fates(
-    groups: Sequence[Group], scored: Sequence[ScoredGroup], trained: Sequence[Credited]
-) -> dict[str, float]:
-    """With the trainer's two, `sampled` and `replayed` add up to `trained`, `no_advantage` and the other two here."""
-    sampled = sum(episode.sampled_tokens for group in groups for episode in group.episodes)
-    fresh = {episode.id: episode.sampled_tokens for group in scored for episode in group.episodes}
-    given = {entry.episode.id: entry.episode.sampled_tokens for entry in trained}
+def token_fates(groups: Sequence[Group], scores: Mapping[str, Score], trained: Sequence[Credited]) -> dict[str, float]:
+    """`sampled`, `reused` and `replayed` add up to the other two here and the trainer's `trained` and `no_advantage`.
+
+    Reused are the turns that were written and not sampled, and a shared turn in all of its episodes but one.
+    """
+    episodes = [episode for group in groups for episode in group.episodes]
+    sampled = {turn.id: len(turn.sampled_ids) for e in episodes for turn in e.turns if turn.logprobs is not None}
+    fresh = {episode.id: episode.sampled_tokens for episode in episodes if scores[episode.id].reward is not None}
+    taken = {entry.episode.id: entry.episode.sampled_tokens for entry in trained}
+    every = sum(episode.sampled_tokens for episode in episodes)
     return {
-        "tokens/sampled": sampled,
-        "tokens/replayed": sum(size for name, size in given.items() if name not in fresh),
-        "tokens/unscored": sampled - sum(fresh.values()),
-        "tokens/not_selected": sum(size for name, size in fresh.items() if name not in given),
+        "tokens/sampled": sum(sampled.values()),
+        "tokens/reused": every - sum(sampled.values()),
+        "tokens/replayed": sum(size for name, size in taken.items() if name not in fresh),
+        "tokens/unscored": every - sum(fresh.values()),
+        "tokens/not_selected": sum(size - taken.get(name, 0) for name, size in fresh.items()),
     }

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from upturn.settings import HealthSettings
 
-WATCHED = ("success", "reward", "reward_std", "entropy", "informative_share", "tokens/trained")
+WATCHED = ("success", "reward", "reward_std", "entropy", "informative_share", "tokens/trained", "teacher_divergence")
 MASTERED = 0.95  # Above this success, a policy is right to be sure of itself.
 Steps = Sequence[Mapping[str, float]]
 
@@ -17,11 +17,13 @@ def mean_of(steps: Steps, name: str) -> float:
 def symptoms(history: Steps, settings: HealthSettings) -> dict[str, str]:
     """What was seen and what to try, by the name of the check."""
     first, last = history[: settings.window], history[-settings.window :]
+    if not any("reward" in step for step in last):  # A phase in which nothing is played.
+        return {}
     success, found = mean_of(last, "success"), {}
 
     def fall(name: str) -> str | None:
         before, now = mean_of(first, name), mean_of(last, name)
-        collapsed = now < settings.collapse_share * before and success < MASTERED
+        collapsed = any(name in step for step in last) and now < settings.collapse_share * before and success < MASTERED
         return f"fell from {before:.3g} to {now:.3g} while success is {success:.0%}" if collapsed else None
 
     if text := fall("entropy"):
@@ -34,7 +36,7 @@ def symptoms(history: Steps, settings: HealthSettings) -> dict[str, str]:
             f"the spread of rewards within groups {text}, so the policy may be repeating one pattern (the echo trap); "
             "lower rl.learning_rate, raise rl.temperature, or select mixed_outcomes with refill_attempts"
         )
-    if not mean_of(last, "informative_share"):
+    if not (mean_of(last, "informative_share") or mean_of(last, "teacher_divergence")):
         remedy = (
             "the tasks are mastered, so stop here or bring harder ones"
             if success >= MASTERED

@@ -1,7 +1,7 @@
 """What a model says of a pass's targets. The output head runs once a node, where one is needed, in chunks."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -42,25 +42,40 @@ def target_states(network: Network, batch: Pass) -> Tensor:
 
 def target_logprobs(network: Network, batch: Pass) -> Tensor:
     """(targets,), each at the temperature that it was sampled at."""
-    return target_figures(network, batch, entropy=False)[0]
+    return target_figures(network, batch).logprobs
 
 
-def target_figures(network: Network, batch: Pass, *, entropy: bool) -> tuple[Tensor, Tensor | None]:
-    """The log-probabilities, and if asked for, the entropies of the distributions that the targets were drawn from."""
+class Figures(NamedTuple):
+    """Of the distributions that the targets were drawn from. Those that were not asked for are None."""
+
+    logprobs: Tensor
+    entropies: Tensor | None
+    others: Tensor | None  # (targets, k) The log-probabilities of more tokens,
+    likeliest: Tensor | None  # and with `top`, their ids, as floats.
+
+
+def target_figures(
+    network: Network, batch: Pass, *, entropy: bool = False, others: Tensor | None = None, top: int = 0
+) -> Figures:
+    """`others` are (targets, k) ids. With `top` in their place, they are the likeliest tokens."""
 
     def tensor(array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(network.device)
 
-    def head(states: Tensor, temperatures: Tensor | None, rows: Tensor, targets: Tensor) -> Tensor:
+    def head(states: Tensor, temperatures: Tensor | None, rows: Tensor, ids: Tensor) -> Tensor:
         with network.autocast():
             logits = network.logits(states)
         logprobs = (logits if temperatures is None else logits / temperatures[:, None]).log_softmax(-1)
         # On a CPU, the gradient of `logprobs[rows, targets]` sums repeated entries in an order that varies.
-        figures = [logprobs.view(-1).index_select(0, rows * logprobs.shape[-1] + targets)]
+        figures = [logprobs.view(-1).index_select(0, (rows[:, None] * logprobs.shape[-1] + ids).view(-1)).view_as(ids)]
+        if top:
+            figures += [found.index_select(0, rows).to(logprobs.dtype) for found in logprobs.topk(top)]
         if entropy:
-            figures.append(-(logprobs.exp() * logprobs).sum(-1).index_select(0, rows))
-        return torch.stack(figures, dim=1)
+            figures.append(-(logprobs.exp() * logprobs).sum(-1, keepdim=True).index_select(0, rows))
+        return torch.cat(figures, dim=1)
 
+    asked = tensor(batch.targets)[:, None]
+    asked = asked if others is None else torch.cat([asked, others.long()], dim=1)
     states = _states(network, batch)
     wanted, row_of = np.unique(np.stack([batch.sources, batch.temperatures], axis=1), axis=0, return_inverse=True)
     size = max(1, LOGITS_PER_CHUNK // network.config.vocab_size)
@@ -72,13 +87,15 @@ def target_figures(network: Network, batch: Pass, *, entropy: bool) -> tuple[Ten
             states.index_select(0, tensor(sources.astype(np.int64))),
             None if (temperatures == 1).all() else tensor(temperatures.astype(np.float32)),
             tensor(row_of[places[-1]] - first),
-            tensor(batch.targets[places[-1]]),
+            asked[tensor(places[-1])],
         )
         # The last chunk's logits are needed first on the way back. The others are computed again, to bound memory.
         again = torch.is_grad_enabled() and first + size < len(wanted)
         pieces.append(checkpoint(head, *arguments, use_reentrant=False) if again else head(*arguments))
     figures = torch.cat(pieces).index_select(0, tensor(np.argsort(np.concatenate(places))))
-    return figures[:, 0], figures[:, 1] if entropy else None
+    width = top or asked.shape[1] - 1
+    more, likeliest = figures[:, 1 : 1 + width] if width else None, figures[:, 1 + top : 1 + 2 * top] if top else None
+    return Figures(figures[:, 0], figures[:, -1] if entropy else None, more, likeliest)
 
 
 def _states(network: Network, batch: Pass) -> Tensor:

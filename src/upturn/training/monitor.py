@@ -14,7 +14,6 @@ from upturn.rollout.explorers.independent import Independent
 from upturn.store.course import KEPT, Course
 from upturn.store.files import link_tree, remove, replacing
 from upturn.training import health
-from upturn.training.checkpoints import save_checkpoint
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +33,7 @@ class Monitor:
             if (checkpoint / KEPT).exists():
                 link_tree(checkpoint / KEPT, draft)
             else:
-                save_checkpoint(draft, loop.policy)
+                loop.save_agent(draft)
 
     @property
     def stopped(self) -> bool:
@@ -49,7 +48,7 @@ class Monitor:
                 self._validate()
             if ends_window and not every:  # A step's figures vouch for the weights that it began with.
                 remove(self._candidate)
-                save_checkpoint(self._candidate, self.loop.policy)
+                self.loop.save_agent(self._candidate)
             step = take()
             self.course.history.append({name: step.metrics[name] for name in health.WATCHED if name in step.metrics})
             if ends_window:
@@ -69,6 +68,8 @@ class Monitor:
 
     def _check_window(self) -> None:
         found = health.symptoms(self.course.history, self.health)
+        if not self.loop.recipe.update.trains:
+            found.pop("no_signal", None)
         self._judge({name: found.get(name) for name in ("entropy_collapse", "reward_collapse", "no_signal")})
         if not self.validation.every and not any(getattr(self.health, name) == "stop" for name in found):
             with replacing(self._kept) as draft:
@@ -84,7 +85,7 @@ class Monitor:
         self._judge({"overfitting": self._overfitting(outcomes, result["success"])})
         if best is None or result["success"] >= best["success"]:
             with replacing(self._kept) as draft:
-                save_checkpoint(draft, self.loop.policy)
+                self.loop.save_agent(draft)
             course.best = {"step": step, "success": result["success"], "outcomes": outcomes}
         scores = [entry["success"] for entry in course.validations]
         waited = len(scores) - 1 - scores.index(max(scores))

@@ -3,6 +3,7 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -33,7 +34,8 @@ def fine_tune(
 
     `work` must be empty, or be from a call with the same arguments.
     """
-    episodes = training_order(demonstrations, settings, seed)
+    ordered = training_order(demonstrations, settings, seed)
+    episodes = [replace(e, turns=tuple(turn for turn in e.turns if not turn.given)) for e in ordered]
     if not any(episode.sampled_tokens for episode in episodes):
         raise InputError("sft: there is no token to train on")
     config = SFTConfig(

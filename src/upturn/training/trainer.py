@@ -1,8 +1,8 @@
 """The policy's gradient and optimizer: from advantages to new weights."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from math import isfinite
+from collections.abc import Callable, Mapping, Sequence
+from math import isfinite, nan
 from statistics import fmean
 
 import torch
@@ -18,7 +18,7 @@ from upturn.training.logprobs import logprobs_by_turn, passes_of, target_figures
 from upturn.training.losses import MAX_LOG_RATIO, LossTerm, Tokens
 from upturn.training.optimizers import make_optimizer
 from upturn.training.packing import Pass
-from upturn.training.tokens import detached, for_each_token, of_term, rows_of
+from upturn.training.tokens import detached, for_each_token, laid_out, of_term, rows_of
 
 FINAL_RATE_SHARE = 0.1
 Batch = Sequence[Credited]  # What one optimizer step is taken on.
@@ -33,14 +33,20 @@ class Trainer:
         reference: Mapping[str, Tensor] | None = None,
         importance_cap: float | None = None,
         replay_cap: float | None = None,
+        rates: Mapping[str, float] | None = None,
     ) -> None:
         """Give an `importance_cap` if the sampler's arithmetic is not the trainer's.
 
         `replay_cap` is the same for the turns of earlier policies. With none, they count as if they were fresh.
+        `rates` has multiples of the learning rate: for each role that trains its own weights, and as "" the policy's.
         """
         self.importance_cap, self.replay_cap = importance_cap, replay_cap
         self.policy, self.terms, self.settings, self.reference = policy, terms, settings, reference
-        self.optimizer = make_optimizer(settings.optimizer, policy.weights().values(), settings.learning_rate)
+        self.rates = {"": 1.0, **(rates or {})}
+        self.optimizers = {
+            name: make_optimizer(settings.optimizer, policy.weights().values(), settings.learning_rate)
+            for name in self.rates
+        }
         self._seen: dict[str, list[Tokens]] = defaultdict(list)
 
     def learning_rate(self, step: int) -> float:
@@ -53,17 +59,25 @@ class Trainer:
     def step(self, episodes: Batch) -> dict[str, float]:
         return self.train([[episodes]])
 
-    def train(self, epochs: Sequence[Sequence[Batch]]) -> dict[str, float]:
-        """One RL step, with an optimizer step for each batch. Every epoch holds the same episodes."""
-        rate, before = self.learning_rate(self.policy.version), None
-        if sum(map(len, epochs)) > 1:
-            turns = [[row.turn for row in rows] for batch in epochs[0] for rows in rows_of(batch, self.terms)]
-            before = logprobs_by_turn(self.policy, [own for own in turns if not all(map(self._is_exact, own))])
+    def train(
+        self, epochs: Sequence[Sequence[Batch]], weighed: Callable[[Batch], Batch] = lambda batch: batch
+    ) -> dict[str, float]:
+        """One RL step, with an optimizer step for each batch. Every epoch holds the same episodes.
+
+        `weighed` is called just before a batch's turn, for advantages that depend on the weights as they then are.
+        """
+        rate = self.learning_rate(self.policy.version)
+        before = self._before([entry for batch in epochs[0] for entry in batch]) if sum(map(len, epochs)) > 1 else None
+
+        def descend(batches: Sequence[Batch]) -> list[dict[str, float]]:
+            shares = (share for batch in batches for share in self._by_owner(weighed(batch)).items())
+            return [self._descend(owner, own, before, rate) for owner, own in shares]
+
         self._seen.clear()
-        taken = [self._descend(batch, before, rate) for batch in epochs[0]]
+        taken = descend(epochs[0])
         seen = {name: list(passes) for name, passes in self._seen.items()}
         counts = {key: sum(figures[key] for figures in taken) for key in ("tokens/trained", "tokens/no_advantage")}
-        taken += [self._descend(batch, before, rate) for epoch in epochs[1:] for batch in epoch]
+        taken += descend([batch for epoch in epochs[1:] for batch in epoch])
         for name, term in self.terms.items():
             term.observe(seen.get(name, []))
         self.policy.version += 1
@@ -79,16 +93,24 @@ class Trainer:
         """Add the gradient of the loss to the weights. `before` has its own log-probabilities, if they have moved."""
         rows = rows_of(episodes, self.terms)
         passes = passes_of(self.policy, [[row.turn for row in own] for own in rows])
-        entropy = any("entropy" in term.needs for term in self.terms.values())
+        needs = {need for term in self.terms.values() for need in term.needs}
         metrics: Counter[str] = Counter()
         sums: dict[str, float] = defaultdict(float)
         sizes: Counter[str] = Counter()
         for batch, reference in zip(passes, self._reference_logprobs(passes), strict=True):
             members = [rows[index] for index in batch.episodes]
             flat = [row for own in members for row in own]
-            logprobs, entropies = target_figures(self.policy.network, batch, entropy=entropy)
+            like = torch.empty(0, device=self.policy.network.device)
+            top_ids = laid_out(flat, "_top_ids", like) if "teacher_top" in needs else None
+            logprobs, entropies, top, _ = target_figures(
+                self.policy.network, batch, entropy="entropy" in needs, others=top_ids
+            )
             old, weights, figures = self._corrected([row.turn for row in flat], logprobs.detach(), before)
-            optional = {"reference_logprobs": reference, "entropies": entropies}
+            optional = {"reference_logprobs": reference, "entropies": entropies, "top": top}
+            if "teacher_logprobs" in needs:
+                optional["teacher_logprobs"] = laid_out(flat, "teacher_logprobs", like)[:, 0]
+            if "teacher_top" in needs:
+                optional["teacher_top"] = laid_out(flat, "_teacher_top", like)
             columns = {"logprobs": logprobs, "old_logprobs": old, **for_each_token(members, logprobs)}
             columns |= {key: column for key, column in optional.items() if column is not None}
             losses = {}
@@ -113,17 +135,40 @@ class Trainer:
             "tokens/computed": sum(batch.ids.size for batch in passes),
         }
 
-    def _descend(self, batch: Batch, before: Column | None, rate: float) -> dict[str, float]:
-        metrics = self.accumulate(batch, before)
+    def _by_owner(self, batch: Batch) -> dict[str, Batch]:
+        """Each set of weights learns from its own turns, as if there were no others."""
+        if len(self.rates) == 1:
+            return {"": batch}
+        shares: dict[str, Batch] = {}
+        for owner in self.rates:
+            own = (e.with_turns(lambda turn: owner == (turn.role if turn.role in self.rates else "")) for e in batch)  # noqa: B023
+            shares[owner] = [entry for entry in own if entry.episode.turns]
+        return shares
+
+    def _before(self, episodes: Batch) -> Column:
+        """The log-probabilities now, of the turns for which they are not the sampler's."""
+        found: dict[str, tuple[float, ...]] = {}
+        terms = {name: term for name, term in self.terms.items() if term.is_on_policy}
+        for owner, own in self._by_owner(episodes).items():
+            turns = [[row.turn for row in rows] for rows in rows_of(own, terms)]
+            with self.policy.wearing(owner):
+                found |= logprobs_by_turn(self.policy, [some for some in turns if not all(map(self._is_exact, some))])
+        return found
+
+    def _descend(self, owner: str, batch: Batch, before: Column | None, rate: float) -> dict[str, float]:
+        with self.policy.wearing(owner):
+            return self._step(self.optimizers[owner], self.accumulate(batch, before), rate * self.rates[owner])
+
+    def _step(self, optimizer: torch.optim.Optimizer, metrics: dict[str, float], rate: float) -> dict[str, float]:
         if metrics["tokens/trained"]:  # With no gradient, Adam would still move the weights along its momentum.
             norm = torch.nn.utils.clip_grad_norm_(self.policy.weights().values(), self.settings.max_grad_norm)
             if not (norm.isfinite() and all(isfinite(value) for value in metrics.values())):
-                self.optimizer.zero_grad()
+                optimizer.zero_grad()
                 raise Diverged("the loss or its gradient is not finite; lower rl.learning_rate or use fp32")
             metrics["grad_norm"] = float(norm)
-            self.optimizer.param_groups[0]["lr"] = rate
-            self.optimizer.step()
-        self.optimizer.zero_grad()
+            optimizer.param_groups[0]["lr"] = rate
+            optimizer.step()
+        optimizer.zero_grad()
         return metrics
 
     def _is_fresh(self, turn: Turn) -> bool:
@@ -137,11 +182,15 @@ class Trainer:
         self, turns: Sequence[Turn], now: Tensor, before: Column | None
     ) -> tuple[Tensor, Tensor, list[tuple[str, Tensor]]]:
         """The old log-probabilities, and truncated importance weights for a gap, which so is not clipped."""
-        sampled = now.new_tensor([value for turn in turns for value in turn.logprobs or ()])
+
+        def filled(known: Column) -> Tensor:
+            """A written turn has none, and is taken as it is now."""
+            rows = (known.get(turn.id) or turn.logprobs or (nan,) * len(turn.sampled_ids) for turn in turns)
+            values = now.new_tensor([value for row in rows for value in row])
+            return now.where(values.isnan(), values)
+
+        sampled, own = filled({}), now if before is None else filled(before)
         fresh = now.new_tensor([self._is_fresh(turn) for turn in turns for _ in turn.sampled_ids]).bool()
-        own = now
-        if before is not None:
-            own = now.new_tensor([value for turn in turns for value in before.get(turn.id) or turn.logprobs or ()])
         gap = (now - sampled).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO)[fresh]
         figures = [("sampler_gap", gap.abs()), ("sampler_kl", gap.expm1() - gap)]
         ratio, weights = (own - sampled).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO).exp(), torch.ones_like(now)

@@ -1,6 +1,7 @@
 from pydantic import Field
 
 from upturn.envs import Instance, World
+from upturn.envs.instance import Partner
 from upturn.records import Message, Task
 from upturn.wrappers import Wrapped, Wrapper, with_instruction
 
@@ -24,3 +25,10 @@ class _Instructed(Wrapped):
         opening = await self.inner.opening()
         kept = [message for message in opening if not (self.options.replace and message["role"] == "system")]
         return with_instruction(kept, self.options.text)
+
+    @property
+    def partner(self) -> Partner | None:
+        return self.inner.partner
+
+    async def hand_over(self) -> None:
+        await self.inner.hand_over()

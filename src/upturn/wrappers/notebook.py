@@ -34,6 +34,7 @@ class Notebook(Wrapper):
     sandbox: Annotated[Sandbox, Nested(Sandbox)] = Bubblewrap()
     calls: int = Field(20, ge=1, description="of tools, in one cell")
     shown: int = Field(4000, ge=20, description="characters of a cell's output")
+    teaches_functions: bool = Field(False, description="the teacher defines a function for each tool, and calls that")
 
     def start(self, inner: World, task: Task) -> Instance:
         return _Cells(self, inner.start(task))
@@ -43,7 +44,10 @@ class Notebook(Wrapper):
         with suppress(StopIteration):
             call = next(script)
             while True:
-                call = script.send((yield call if call.is_speech else ToolCall("cell", {"code": _as_code(call)})))
+                code, name = _as_code(call), _identifier(call.name)
+                if self.teaches_functions:
+                    code = f"def do_{name}(**k): return {name}(**k)\ndo_{code}"
+                call = script.send((yield call if call.is_speech else ToolCall("cell", {"code": code})))
 
     def check(self) -> None:
         self.sandbox.check()

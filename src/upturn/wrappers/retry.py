@@ -18,6 +18,7 @@ class Retry(Wrapper):
     """
 
     signals: ClassVar[frozenset[str]] = frozenset({"attempts", "discounted", "repeats"})
+    turn_signals: ClassVar[frozenset[str]] = frozenset({"attempt", "right"})
 
     attempts: int = Field(5, ge=2)
     discount: float = Field(0.5, gt=0, le=1)
@@ -42,6 +43,9 @@ class _Retrying(Rewinding):
         if not (seen := await super().call(call)).done:
             return seen
         verdict = await self.inner.verdict()
+        seen = replace(
+            seen, signals={**seen.signals, "attempt": 1.0, "right": float(bool(verdict and verdict.success))}
+        )
         self.answers += ((verdict and verdict.answer) or digest(call.name, call.arguments),)
         if verdict is None or verdict.success or len(self.answers) == self.options.attempts:
             return seen

@@ -56,7 +56,8 @@ class VllmSampler(ServerBatching):
         self._text: Ids = tuple(policy.tokenizer.encode(TEXT, add_special_tokens=False))[: max_tokens - 1]
         self.name = ""  # Of the weights that are being served.
         self.probe: Probe | None = None  # The last one.
-        self._version: int | None = None
+        self._others: dict[str, str] = {}  # Likewise, of each of the policy's named sets.
+        self._version: object = None
         self._base, self._salt = "", uuid4().hex
         self._losses, self._recovering = 0, threading.Lock()
 
@@ -67,8 +68,9 @@ class VllmSampler(ServerBatching):
     @contextmanager
     def serving(self) -> Iterator[None]:
         self._losses = 0
-        if self._version != self.policy.version:
+        if self._version != (version := (self.policy.version, self.policy.edits, list(self.policy.named))):
             self._write_weights()
+            self._version = version
         torch.cuda.empty_cache()  # What the trainer has freed, the server may need.
         try:
             self._sync()
@@ -77,9 +79,9 @@ class VllmSampler(ServerBatching):
         try:
             yield
         finally:
-            if self._lora:  # Or a server that outlives the run would collect them.
-                with suppress(UpturnError):
-                    self.server.call("/v1/unload_lora_adapter", {"lora_name": self.name})
+            for name in {self.name, *self._others.values()} if self._lora else ():
+                with suppress(UpturnError):  # Or a server that outlives the run would collect them.
+                    self.server.call("/v1/unload_lora_adapter", {"lora_name": name})
             if self.settings.sleep:
                 with suppress(Lost):  # The next sync will find out.
                     self.server.call("/sleep?level=1", {})
@@ -88,11 +90,23 @@ class VllmSampler(ServerBatching):
         def ask() -> Any:
             return self._patiently(lambda: self._complete(request))
 
-        replies = self._folder / self.name / "replies"
+        if request.weights in self.policy.named and not self._lora:
+            raise InputError("vLLM holds one set of whole weights; use model.tuning=lora, or sampler.name=local")
+        name = self._others.get(request.weights, self.name)
+        replies = self._folder / name / "replies"
         (ids, logprobs), _ = await run_detached(lambda: cached_reply(astuple(request), ask, replies))
-        return Sample(tuple(ids), tuple(logprobs), self.policy.version, self.name)
+        return Sample(tuple(ids), tuple(logprobs), self.policy.version, name)
 
     def _write_weights(self) -> None:
+        self.name, self._others = self._written(), {}
+        for role in self.policy.named if self._lora else ():
+            with self.policy.wearing(role):
+                self._others[role] = self._written()
+        for earlier in self._folder.glob("upturn-*"):
+            if earlier.name not in (self.name, *self._others.values()):
+                remove(earlier)
+
+    def _written(self) -> str:
         """The name holds a hash of the weights: vLLM's cache would take other weights under an old name for the old."""
         own_logprobs(self.policy, self._text)  # Weights that are not finite are never sent.
         draft = self._folder / "draft"
@@ -100,16 +114,13 @@ class VllmSampler(ServerBatching):
         dtype = torch.float32 if self._lora else self.policy.network.dtype
         with self.policy.holding({name: weight.detach().to(dtype) for name, weight in self.policy.weights().items()}):
             self.policy.save(draft)
-        self.name, self._version = f"upturn-{self.policy.version}-{folder_digest(draft)}", self.policy.version
-        for earlier in set(self._folder.glob("upturn-*")) - {self._folder / self.name}:
-            remove(earlier)
-        remove(self._weights)
-        self._weights.parent.mkdir(exist_ok=True)
-        draft.rename(self._weights)
+        remove(weights := self._weights(name := f"upturn-{self.policy.version}-{folder_digest(draft)}"))
+        weights.parent.mkdir(exist_ok=True)
+        draft.rename(weights)
+        return name
 
-    @property
-    def _weights(self) -> Path:
-        return self._folder / self.name / "weights"
+    def _weights(self, name: str) -> Path:
+        return self._folder / name / "weights"
 
     def _sync(self) -> None:
         server, first = self.server, self.probe is None
@@ -126,15 +137,20 @@ class VllmSampler(ServerBatching):
             if first:  # Without its adapter, the policy is the server's own model.
                 with self.policy.holding({n: w * 0 if "lora_B" in n else w for n, w in self._detached().items()}):
                     before = self._probed(self._base)
-            adapter = {"lora_name": self.name, "lora_path": str(self._weights), "load_inplace": True}
-            server.call("/v1/load_lora_adapter", adapter)
+            for name in dict.fromkeys([self.name, *self._others.values()]):
+                adapter = {"lora_name": name, "lora_path": str(self._weights(name)), "load_inplace": True}
+                server.call("/v1/load_lora_adapter", adapter)
         else:
             server.call("/update_weight_version", {"new_version": "loading"})
-            server.call("/collective_rpc", {"method": "reload_weights", "kwargs": {"weights_path": str(self._weights)}})
+            place = {"weights_path": str(self._weights(self.name))}
+            server.call("/collective_rpc", {"method": "reload_weights", "kwargs": place})
             server.call("/reset_prefix_cache", {})
             server.call("/update_weight_version", {"new_version": self.name})
         self._salt = uuid4().hex
         require_parity(now := self._probed(self._served), before, self.settings.max_gap)
+        for role, name in self._others.items():
+            with self.policy.wearing(role):
+                require_parity(self._probed(name), None, self.settings.max_gap)
         if first:
             self._require_tempered_logprobs()
         self.probe = now
@@ -160,7 +176,7 @@ class VllmSampler(ServerBatching):
 
     def _complete(self, request: Request) -> tuple[list[int], list[float]]:
         choice = self._ask(
-            self._served,
+            self._others.get(request.weights, self._served),
             request.prompt,
             max_tokens=request.max_tokens,
             temperature=request.temperature,

@@ -8,6 +8,7 @@ from upturn.envs.game.game import Game
 from upturn.envs.game.hosted.host import Host
 from upturn.envs.game.options import DEFAULT_GAME, GameOptions
 from upturn.envs.game.prisoners_dilemma import PrisonersDilemma
+from upturn.envs.game.recall import Recall
 from upturn.envs.game.registered import Registered
 from upturn.envs.game.rock_paper_scissors import RockPaperScissors
 from upturn.envs.game.sokoban import Sokoban
@@ -22,6 +23,7 @@ BUILT_IN: dict[str, type[Game[Any]]] = {
     "rock_paper_scissors": RockPaperScissors,
     "prisoners_dilemma": PrisonersDilemma,
     "twenty_questions": TwentyQuestions,
+    "recall": Recall,
     "textworld": TextWorld,
     "fiction": Fiction,
 }

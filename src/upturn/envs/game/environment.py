@@ -42,7 +42,7 @@ class GameEnvironment(GameOptions, Environment):
     }
     signals: ClassVar[frozenset[str] | None] = frozenset(
         {"partial", "return", "moves", "illegal", "opponent_errors", "rock", "paper", "scissors", "ties"}
-        | {"cooperation", "opponent_cooperation", "mutual_cooperation"}
+        | {"cooperation", "opponent_cooperation", "mutual_cooperation", "partner_return"}
     )
     turn_signals: ClassVar[frozenset[str] | None] = frozenset({"reward", "progress"})
 

@@ -25,6 +25,7 @@ class Match:
         self.view = View("")
         self.moves = self.illegal = 0
         self.total = 0.0
+        self.is_handed_over = False
 
     def begin(self) -> str:
         """Returns what follows the deal's own text: the news of an opponent's first move."""
@@ -42,6 +43,19 @@ class Match:
             return self._counted(self._answered(self.table.play(move)))
         except BadCall as fault:
             return self.refuse(str(fault))
+
+    def hand_over(self) -> None:
+        self.table.hand_over()
+        self.is_handed_over = True
+
+    def answer(self, move: str) -> View:
+        """The opponent's move, once its seat is handed over. The view's text is still the agent's."""
+        try:
+            self.view = self.table.play(move[-MAX_MOVE_CHARS:])
+        except BadCall as fault:
+            return replace(self.view, text="", reward=0.0, illegal=True, for_opponent=f"Error: {fault}")
+        self.total += self.view.reward
+        return self.view
 
     def refuse(self, cause: str) -> View:
         return self._counted(replace(self.view, text=f"Error: {cause}", reward=0.0, illegal=True))
@@ -65,6 +79,8 @@ class Match:
         return view
 
     def _answered(self, view: View) -> View:
+        if self.is_handed_over:
+            return view
         views = [view]
         while views[-1].for_opponent and not views[-1].over:
             if self.opponent is None or len(views) > MAX_OPPONENT_TURNS:

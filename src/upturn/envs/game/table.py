@@ -22,6 +22,7 @@ class View:
     signals: Mapping[str, float] = field(default_factory=dict)  # Of the game so far.
     illegal: bool = False  # The game took the move, and counted it against the player.
     for_opponent: str = ""  # If there is any, the next move is a model's reply to it.
+    has_seat: bool = False  # Of the deal: the opponent's moves can be handed over.
 
 
 class Table(ABC):
@@ -36,6 +37,10 @@ class Table(ABC):
     @abstractmethod
     def play(self, move: str) -> View:
         """It raises `BadCall`, and stays as it was, if the text is no move."""
+
+    def hand_over(self) -> None:
+        """After `begin`: from now on the opponent's moves are played like the agent's, and under the same rules."""
+        raise NotImplementedError
 
     def advice(self, rng: Random) -> str | None:
         """The teacher's next move, if it has one."""

@@ -51,7 +51,7 @@ class ServiceEnvironment(SourceOptions, Environment):
     signals: ClassVar[frozenset[str] | None] = frozenset(
         {"state", "stated", "assertions", "relevant", "user_return", "partial"}
     )
-    turn_signals: ClassVar[frozenset[str] | None] = frozenset({"user_reward"})
+    turn_signals: ClassVar[frozenset[str] | None] = frozenset({"user_reward", "faithful"})
 
     source: str | None = Field(None, min_length=1, description="a tau2 retail folder, or SQLite files; null is `desk`")
     columns: dict[str, str] = Field({}, description="has no use here")

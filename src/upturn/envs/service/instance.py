@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from upturn.envs import Instance
+from upturn.envs.instance import Partner
 from upturn.envs.service.assertions import share_met
 from upturn.envs.service.desk import Desk
 from upturn.envs.service.goals import Goal, lookup_key, plain
-from upturn.envs.service.users import ModelUser, ScriptedUser
+from upturn.envs.service.users import STOP, ModelUser, Reply, ScriptedUser
 from upturn.hashing import digest
 from upturn.models import ChatModel
 from upturn.records import Message, Task, Verdict
@@ -54,6 +55,8 @@ class Conversation(Instance):
         self.user = ModelUser(task.question, self.goal, plays) if plays else ScriptedUser(task.question, self.goal)
         self.request = ""
         self.steps: tuple[Step, ...] = ()
+        self.is_handed_over = False
+        self.awaited: tuple[str, Reply] | None = None  # What a partner must answer, and what the script would.
 
     async def opening(self) -> list[Message]:
         self.request = await self.user.opening()
@@ -69,11 +72,33 @@ class Conversation(Instance):
             return await self._take(call)
         if call.is_speech:
             return await self.hear(call.text)
+        if self.awaited:
+            raise BadCall("a customer has no tools")
         seen = await run_detached(lambda: self.desk.run(call)) if self.desk.blocks else self.desk.run(call)
         return self._record(Step(call, seen))
 
     async def hear(self, text: str) -> Observation:
-        reply = await self.user.reply(text)
+        if not self.is_handed_over:
+            return self._replied(text, await self.user.reply(text))
+        if not self.awaited:
+            self.awaited = text, (scripted := await self.user.fork().reply(text))
+            return Observation("", for_other=text, example=scripted.text + f" {STOP}" * scripted.leaves)
+        (heard, scripted), self.awaited = self.awaited, None
+        seen = self._replied(heard, reply := self.user.saying(text, heard))
+        faithful = (reply.topics, reply.leaves) == (scripted.topics, scripted.leaves)
+        return Observation("", seen.done, {**seen.signals, "faithful": float(faithful)}, for_other=seen.text)
+
+    @property
+    def partner(self) -> Partner | None:
+        if isinstance(self.user, ModelUser):
+            return None
+        part = f"You are a customer. End with {STOP} once you are served.\n{self.user.part}"
+        return Partner([{"role": "system", "content": part}, {"role": "user", "content": ""}], is_scripted=True)
+
+    async def hand_over(self) -> None:
+        self.is_handed_over = True
+
+    def _replied(self, text: str, reply: Reply) -> Observation:
         seen = Observation(reply.text, done=reply.leaves or not self.is_judged)
         return self._record(Step(speech(text), seen, reply.topics))
 

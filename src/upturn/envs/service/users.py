@@ -43,6 +43,8 @@ class ScriptedUser:
     def __init__(self, question: str, goal: Goal) -> None:
         self.question, self.facts, self.has_scenario = question, goal.facts, bool(goal.scenario)
         self.told = frozenset[str]()
+        known = [f"Say only if you are asked ({fact.topic}): {fact.answer}" for fact in self.facts]
+        self.part = goal.scenario or "\n".join([question, *known])  # For a model that plays it.
 
     async def opening(self) -> str:
         return NOTES + self.question if self.has_scenario else self.question
@@ -60,6 +62,13 @@ class ScriptedUser:
         if _PROMISING.search(text) and not _CLOSING.search(text):
             return Reply("Okay.")
         return Reply("Thanks, bye.", leaves=True)
+
+    def saying(self, said: str, heard: str) -> Reply:
+        """With words that a model has put into its mouth."""
+        words = said.replace(STOP, "").strip()[:MAX_REPLY_CHARS].encode("utf-8", "replace").decode()
+        asked = _asked_for(_questions(heard), self._untold)
+        facts = [fact for fact in self._untold if (mentions(words, fact.value) if fact.value else fact is asked)]
+        return self._telling(words or "(silence)", facts, leaves=STOP in said)
 
     def fork(self) -> Self:
         return copy(self)
@@ -79,8 +88,7 @@ class ModelUser(ScriptedUser):
 
     def __init__(self, question: str, goal: Goal, model: ChatModel) -> None:
         super().__init__(question, goal)
-        known = [f"Say only if you are asked ({fact.topic}): {fact.answer}" for fact in self._untold]
-        self.person = SimulatedUser(model, (goal.scenario or "\n".join([question, *known])) + CONDUCT)
+        self.person = SimulatedUser(model, self.part + CONDUCT)
 
     async def opening(self) -> str:
         if self.has_scenario:
@@ -89,11 +97,7 @@ class ModelUser(ScriptedUser):
         return self.question
 
     async def reply(self, text: str) -> Reply:
-        said = await run_detached(lambda: self.person.reply(text))
-        words = said.replace(STOP, "").strip()[:MAX_REPLY_CHARS].encode("utf-8", "replace").decode()
-        asked = _asked_for(_questions(text), self._untold)
-        facts = [fact for fact in self._untold if (mentions(words, fact.value) if fact.value else fact is asked)]
-        return self._telling(words or "(silence)", facts, leaves=STOP in said)
+        return self.saying(await run_detached(lambda: self.person.reply(text)), text)
 
     def fork(self) -> Self:
         other = copy(self)

@@ -18,7 +18,7 @@ from upturn.project.commands import git
 from upturn.project.layout import LOCK
 from upturn.project.tracking import mlflow_client
 from upturn.settings import Settings
-from upturn.store.checkpoints import POLICY, Checkpoint
+from upturn.store.checkpoints import POLICY, ROLES, Checkpoint, link_companions
 from upturn.store.files import link_tree, replacing
 from upturn.store.tables import read_groups
 from upturn.store.yaml import read_yaml
@@ -69,7 +69,8 @@ class Registry:
         checkpoint = layout.final_policy(len(self.settings.rounds))
         base, adapter = policy_layers(self.settings.model.start, checkpoint)
         model = _model_of(checkpoint)
-        key = digest(model, [folder_digest(layer) for layer in (base, adapter) if layer])
+        layers = [base, adapter, *sorted((checkpoint / ROLES).glob("*/"))]
+        key = digest(model, [folder_digest(layer) for layer in layers if layer], _library_of(checkpoint))
         if not self._exists():
             self.client.create_registered_model(self.name)
         if known := self._holding(key):
@@ -116,11 +117,14 @@ class Registry:
 
         content = folder / Path(CONTENT).name
         link_tree(checkpoint / POLICY, content / POLICY)
+        link_companions(checkpoint, content)
         if base:
             link_tree(base, content / BASE)
         for file in filter(Path.exists, (layout.PARAMS, layout.METRICS, LOCK)):
             shutil.copyfile(file, content / file.name)
-        replace(Checkpoint.open(checkpoint), folder=content, model=_model_of(checkpoint)).write()
+        replace(
+            Checkpoint.open(checkpoint), folder=content, model=_model_of(checkpoint), parts=_library_of(checkpoint)
+        ).write()
         episodes = (episode for group in read_groups(layout.EVALUATION / "rl") for episode in group.episodes)
         example = next(episode for episode in episodes if episode.opening)
         write_agent_file(content, self.settings, example.opening, example.tools)
@@ -140,6 +144,10 @@ class Registry:
         for stage in ("synthesize", "sft", f"update@{len(self.settings.rounds)}"):
             lineage |= {f"dvc.{out['path']}": out["md5"] for out in stages.get(stage, {}).get("outs", ())}
         return lineage
+
+
+def _library_of(checkpoint: Path) -> dict[str, Any]:
+    return {place: saved for place, saved in Checkpoint.open(checkpoint).parts.items() if place == "library"}
 
 
 def _model_of(checkpoint: Path) -> dict[str, Any]:

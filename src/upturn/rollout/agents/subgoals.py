@@ -21,24 +21,25 @@ class Subgoals(Agent):
     turn_signals: ClassVar[frozenset[str]] = frozenset({"keep", "switch", "undecided"})
 
     async def __call__(self, play: "Play") -> Stop:
+        chat = play.chat()
         for _ in range(play.limits.max_turns):
-            calls = await play.reply(play.continued_prompt())
+            calls = await play.reply(chat)
             _mark(play)
-            if await play.act(calls):
+            if await play.act(chat, calls):
                 return Stop.DONE
         return Stop.TURN_LIMIT
 
 
 def _mark(play: "Play") -> None:
-    ids, decode = play.turns[-1].sampled_ids, play.renderer.decode
+    ids, decode = play.turns[-1].sampled_ids, play.arena.renderer.decode
 
     def tokens_to(place: int) -> int:
         return bisect_left(range(len(ids)), place, key=lambda count: len(decode(ids[:count])))
 
     if not (heading := HEADING.match(decode(ids))):
-        play.mark({}, {"undecided": 1.0})
+        play.mark({"undecided": 1.0})
     elif heading[1]:
-        play.mark({"decision": (0, tokens_to(heading.end()))}, {"keep": 1.0})
+        play.mark({"keep": 1.0}, {"decision": (0, tokens_to(heading.end()))})
     else:
         word = tokens_to(heading.end(2))
-        play.mark({"decision": (0, word), "subgoal": (word, tokens_to(heading.end()))}, {"switch": 1.0})
+        play.mark({"switch": 1.0}, {"decision": (0, word), "subgoal": (word, tokens_to(heading.end()))})

@@ -11,8 +11,8 @@ class ToolLoop(Agent):
     """Reply, see what the tools say, and reply again, with the whole history in view."""
 
     async def __call__(self, play: "Play") -> Stop:
+        chat = play.chat()
         for _ in range(play.limits.max_turns):
-            calls = await play.reply(play.continued_prompt())
-            if await play.act(calls):
+            if await play.step(chat):
                 return Stop.DONE
         return Stop.TURN_LIMIT

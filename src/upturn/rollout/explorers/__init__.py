@@ -1,32 +1,44 @@
 """Explorers: which episodes a task gets."""
 
-from abc import abstractmethod
-from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
 
 from upturn.parts import Part
-from upturn.records import Episode, Task
+from upturn.records import Episode, Group, Task
 
-
-class Playing(Protocol):
-    def __call__(self, samples: Sequence[int], hint: str = "") -> Awaitable[list[Episode]]:
-        """Play one episode for each sample number, side by side. A number fixes its episode's seeds.
-
-        The `hint` is added to the system prompt.
-        """
-
-
-@dataclass(frozen=True)
-class Exploration:
-    task: Task
-    size: int  # How many episodes the group should have.
-    play: Playing
-    seed: int  # Of this task at this step.
+if TYPE_CHECKING:
+    from upturn.rollout.exploration import Exploration
+    from upturn.training.context import Context
 
 
 class Explorer(Part):
-    package: ClassVar[str] = __name__
+    """Define `__call__`, or `groups` if a task gets several. Neither may change its state.
 
-    @abstractmethod
-    async def __call__(self, exploration: Exploration) -> list[Episode]: ...
+    One that forks `needs` "forks", and one whose episodes have turns that were not sampled `gives` "written_turns".
+    """
+
+    package: ClassVar[str] = __name__
+    signals: ClassVar[frozenset[str]] = frozenset()  # Those that it adds to verdicts,
+    turn_signals: ClassVar[frozenset[str]] = frozenset()  # and to turns.
+
+    async def __call__(self, exploration: "Exploration") -> list[Episode]:
+        raise NotImplementedError(f"{type(self).__name__} defines neither __call__ nor groups")
+
+    async def groups(self, exploration: "Exploration") -> list[Group]:
+        """Episodes are compared only within a group."""
+        return [Group(exploration.task, tuple(await self(exploration)))]
+
+    def prepare(self, context: "Context") -> None:
+        """It is called once, before `load`."""
+
+    def tasks(self, training: Sequence[Task]) -> Sequence[Task]:
+        """Those among which the curriculum chooses."""
+        return training
+
+    def after_update(self, context: "Context") -> None:
+        """Take note of the policy's new weights."""
+
+    @property
+    def importance_cap(self) -> float | None:
+        """For the turns that it takes from earlier policies."""
+        return None

@@ -1,5 +1,6 @@
 from upturn.records import Episode
-from upturn.rollout.explorers import Exploration, Explorer
+from upturn.rollout.exploration import Exploration
+from upturn.rollout.explorers import Explorer
 
 
 class Independent(Explorer):

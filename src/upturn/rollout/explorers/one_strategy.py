@@ -3,7 +3,8 @@ from random import Random
 from pydantic import Field
 
 from upturn.records import Episode
-from upturn.rollout.explorers import Exploration, Explorer
+from upturn.rollout.exploration import Exploration
+from upturn.rollout.explorers import Explorer
 
 
 class OneStrategy(Explorer):

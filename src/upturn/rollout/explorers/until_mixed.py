@@ -1,7 +1,8 @@
 from pydantic import Field
 
 from upturn.records import Episode
-from upturn.rollout.explorers import Exploration, Explorer
+from upturn.rollout.exploration import Exploration
+from upturn.rollout.explorers import Explorer
 
 
 class UntilMixed(Explorer):

@@ -5,17 +5,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import Parameter
 
-from upturn.errors import Diverged, InputError
+from upturn.errors import Diverged
 from upturn.store.checkpoints import OPTIMIZER
 from upturn.training.checkpoints import load_optimizer, save_optimizer
 from upturn.training.context import Context
 from upturn.training.logprobs import target_states
 from upturn.training.optimizers import OptimizerName, make_optimizer
 from upturn.training.packing import Pass
+from upturn.training.tensors import load_tensors, save_tensors
 
 WEIGHTS = "weights.safetensors"
 
@@ -73,18 +73,3 @@ class Heads(Learner):
         states, weights = target_states(self.network, batch).float(), other or self.weights
         features = torch.nn.functional.layer_norm(states, states.shape[-1:]) / states.shape[-1]
         return torch.nn.functional.linear(features, weights["matrix"], weights["bias"] / 4)
-
-
-def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    save_file({name: tensor.detach().contiguous() for name, tensor in tensors.items()}, path)
-
-
-def load_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    if not path.is_file():
-        raise InputError(f"{path}: the checkpoint lacks this file; `upturn run` or `dvc pull` makes it")
-    saved = load_file(path)
-    if {name: t.shape for name, t in saved.items()} != {name: t.shape for name, t in tensors.items()}:
-        raise InputError(f"{path}: these weights do not fit the critic that the params describe")
-    for name, tensor in tensors.items():
-        tensor.data.copy_(saved[name])

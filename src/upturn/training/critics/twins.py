@@ -9,8 +9,9 @@ from torch import Tensor
 
 from upturn.records import Turn
 from upturn.training.context import Context
-from upturn.training.critics.learner import Body, Heads, load_tensors, save_tensors
+from upturn.training.critics.learner import Body, Heads
 from upturn.training.logprobs import by_turn, passes_of
+from upturn.training.tensors import load_tensors, save_tensors
 
 Q, V = slice(0, 2), slice(2, 4)  # Of the heads. Q is read at the end of a reply, and V before it.
 Episodes = Sequence[Sequence[Turn]]

@@ -12,6 +12,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 from upturn.credit import MAIN, Credited, TurnCredit
 from upturn.parts import Part
+from upturn.records import Turn
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -32,6 +33,9 @@ class Tokens:
     turn_numbers: "Tensor"  # In the episode, from 0.
     reference_logprobs: "Tensor | None" = None  # Under the policy that RL started from, if a term needs "reference".
     entropies: "Tensor | None" = None  # Of the whole distribution and with gradient, if a term needs "entropy".
+    teacher_logprobs: "Tensor | None" = None  # If a term needs them, and likewise "teacher_top" for the next two.
+    teacher_top: "Tensor | None" = None  # (tokens, k) The teacher's log-probabilities of some likely tokens,
+    top: "Tensor | None" = None  # and the policy's of the same, with gradient.
 
     def ratios(self, of: Ratio = "token") -> "Tensor":
         """Probability now over that before this step. The gradient is always the token's own.
@@ -61,8 +65,11 @@ class LossTerm(Part):
     package: ClassVar[str] = __name__
     # With no advantage the term has no gradient. If all terms say so, such episodes are never computed.
     scales_with_advantage: ClassVar[bool] = False
+    # It holds only for turns that the policy sampled, and not for written ones: stored, imported or put together.
+    is_on_policy: ClassVar[bool] = True
 
     weight: NonNegativeFloat = 1.0
+    turns: Literal["all", "sampled", "written"] = "all"
     # token: the mean over all tokens. episode, turn: the mean over these of each one's mean over its tokens.
     # episode_sum, turn_sum: the mean over these of each one's sum, over `length`.
     reduce: Literal["episode", "token", "turn", "episode_sum", "turn_sum"] = "episode"
@@ -85,7 +92,12 @@ class LossTerm(Part):
         """None for the turns that this term leaves out."""
         own, turns = entry.advantages if self.track == MAIN else entry.tracks[self.track], entry.episode.turns
         last = next((t for t, turn in enumerate(turns) if self.until and turn.signals.get(self.until)), len(turns))
-        return tuple(credit if t <= last else None for t, credit in enumerate(own))
+        return tuple(c if t <= last and self._covers(entry, turns[t]) else None for t, c in enumerate(own))
+
+    def _covers(self, entry: Credited, turn: Turn) -> bool:
+        if "teacher_logprobs" in self.needs and not entry.columns.get("teacher_logprobs", {}).get(turn.id):
+            return False
+        return self.turns in ("all", "written" if turn.logprobs is None else "sampled")
 
     def share(self, turn_tokens: int, episode_tokens: int, totals: Totals) -> float:
         """What one token counts for, given the sizes of its turn and its episode."""

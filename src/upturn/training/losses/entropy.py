@@ -10,6 +10,7 @@ class Entropy(LossTerm):
     """A bonus for the entropy of the whole distribution at each trained token."""
 
     needs: ClassVar[frozenset[str]] = frozenset({"entropy"})
+    is_on_policy: ClassVar[bool] = False
 
     def __call__(self, tokens: Tokens) -> tuple["Tensor", dict[str, "Tensor"]]:
         assert tokens.entropies is not None

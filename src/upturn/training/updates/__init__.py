@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 class Update(Part):
     package: ClassVar[str] = __name__
+    trains: ClassVar[bool] = True
+    resamples: ClassVar[bool] = False  # It trains on replies of its own, whoever wrote the step's.
 
     def prepare(self, context: "Context") -> None:
         """Make its models. It is called once, before `load`."""

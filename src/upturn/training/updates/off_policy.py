@@ -24,7 +24,8 @@ class OffPolicy(Update):
     by how far Q puts each above V (ArCHer).
     """
 
-    needs: ClassVar[frozenset[str]] = frozenset({"immediate_rewards"})
+    needs: ClassVar[frozenset[str]] = frozenset({"immediate_rewards", "one_policy"})
+    resamples: ClassVar[bool] = True
 
     capacity: PositiveInt = 2000  # Episodes.
     batch: PositiveInt = 12  # Episodes, with all their turns.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from random import Random
 from typing import Any, Self
 
@@ -31,6 +32,7 @@ class ArenaTable(LibraryTable):
         self.brackets = wants_brackets(name)
         self.kind, self.players = type(self.env).__name__, self.env.state.num_players
         self.seat, self.made, self.opponent_errors = seed % self.players, 0, 0
+        self.is_handed_over = False
         self.listed: tuple[str, ...] = ()
         self.baseline = self._completion()
         self._note_listing()
@@ -47,13 +49,18 @@ class ArenaTable(LibraryTable):
                     f"env.game: {self.name} does not list its moves, so no script can be the opponent; set "
                     f"env.opponent_model, or list them as in {{use: {self.name}, moves: [...]}}"
                 )
-        return self._view()
+        return replace(self._view(), has_seat=self.players == 2 and self.rival != "model")
+
+    def hand_over(self) -> None:
+        self.rival, self.is_handed_over = "model", True
 
     def play(self, move: str) -> View:
         if self.turn == self.seat:
             self.follow(move)
             legal = self._step(move)
             return self._view(illegal=not legal)
+        if self.is_handed_over:
+            return self._view(illegal=not self._step(move))
         if not self.after(move):  # A model's slip is not to decide the game.
             self.opponent_errors += 1
             move = next((other for other, _ in self._legal(self._luck())), move)
@@ -121,6 +128,8 @@ class ArenaTable(LibraryTable):
             waiting = (self._unread(self.turn) or "It is your turn.") if self.turn != self.seat else ""
             gain = (self._completion() - self.baseline) / (1 - self.baseline) if self.baseline < 1 else 0.0
             return View(text, progress=gain, signals=signals, illegal=illegal, for_opponent=waiting)
+        if self.is_handed_over:
+            signals["partner_return"] = self._reward() - self._lead()
         progress = (self._reward() - self.baseline) if self.players == 1 else 0.5 * (self._lead() >= 0)
         progress *= not state.game_info[self.seat]["invalid_move"]
         text = f"{text}\n{state.game_info[self.seat].get('reason') or ''}".strip()

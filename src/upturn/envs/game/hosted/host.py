@@ -87,7 +87,7 @@ class HostedTable(Table):
     def __init__(self, host: Host, kind: str, settings: dict[str, Any], limit: int) -> None:
         self.host, self.kind, self.settings, self.limit = host, kind, settings, limit
         self.handle = next(host.handles)
-        self.moves: tuple[str, ...] = ()
+        self.moves: tuple[str | None, ...] = ()  # None stands for the handing over of a seat.
 
     def begin(self) -> View:
         return self.host.request("open", self.handle, self.kind, self.settings, self.moves)
@@ -101,6 +101,12 @@ class HostedTable(Table):
                 raise BadCall(f"the game cannot take that move: {crash}") from None
         self.moves += (move,)
         return view
+
+    def hand_over(self) -> None:
+        with self.host.lock:
+            self._restore()
+            self.host.request("hand_over", self.handle)
+        self.moves += (None,)
 
     def advice(self, rng: Random) -> str | None:
         with self.host.lock:

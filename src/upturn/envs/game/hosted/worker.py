@@ -22,7 +22,7 @@ class Worker:
         self.folder = folder
         self.tables: dict[int, Table] = {}
 
-    def open(self, handle: int, kind: str, settings: dict[str, Any], moves: tuple[str, ...]) -> View:
+    def open(self, handle: int, kind: str, settings: dict[str, Any], moves: tuple[str | None, ...]) -> View:
         table: Table
         if kind == "story":
             from upturn.envs.game.hosted.story import StoryTable
@@ -32,7 +32,10 @@ class Worker:
             table = _registered(settings)
         view = table.begin()
         for move in moves:
-            table.play(move)
+            if move is None:
+                table.hand_over()
+            else:
+                table.play(move)
         self.tables[handle] = table
         return view
 
@@ -47,6 +50,9 @@ class Worker:
         except BaseException:
             del self.tables[handle]  # It may be half changed.
             raise
+
+    def hand_over(self, handle: int) -> None:
+        self.tables[handle].hand_over()
 
     def advice(self, handle: int, seed: int) -> str | None:
         return self.tables[handle].advice(Random(seed))

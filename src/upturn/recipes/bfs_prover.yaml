@@ -1,0 +1,16 @@
+extends: expert_iteration
+summary: >-
+  Search best first, fine-tune on the steps of middling surprise, and at a plateau start afresh from all that was found.
+systems: [BFS-Prover-V2]
+family: Offline data and preferences
+basis: abstract
+departs: The search is at the level of turns. Its planner is not part of this recipe; see `planner_executor`.
+pending: Lean; provers that share a cache.
+env: math
+env_options: {synthesis: targets}
+explorer: {use: best_first}
+replay: {use: archive}
+select: [{use: middling_turns}]
+phases:
+  - until: {window: 5, entropy_share: null}
+  - {steps: 4, reset: [weights, optimizer], explorer: {use: nothing}, replay: {draw: 48}}

@@ -1,0 +1,14 @@
+extends: turn_ppo
+summary: Merge the checkpoints so far into a teacher, and charge each turn for thoughts that it finds unlikely.
+systems: [GTR-Turbo]
+family: Distillation
+basis: code
+departs: This is the KL variant, and taking it from the reward is a reading. A small model's thoughts are its subgoals.
+pending: Images.
+env: game
+wrappers: [{use: subgoals}]
+min_reply_tokens: 32
+agent: {use: subgoals}
+annotate:
+  teacher: {use: teacher, weights: {use: merged, density: 0.8}}
+  thoughts: {use: thought_cost}

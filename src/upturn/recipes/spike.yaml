@@ -1,0 +1,17 @@
+extends: grpo
+summary: >-
+  A controller acts under a standing plan. The planner returns only after a failure or a repeated result. No weights
+  change.
+systems: [SPIKE]
+family: Context and memory
+basis: abstract
+departs: Both draw on one library of state-action pairs. Name a larger planner in `rl.roles`.
+pending: Images; a knowledge graph.
+env: game
+agent:
+  use: workflow
+  nodes:
+    - {role: planner, instruction: Give a short plan.}
+    - {role: agent, acts: 100, finishes: true, on_trouble: planner}
+library: {use: step_lessons}
+update: {use: none}

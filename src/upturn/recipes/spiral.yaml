@@ -1,0 +1,17 @@
+extends: grpo
+summary: One policy takes both seats of a zero-sum game, against a moving baseline for each game and seat.
+systems: [SPIRAL]
+family: Several roles
+basis: code
+departs: >-
+  The game's own rules end it after bad moves, each of which costs a half. Baselines move after a step, not after each
+  game.
+env: game
+env_options: {game: Nim-v0}
+agent: {use: both_seats}
+rewards:
+  verdict: {use: of_role, role: agent, reward: {use: signal, name: return}}
+  partner: {use: of_role, role: partner, reward: {use: signal, name: partner_return, default: 0.0}}
+  format: {use: turn_signal, name: tool_error, weight: -0.5}
+  turn_cost: null
+credit: {use: each_role, estimator: running_baseline}

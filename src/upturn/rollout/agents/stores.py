@@ -1,0 +1,79 @@
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import PositiveInt
+
+from upturn.libraries import closest
+from upturn.records import AGENT, Stop
+from upturn.rollout.agents import Agent
+from upturn.rollout.agents._words import EXAMPLE_CHARS, seen_in
+from upturn.tools import BadCall, ToolCall, tool, tools_of
+
+if TYPE_CHECKING:
+    from upturn.rollout.play import Play
+
+KEEPER = "keeper"
+INSTRUCTION = "You keep the memory. Store what will be needed of the new text."
+
+
+class Memory:
+    def __init__(self) -> None:
+        self.summary = ""
+        self.events: list[str] = []
+        self.facts: dict[str, str] = {}
+
+    @tool
+    def core(self, text: str) -> None:
+        """Replace the summary, which is always in view."""
+        self.summary = text
+
+    @tool
+    def event(self, text: str) -> None:
+        """Add what happened."""
+        self.events.append(text)
+
+    @tool
+    def fact(self, name: str, value: str) -> None:
+        """Set a fact, or correct it."""
+        self.facts[name] = value
+
+    def edit(self, call: ToolCall) -> bool:
+        """Returns whether the call was a good one."""
+        try:
+            arguments = tools_of(Memory)[call.name].check(call.arguments)
+        except (BadCall, KeyError):
+            return False
+        getattr(self, call.name)(**arguments)
+        return True
+
+    def about(self, text: str, count: int) -> str:
+        entries = [*self.events, *(f"{name}: {value}" for name, value in self.facts.items())]
+        found = sorted(closest(text, entries, count))
+        return "\n".join(filter(None, ["Memory:", self.summary, *(entries[place] for place in found)]))
+
+
+class Stores(Agent):
+    """A keeper files each result in three stores, and the agent sees only the newest and what they hold (Mem-alpha)."""
+
+    turn_signals: ClassVar[frozenset[str]] = frozenset({"edits"})
+
+    recalled: PositiveInt = 4  # Entries in view: those that share most words with the newest result.
+
+    async def __call__(self, play: "Play") -> Stop:
+        memory, newest = Memory(), ""
+        for _ in range(play.limits.max_turns):
+            known = "\n".join([memory.about(newest, self.recalled), "New:", newest]) if newest else ""
+            (chat := play.chat()).tell(known)
+            if await play.step(chat):
+                return Stop.DONE
+            result = seen_in(play.turns[-1])
+            if newest:  # It is about to leave the view.
+                (keeper := play.chat(KEEPER, instruction=INSTRUCTION, tools=[*tools_of(Memory).values()])).tell(known)
+                _, calls = await play.say(keeper, ToolCall("event", {"text": newest[:EXAMPLE_CHARS]}))
+                made = [memory.edit(call) for call in calls]
+                play.mark({"edits": float(sum(made)), "malformed": float(not all(made))})
+            newest = result
+        return Stop.TURN_LIMIT
+
+    @property
+    def roles(self) -> frozenset[str]:
+        return frozenset({AGENT, KEEPER})

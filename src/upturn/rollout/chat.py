@@ -1,0 +1,86 @@
+"""One context: what a role has before it, as messages and as ids. An episode may have any number."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from upturn.engines.rendering import Renderer
+from upturn.records import Ids, Message
+from upturn.tools import Observation, Tool, ToolCall
+
+Results = tuple[tuple[ToolCall | None, Observation], ...]  # None stands for a reply without a call.
+GO_ON = "Go on."
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A reply, with its ids as they were sampled, and what was said to it."""
+
+    renderer: Renderer
+    ids: Ids
+    message: Message
+    results: Results = ()
+
+    @property
+    def answers(self) -> Results:
+        return self.results or ((None, Observation(GO_ON)),)
+
+    @property
+    def shown(self) -> list[Message]:
+        return self.renderer.actions.observe([(call, seen.text) for call, seen in self.answers])
+
+    @cached_property
+    def whole(self) -> Ids:
+        """Up to the next reply."""
+        ending = () if self.ids[-1] in self.renderer.stop_ids else self.renderer.write("")[-1:]
+        return self.ids + ending + self.renderer.bridge(self.shown)
+
+    def saying(self, text: str) -> Self:
+        """With this in the place of what its calls brought."""
+        calls = [call for call, _ in self.answers]
+        texts = [""] * (len(calls) - 1) + [text]
+        return replace(self, results=tuple(zip(calls, map(Observation, texts), strict=True)))
+
+
+class Chat:
+    """An agent rewrites the context by changing `exchanges`, or by starting another chat."""
+
+    def __init__(self, role: str, renderer: Renderer, brief: Sequence[Message], tools: Sequence[Tool]) -> None:
+        self.role, self.tools, self.renderer = role, list(tools), renderer.using(tools)
+        self.exchanges: list[Exchange] = []
+        self._open(brief)
+
+    @property
+    def prompt(self) -> Ids:
+        return sum((exchange.whole for exchange in self.exchanges), self._first)
+
+    @property
+    def last_shown(self) -> list[Message]:
+        return self.exchanges[-1].shown if self.exchanges else self.opening
+
+    def tell(self, text: str) -> None:
+        """Add to the last message. Many templates refuse two in a row from the user."""
+        if not self.exchanges:
+            *earlier, last = self.brief
+            self._open([*earlier, {**last, "content": _joined(last["content"], text)}])
+            return
+        *before, (call, seen) = self.exchanges[-1].results or ((None, Observation("")),)
+        told = (*before, (call, replace(seen, text=_joined(seen.text, text))))
+        self.exchanges[-1] = replace(self.exchanges[-1], results=told)
+
+    def told(self, text: str) -> Self:
+        """A copy that has been told it."""
+        other = copy(self)
+        other.exchanges = list(self.exchanges)
+        other.tell(text)
+        return other
+
+    def _open(self, brief: Sequence[Message]) -> None:
+        self.brief = list(brief)  # Before the tools are described.
+        self.opening, self._first = self.renderer.opening(brief)
+
+
+def _joined(first: str, second: str) -> str:
+    return "\n".join(filter(None, [first, second]))

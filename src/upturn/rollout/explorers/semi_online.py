@@ -1,0 +1,65 @@
+from dataclasses import replace
+from typing import ClassVar, Literal
+
+from pydantic import NonNegativeInt
+
+from upturn.records import Episode, Stop, Verdict
+from upturn.rollout.exploration import Exploration
+from upturn.rollout.explorers._recorded import Recorded
+from upturn.rollout.play import Play
+from upturn.rollout.recordings import Recording, Step
+from upturn.tools import ToolCall
+
+SAME_TOOL = 0.5
+
+
+class SemiOnline(Recorded):
+    """The policy follows a recorded expert, and no environment runs. Where it departs, the expert's turn is put in.
+
+    A turn's `match` is 1 for the expert's call, and a half for another of the same tool. To match all is a success,
+    and `partial` is the share before the first departure (UI-S1).
+    """
+
+    signals: ClassVar[frozenset[str]] = frozenset({"partial"})
+    turn_signals: ClassVar[frozenset[str]] = frozenset({"match", "departed", "formed"})
+
+    stand_in: Literal["start", "teacher"] = "teacher"
+    patches: NonNegativeInt = 2  # The next departure ends the episode.
+
+    async def __call__(self, exploration: Exploration) -> list[Episode]:
+        recorded = await self.recorded(exploration, 64 if self.source else 1)
+        if not (experts := [episode for episode in recorded if episode.outcome != "failure" and episode.turns]):
+            return []
+        recording = Recording.of(experts[0])
+
+        async def following(play: Play) -> Stop:
+            chat, patched = play.chat(), 0
+            for step in recording.steps:
+                calls = await play.reply(chat)
+                match = _match(calls, play.turns[-1].message.get("content") or "", step)
+                formed = bool(calls) == bool(step.calls)
+                play.mark({"match": match, "departed": float(match < 1), "formed": float(formed)})
+                if match < 1:
+                    chat.exchanges.pop()
+                    await play.put(chat, step.written(chat.renderer), given=True)
+                await play.act(chat, step.actions)
+                if (patched := patched + (match < 1)) > self.patches:
+                    return Stop.TURN_LIMIT
+            return Stop.DONE
+
+        world = recording.world(exploration.arena.world)
+        jobs = (exploration.episode(number, world=world, agent=following) for number in range(exploration.size))
+        return [_judged(episode, len(recording.steps)) for episode in await exploration.gather(jobs)]
+
+
+def _match(calls: list[ToolCall], text: str, step: Step) -> float:
+    if calls == step.calls:
+        return float(bool(calls) or text.strip() == step.text.strip())
+    return SAME_TOOL * ([call.name for call in calls] == [call.name for call in step.calls])
+
+
+def _judged(episode: Episode, steps: int) -> Episode:
+    if episode.stop is Stop.INFRASTRUCTURE_ERROR:
+        return episode
+    matched = next((n for n, turn in enumerate(episode.turns) if turn.signals.get("match") != 1), len(episode.turns))
+    return replace(episode, verdict=Verdict(matched == steps, {"partial": matched / steps}))

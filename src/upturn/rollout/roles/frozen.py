@@ -1,0 +1,5 @@
+from upturn.rollout.roles import Role
+
+
+class Frozen(Role):
+    """It stays as the cold start left it."""

@@ -1,0 +1,82 @@
+"""Episodes of earlier runs, or logs of conversations, as data for training. Any model may have played them."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from upturn.engines.actions import Tags
+from upturn.engines.rendering import Renderer
+from upturn.errors import InputError
+from upturn.records import Episode, Group, Stop, Task
+from upturn.rollout.chat import Chat
+from upturn.rollout.recordings import Recording
+from upturn.settings import Settings
+from upturn.store.schemas import EPISODES
+from upturn.store.tables import episode_folders, read_groups
+from upturn.training.logs import import_logs
+from upturn.training.overlap import HeldOut
+
+logger = logging.getLogger(__name__)
+
+
+def stored_groups(source: str, settings: Settings, renderer: Renderer, tasks: Sequence[Task]) -> list[Group]:
+    """One for each task. `tasks` are this project's, of all splits. What is held out there or here is dropped."""
+    path = Path(source)
+    if path.suffix == ".parquet" and EPISODES.file(path.parent).is_file():
+        path = path.parent  # An episode is spread over three tables.
+    if not (path.is_dir() and any(path.rglob(EPISODES.file(Path()).name))):
+        options = settings.sft.model_copy(update={"logs": [source], "min_reward": None, "conversations": None})
+        try:
+            return import_logs(settings.model_copy(update={"sft": options}), renderer, tasks).groups
+        except InputError as error:
+            raise InputError(f"rl.explorer.source: {str(error).removeprefix('sft.logs: ')}") from None
+    questions, families = HeldOut(tasks), {task.family for task in tasks if task.split != "train"}
+    found: dict[str, Group] = {}
+    dropped: Counter[str] = Counter()
+    for group in (group for folder in episode_folders(path) for group in read_groups(folder)):
+        task, kept = group.task, []
+        is_held_out = task.split != "train" or task.family in families or questions.is_in(task.question)
+        for episode in group.episodes:
+            if reason := "of held-out tasks" if is_held_out else _unfit(episode):
+                dropped[reason] += 1
+            elif _length(episode := _in_own_tokens(episode, renderer)) > settings.episode.max_tokens:
+                dropped["longer than episode.max_tokens"] += 1
+            else:
+                kept.append(episode)
+        if kept:
+            found[task.id] = Group(task, (*found.get(task.id, Group(task, ())).episodes, *kept))
+    count = sum(len(group.episodes) for group in found.values())
+    report = "".join(f"; {number} dropped: {reason}" for reason, number in dropped.most_common())
+    report = f"rl.explorer.source: {count} episodes of {len(found)} tasks are kept{report}"
+    if not found:
+        raise InputError(report)
+    logger.log(logging.WARNING if dropped else logging.INFO, "%s", report)
+    return list(found.values())
+
+
+def _unfit(episode: Episode) -> str:
+    if episode.stop is Stop.INFRASTRUCTURE_ERROR or all(turn.given for turn in episode.turns):
+        return "broken or empty"
+    return "played with a hint" if episode.hint else ""
+
+
+def _length(episode: Episode) -> int:
+    return max(len(turn.prompt_ids) + len(turn.sampled_ids) for turn in episode.turns)
+
+
+def _in_own_tokens(episode: Episode, renderer: Renderer) -> Episode:
+    """Its ids are kept if they mean the same here, since only they hold the contexts as they were."""
+    recording = Recording.of(episode)
+    chat, first = Chat("", renderer, recording.brief, recording.tools), episode.turns[0]
+    is_same_format = not recording.tools or recording.in_tags == isinstance(renderer.actions, Tags)
+    if (
+        is_same_format
+        and first.prompt_ids[-3:] == chat.prompt[-3:]
+        and max(first.sampled_ids) < len(renderer.tokenizer)
+    ):
+        said = chat.renderer.read(first.sampled_ids, first.prompt_ids)[0]
+        if said.get("content") == first.message.get("content"):
+            return episode
+    return replace(recording.restated(episode, renderer), aside=False)

@@ -1,0 +1,77 @@
+"""A side model that reads a finished episode and says whether it succeeded. It never sees the reference.
+
+It is a second set of the policy's trained weights, and is asked as the reward `judge` asks with `top: 1` and
+`show_reference: false`. So any project can name it as a model.
+"""
+
+from collections.abc import Sequence
+from itertools import product
+from math import fsum
+
+import torch
+from torch import Tensor
+
+from upturn.engines.chatting import probes_of
+from upturn.engines.policy import Policy
+from upturn.engines.rendering import Renderer
+from upturn.records import Episode, Turn
+from upturn.rewards._judging import case_messages
+from upturn.rewards.judge import CRITERIA
+from upturn.training.context import Context
+from upturn.training.critics.learner import Body
+from upturn.training.logprobs import logprobs_by_turn, passes_of, target_logprobs
+
+VERIFIER = "verifier"  # Its name among the policy's roles.
+
+
+def margins(policy: Policy, episodes: Sequence[Episode]) -> list[float]:
+    """The log-odds of a success. 0 for an episode that is longer than the model takes."""
+    probes = _probes(policy, episodes)
+    with policy.wearing(VERIFIER):
+        found = logprobs_by_turn(policy, probes)
+    return [fsum(found[own[1].id]) - fsum(found[own[0].id]) if own else 0.0 for own in probes]
+
+
+class Verifier(Body):
+    def __init__(self, context: Context, rate: float | None) -> None:
+        super().__init__(context, rate)
+        self.policy.roles[VERIFIER] = {name: weight.data for name, weight in self.weights.items()}
+
+    def fit(self, groups: Sequence[Sequence[Episode]], *, pairwise: bool) -> dict[str, float]:
+        """One step. The loss's slope in each margin is found first, so the passes can be cut anywhere."""
+        episodes = [episode for group in groups for episode in group]
+        won, tasks = [e.outcome == "success" for e in episodes], [n for n, group in enumerate(groups) for _ in group]
+        pairs = [(a, b) for a, b in product(range(len(won)), repeat=2) if tasks[a] == tasks[b] and won[a] > won[b]]
+        if not (pairs if pairwise else episodes):
+            return {}
+        scores = torch.tensor(margins(self.policy, episodes), requires_grad=True)
+        if pairwise:
+            better, worse = (scores.index_select(0, side) for side in torch.tensor(pairs).T)
+            signed: Tensor = better - worse
+        else:
+            signed = scores * (2 * torch.tensor(won) - 1)
+        loss = -torch.nn.functional.logsigmoid(signed).mean()
+        slopes = torch.autograd.grad(loss, scores)[0].tolist()
+        probes = [own if slope else [] for own, slope in zip(_probes(self.policy, episodes), slopes, strict=True)]
+        with self.worn():
+            for batch in passes_of(self.policy, probes):
+                sides = (
+                    (n, sign, probe) for n in batch.episodes for sign, probe in zip((-1, 1), probes[n], strict=True)
+                )
+                shares = [sign * slopes[n] for n, sign, probe in sides for _ in probe.sampled_ids]
+                logprobs = target_logprobs(self.policy.network, batch)
+                (logprobs * logprobs.new_tensor(shares)).sum().backward()
+        self.step()
+        return {"loss": loss.item(), "accuracy": (signed.sign().mean().item() + 1) / 2}
+
+
+def _probes(policy: Policy, episodes: Sequence[Episode]) -> list[list[Turn]]:
+    """For each, the replies that say no and yes."""
+    renderer = Renderer(policy.tokenizer, "tags", policy.stop_ids)
+    limit = getattr(policy.network.config, "max_position_embeddings", None)
+    found = []
+    for number, episode in enumerate(episodes):
+        prompt = renderer.opening(case_messages(CRITERIA, {"conversation": episode.conversation}))[1]
+        own = probes_of(prompt, [renderer.write(f"SCORE: {grade}") for grade in (0, 1)], str(number))
+        found.append([] if limit and len(own[0].prompt_ids + own[0].sampled_ids) > limit else own)
+    return found
