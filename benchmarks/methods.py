@@ -3,7 +3,8 @@
     python -m benchmarks.methods runs/sql grpo gigpo turn_ppo --steps 14 --seeds 0 1 2 -S evaluation.tasks=200
 
 The folder keeps the cold start and each finished run, so the command can be stopped, repeated with more recipes, or run
-twice at once with different ones. `RECIPE,KEY=VALUE` changes a param for that recipe alone.
+twice at once with different ones. `RECIPE,KEY=VALUE` changes a param for that recipe alone. `--record` first stores
+as many episodes of the cold start as a run would play, in the folder's `recorded`, for `rl.explorer.source`.
 """
 
 import argparse
@@ -21,8 +22,8 @@ from upturn.project.locks import locked
 from upturn.project.params import parse_changes, parse_settings
 from upturn.project.scaffold import params_text
 from upturn.recipes import environment_of
-from upturn.store.files import read_report, write_report
-from upturn.store.tables import read_tasks, write_tasks
+from upturn.store.files import read_report, replacing, write_report
+from upturn.store.tables import read_tasks, write_groups, write_tasks
 from upturn.training.checkpoints import save_checkpoint
 from upturn.training.cold_start import cold_start
 
@@ -54,8 +55,18 @@ def shared_start(folder, changes):
     return start["outcomes"]
 
 
+def record(folder, changes, steps):
+    settings = settings_of(changes | {"rl.recipe": "grpo"})
+    loop = Loop(settings, read_tasks(folder / "train.parquet"), folder / "assets", folder / "sft")
+    for loop.policy.version in range(steps):
+        if not (place := folder / "recorded" / str(loop.step)).exists():
+            with replacing(place) as draft:
+                write_groups(draft, loop.collect())
+    loop.runner.environment.close()
+
+
 def train(folder, changes, entry, seed, steps):
-    if (file := folder / f"{entry.replace('/', '_')}-{steps}-{seed}.json").exists():
+    if (file := folder / f"{entry.replace('/', '_')[-200:]}-{steps}-{seed}.json").exists():
         return read_report(file)
     recipe, *own = entry.split(",")
     settings = settings_of(changes | {"rl.recipe": recipe, "rl.decay_steps": steps, "seed": seed} | parse_changes(own))
@@ -66,7 +77,8 @@ def train(folder, changes, entry, seed, steps):
         step = loop.update(groups, loop.score(groups))
         history.append(step.metrics)
         episodes += sum(len(group.episodes) for group in step.groups)
-        print(f"{entry} {seed}: step {loop.step}, success {step.metrics['success']:.2f}", file=sys.stderr, flush=True)
+        success = step.metrics.get("success", 0.0)
+        print(f"{recipe} {seed}: step {loop.step}, success {success:.2f}", file=sys.stderr, flush=True)
     seconds = round(time.monotonic() - started)
     loop.runner.environment.close()
     with TemporaryDirectory() as scratch:
@@ -83,11 +95,14 @@ def main():
     parser.add_argument("--env", default="sql")
     parser.add_argument("--steps", type=int, default=14)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--record", action="store_true")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("-S", dest="changes", action="append", default=[], metavar="KEY=VALUE")
     given = parser.parse_args()
     changes = {"env.name": given.env} | parse_changes(given.changes)
     start = shared_start(given.folder, changes)
+    if given.record:
+        record(given.folder, changes, given.steps)
     rows = [{"recipe": "cold start", **success_of(start)}]
     for seed in given.seeds:
         for entry in given.recipes:

@@ -57,9 +57,9 @@ class Bench:
             save_checkpoint(start, Policy(settings.model))
         return Loop(settings, *self.tasks(settings), checkpoint or start, start)
 
-    def run(self, settings):
+    def run(self, settings, thinks=False):
         """For each step: what was played, the advantages, and the gradient's size."""
-        loop = clumsily(self.loop(settings))
+        loop = clumsily(self.loop(settings), thinks)
         with closing(loop.runner.environment):
             for _ in range(STEPS):
                 taken = step(loop)

@@ -19,8 +19,8 @@ class Clumsy(Script):
     which calls for replay. The rest it masters in the second step, and in the third only one sibling can succeed.
     """
 
-    def __init__(self, loop):
-        self.loop = loop
+    def __init__(self, loop, thinks):
+        self.loop, self.thought = loop, "<think>So.</think>" * thinks
         self.calls = {task.id: loop.context.taught(task)[1] for task in loop.tasks}
 
     async def __call__(self, play, request):
@@ -34,7 +34,8 @@ class Clumsy(Script):
             said = Random(request.seed).choice([*calls, wrong(calls[0])])
         else:
             said = self._action(play, request, calls, done)
-            said = replace(said, preface=cue.preface) if cue.preface and isinstance(said, ToolCall) else said
+            preface = cue.preface or self.thought
+            said = replace(said, preface=preface) if preface and isinstance(said, ToolCall) else said
         begun = len(request.prompt) - len(cue.chat.prompt)
         whole = cue.chat.renderer.write(said)
         ids = (whole[begun:] or whole[-1:])[: request.max_tokens]
@@ -77,9 +78,9 @@ def wrong(call):
     return replace(call, arguments=changed) if changed else "Hm."
 
 
-def clumsily(loop):
+def clumsily(loop, thinks=False):
     """Episodes come from the stand-in. What an update samples for itself still comes from the policy."""
-    loop.runner = replace(loop.runner, sampler=Clumsy(loop))
+    loop.runner = replace(loop.runner, sampler=Clumsy(loop, thinks))
     return loop
 
 

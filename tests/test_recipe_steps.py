@@ -3,6 +3,7 @@
 import json
 import math
 from contextlib import closing, suppress
+from functools import partial
 from itertools import combinations
 
 import pytest
@@ -13,11 +14,12 @@ from tests.clumsy import clumsily, step
 from tests.test_docs import example
 from upturn.credit import credited_episodes
 from upturn.engines.rendering import Renderer
-from upturn.errors import InputError
+from upturn.errors import InputError, UpturnError
 from upturn.models import ChatModel
 from upturn.parts import Part
 from upturn.recipes import SLOTS, environment_of, recipe_names, recipe_of
 from upturn.recipes.files import FOLDER
+from upturn.rewards import score
 from upturn.rollout.demonstrations import Classroom
 from upturn.store.credit import read_scores, write_scores
 from upturn.store.steps import write_step
@@ -26,10 +28,15 @@ from upturn.store.yaml import read_yaml
 from upturn.training.critics.preferences import Preferences
 
 OWN = {
-    "archer": {"episode.max_reply_tokens": 40},  # Its new replies come from the random model, and never stop.
+    # Their new replies come from the random model, and never stop.
+    **{name: {"episode.max_reply_tokens": 40} for name in ("archer", "offline_values")},
+    "ghd": {"rl.annotate.teacher.corrections_only": False},  # A random teacher is never right.
+    "murphy": {"env.teacher_slips": 1.0},
+    "supo": {"rl.agent.share": 0.001},
+    "distill": {"rl.loss.policy.weight": 1.0},  # Its stand-in teacher is the policy as it starts.
     "chatshopbuddy": {"rl.group_size": 8},  # It keeps half, and the z-scores of two are the same for any rewards.
     "gril": {"episode.max_turns": 8, "env.wrappers": [{"use": "premise", "share": 1.0}]},
-    **{name: {"episode.max_turns": 8} for name in ("dart", "swe_together")},  # Room for detours.
+    **{name: {"episode.max_turns": 8} for name in ("dart", "swe_together", "sliding_window")},  # Room for detours.
     **{name: {"env.spare_moves": 4} for name in ("scaling_inter", "tti")},
 }
 
@@ -64,7 +71,8 @@ def test_it_trains_and_every_slot_that_it_fills_acts(name, bench, tmp_path):
         assert environment_of(plain).fingerprint(of_tasks=False) != environment_of(settings).fingerprint(of_tasks=False)
         assert next(bench.run(plain))[0] != next(bench.run(settings))[0]
         return
-    own = list(bench.run(settings))
+    run = partial(bench.run, thinks=name == "kevin")
+    own = list(run(settings))
     for *_, metrics in own:
         fates = sum(metrics[f"tokens/{fate}"] for fate in ("trained", "no_advantage", "unscored", "not_selected"))
         assert fates == sum(metrics[f"tokens/{source}"] for source in ("sampled", "reused", "replayed"))
@@ -80,8 +88,12 @@ def test_it_trains_and_every_slot_that_it_fills_acts(name, bench, tmp_path):
         raise AssertionError(slot)
 
     for slot in (slot for slot in slots if slot != "demonstrations"):  # That acts in the cold start.
-        pairs = zip(own, bench.run(taken_back(slot)), strict=True)
-        assert any(a[0] != b[0] or a[1] != pytest.approx(b[1], rel=1e-5, abs=1e-7) for a, b in pairs), slot
+        pairs = zip(own, run(taken_back(slot)), strict=True)
+        if (name, slot) == ("rlhi", "rewards"):  # Nothing else can score its episodes.
+            with pytest.raises(UpturnError, match="no score"):
+                next(pairs)
+        else:
+            assert any(a[0] != b[0] or a[1] != pytest.approx(b[1], rel=1e-5, abs=1e-7) for a, b in pairs), slot
 
 
 def test_the_manuals_estimator_trains_from_outside_the_package(bench, tmp_path, monkeypatch):
@@ -148,12 +160,27 @@ STATEFUL = {
     "tti": {"rl.horizon.every": 1},
     "self": {},
     "grpo_shaped": {},
+    "agentrl": {"rl.explorer.every": 1},
+    "at2po": {},
+    "slea_rl": {"rl.library.similarity": 0.3},
+    "skill0": {"rl.library.every": 2, "rl.library.probes": 1},
+    "skill_sd": {},
+    "evoemo": {"rl.update.use": "policy_gradient"},
+    "gtr_turbo": {"rl.annotate.teacher.weights.every": 1},
+    "entropulse": {"rl.loss.kl.weight": 0.1},
+    "bfs_prover": {},
+    "dpo": {},
+    "spiral": {},
+    "mars_sql": {},
+    "mucode": {},
 }
 
 
 def test_the_recipes_above_hold_every_part_that_has_state(bench):
     def stateful(names):
-        kinds = {type(part) for name in names for _, part in recipe_of(bench.settings(name)).parts()}
+        kinds = {
+            type(m) for name in names for _, part in recipe_of(bench.settings(name)).parts() for m in part.members()
+        }
         return {kind for kind in kinds if kind.state is not Part.state or kind.save is not Part.save}
 
     assert stateful(STATEFUL) == stateful(recipe_names())
@@ -167,7 +194,7 @@ def test_stopping_after_every_step_gives_the_same_checkpoint(name, bench, tmp_pa
     for number in range(STEPS + 1):
         write_step(tmp_path / f"unbroken/{number}", step(unbroken))
         write_groups(tmp_path, clumsily(bench.loop(settings, checkpoint)).collect())
-        write_scores(tmp_path, unbroken.score(read_groups(tmp_path)))
+        write_scores(tmp_path, score(read_groups(tmp_path), unbroken.recipe.rewards))
         loop = clumsily(bench.loop(settings, checkpoint))
         write_step(tmp_path / f"broken/{number}", loop.update(read_groups(tmp_path), read_scores(tmp_path)))
         loop.save(checkpoint := tmp_path / f"after{number}")

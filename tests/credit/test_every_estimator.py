@@ -17,6 +17,8 @@ from upturn.records import Group
 from upturn.rewards import Reward, ScoredGroup, score
 
 OPTIONS = {"dual_track": {"reward": "outcome", "ends_at": ["mark"]}, "windows": {"closed_by": "mark"}}
+OPTIONS |= {"backed_up": {"closed_by": "mark", "keep": 0.5}, "stepwise": {"cut_by": "mark"}}
+OPTIONS |= {"each_role": {"estimator": "turn_gae"}}
 SPECS = [
     *({"use": name, **OPTIONS.get(name, {})} for name in builtin_names(Credit)),
     {"use": "same_state", "pool": "episodes", "normalise": "mean"},
@@ -66,8 +68,12 @@ def advantages(credit, episodes, adjust=()):
         "segment_values",
         "decision_values",
         "turn_scores",
+        "teacher_logprobs",
     ):
-        values = {name: (t["value"],) * (t["size"] if "token" in column else 1) for name, t in every.items()}
+        values = {
+            name: (t["value"],) * (t["size"] if column.startswith(("token", "teacher")) else 1)
+            for name, t in every.items()
+        }
         group = group.with_column(column, values)
     groups = [credit.assign(group)]
     for adjustment in adjust:

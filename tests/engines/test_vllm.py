@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from contextlib import suppress
+from dataclasses import replace
 from statistics import fmean
 
 import psutil
@@ -60,6 +61,19 @@ def remote(model_folder):
             return VllmSampler(policy, SamplerSettings(name="vllm", url=url, **options), 4000, work)
 
         yield fake, sampler
+
+
+def test_each_named_set_of_weights_is_served_as_an_adapter_of_its_own(make_policy, remote):
+    fake, make = remote
+    policy = make_policy()
+    policy.roles["planner"] = nudge(make_policy(), 0.2, seed=7).copy_of_weights()
+    sampler = make(policy)
+    for _ in range(2):
+        own, planned, unknown = draw(sampler, *(replace(request_of(), weights=name) for name in ("", "planner", "x")))
+        assert own == unknown and gap(policy, own) < 2e-3 < gap(policy, planned) and list(fake.models) == ["base"]
+        with policy.wearing("planner"):
+            assert gap(policy, planned) < 2e-3
+        updated(policy)
 
 
 @pytest.mark.gpu

@@ -9,9 +9,9 @@ import pytest
 import upturn
 from upturn.errors import UpturnError
 from upturn.project import code
-from upturn.project.layout import PARAMS, STAGES, TASKS
+from upturn.project.layout import PARAMS, STAGES, TASKS, phase_plan_folder
 from upturn.project.params import changed_text, flatten, load_settings, parse_settings
-from upturn.project.plan import make_plans
+from upturn.project.plan import make_plans, write_plans
 from upturn.project.stage import Work, run_plan
 from upturn.store.yaml import read_yaml
 
@@ -38,6 +38,7 @@ CHANGES = {
         "episode.max_tokens": 999,
         "episode.concurrency": 9,
         "rl.agent": {"use": "more_parts:OtherAgent"},
+        "rl.roles.agent.use": "own",
     },
     f"synthesize {PLAYING}": {
         "env.seed": 1,
@@ -57,7 +58,8 @@ CHANGES = {
         **{f"env.{verb}_{kind}": ["a"] for verb in ("allow", "exclude") for kind in ("tables", "columns")},
     },
     "synthesize": {"synthesis.steps": [{"use": "paraphrase", "model": "big"}]},
-    "rollout update evaluate": {"sampler.name": "vllm"},
+    "rollout update evaluate": {"sampler.name": "vllm", "rl.library.use": "lessons"},
+    "sft update": {"rl.demonstrations.use": "densest"},
     "sft": {
         "sft.teacher": "big",
         "sft.demonstrations": 0,
@@ -112,6 +114,7 @@ CHANGES = {
         "evaluation.baselines": ["big"],
         "evaluation.sets": {"other": {"seed": 1}},
         "rounds": 9,
+        "rl.phases": [{"steps": 9}, {"rate_factor": 0.9}],  # The rounds have files of their own for it.
     },
     "": {
         "episode.tool_seconds": 9,
@@ -144,6 +147,7 @@ TESTED_APART = {
 BIG = {"models.big": {"use": "endpoint", "url": "http://localhost/v1", "model": "m"}}
 # Params that count only beside others.
 BESIDE = [
+    ({"evaluation": {"samples": 2, "temperature": 1.0}}, {"evaluation.verifier": "big"}, "evaluate"),
     ({"synthesis.steps": [{"use": "difficulty"}]}, {"episode.max_turns": 9}, f"synthesize {PLAYING}"),
     ({"env": {"name": "mixture", "mix": {"a": {"name": "sql"}}}}, {"env.mix.a.weight": 9}, "rollout update"),
     ({"env": {"name": "mixture", "mix": {"a": {"name": "sql"}}}}, {"env.mix.a.match": "bird"}, PLAYING),
@@ -191,6 +195,36 @@ def test_each_param_changes_the_plans_of_its_own_stages_and_no_others(project):
     keys = [*expected, *(key for _, changes, _ in BESIDE for key in changes)]
     covered = {".".join(key.split(".")[:2]) for key in keys} | TESTED_APART | {"evaluation.samples"}
     assert {".".join(key.split(".")[:2]) for key in flatten(read_yaml(PARAMS)) if "rounds" not in key} <= covered
+
+
+def test_a_round_depends_only_on_the_phases_that_it_may_reach(project):
+    def rounds(*phases):
+        changes = {"rl.steps_per_round": 2, "rl.phases": [{"steps": 2}, *phases]}
+        write_plans(made := plans(changes), parse_settings(changed_text(PARAMS.read_text(), changes)))
+        own = [(phase_plan_folder(number) / "report.json").read_text() for number in (1, 2, 3)]
+        return [[made[stage] for stage in STAGES[:-1]], *own]
+
+    def changed(*phases):
+        return [a != b for a, b in zip(rounds({"steps": 2}, {}), rounds(*phases), strict=True)]
+
+    assert changed({"steps": 2}, {"loss": {"kl": {"weight": 0.9}}}) == [False, False, False, True]
+    assert changed({"steps": 2, "reset": ["optimizer"]}, {}) == [False, False, True, True]
+    assert changed({"steps": 3}, {}) == changed({"steps": 2}) == [False, False, False, True]
+
+
+def test_stored_episodes_and_skills_count_by_their_content(project):
+    (project / "skills").mkdir()
+    (project / "chats.jsonl").write_text("one")
+    (project / "skills/general.md").write_text("one")
+    changes = {
+        "rl.recipe": "dpo",
+        "rl.explorer.source": "chats.jsonl",
+        "rl.library": {"use": "skills", "folder": "skills"},
+    }
+    for name, stages in {"chats.jsonl": "rollout update", "skills/general.md": "rollout update evaluate"}.items():
+        before = plans(changes)
+        (project / name).write_text("two")
+        assert differing(before, plans(changes)) == stages
 
 
 def test_a_source_counts_by_its_content_and_not_its_place(project, shop):

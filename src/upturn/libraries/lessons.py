@@ -15,7 +15,7 @@ class Lessons(Entries):
     """What worked and what failed at whole tasks, shown at those whose questions are most alike (Skill-SD, ADRS)."""
 
     def standing(self, moment: Moment) -> str:
-        usable = self._usable(moment)
+        usable = self._usable(moment)[::-1]  # So that of equally close ones, the best comes first.
         order = closest(moment.task.question, [entry.seen for entry in usable], len(usable))
         return self._advice([usable[place] for place in order])
 

@@ -136,7 +136,7 @@ def require_fit_to(environment: Environment, recipe: "Recipe", settings: Setting
 def _require_signals(place: str, read: frozenset[str], given: frozenset[str], kind: str, note: str) -> None:
     for name in sorted(read - given):
         wrappers = [w for w in builtin_names(Wrapper) if name in getattr(find_part(Wrapper, w, ""), kind)]  # type: ignore[type-abstract]
-        remedy = f"add {wrappers[0]} to env.wrappers" if wrappers else suggestion(name, given) + note
+        remedy = f"add {' or '.join(wrappers)} to env.wrappers" if wrappers else suggestion(name, given) + note
         raise InputError(f"rl.{place}: there is no {kind[:-1].replace('_', ' ')} {name}; {remedy}")
 
 

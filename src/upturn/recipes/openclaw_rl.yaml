@@ -16,3 +16,4 @@ annotate:
 credit: {use: immediate}
 adjust: [{use: teacher_gap}]
 loss: {policy: {high: 0.28}}
+update: {mini_batches: 2}

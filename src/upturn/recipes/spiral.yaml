@@ -4,10 +4,10 @@ systems: [SPIRAL]
 family: Several roles
 basis: code
 departs: >-
-  The game's own rules end it after bad moves, each of which costs a half. Baselines move after a step, not after each
-  game.
+  Baselines move after a step, and not after each game. A TextArena game forgives as many bad moves as its own rules
+  do, and each costs a half.
 env: game
-env_options: {game: Nim-v0}
+env_options: {game: nim}
 agent: {use: both_seats}
 rewards:
   verdict: {use: of_role, role: agent, reward: {use: signal, name: return}}

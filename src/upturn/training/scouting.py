@@ -29,15 +29,16 @@ class Player:
         self.moves = moves
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            self.words = torch.nn.EmbeddingBag(BUCKETS, WIDTH)
+            self.words = torch.nn.EmbeddingBag(BUCKETS, WIDTH, mode="sum")
+            torch.nn.init.normal_(self.words.weight, std=0.02)
             self.head = torch.nn.Sequential(torch.nn.ReLU(), torch.nn.Linear(WIDTH, len(moves)))
 
     def logprobs(self, text: str) -> Tensor:
-        """Its features are each word with its neighbour, with its place, and with the heading before it."""
+        """Its features are each word with its neighbour, and with the heading before it."""
         words, features, heading = re.findall(r"\w+|\S", text), ["bias"], ""
-        for place, (word, following) in enumerate(pairwise([*words, ""])):
+        for word, following in pairwise([*words, ""]):
             heading = word if following == ":" else heading
-            features += [f"{word} {following}", f"{place} {word}", f"{heading}: {word}"]
+            features += [f"{word} {following}", f"{heading}: {word}"]
         ids = torch.tensor([[zlib.crc32(feature.encode("utf-8", "replace")) % BUCKETS for feature in features]])
         scores: Tensor = self.head(self.words(ids))[0]
         return scores.log_softmax(-1)

@@ -13,6 +13,7 @@ import pytest
 
 from tests.envs.playing import assert_trains, played, said
 from tests.envs.promises import assert_keeps_promises, taught
+from tests.rollout.forking import assert_forks_equal_replays
 from tests.servers import serving
 from upturn.envs import build_environment
 from upturn.envs.attempt import Attempt
@@ -53,6 +54,11 @@ def opened(url, tmp_path):
 
 def up(steps):
     return "step", {"way": "up", "steps": steps}
+
+
+def test_a_fork_equals_a_replay(opened, tokenizer, tmp_path):
+    tasks, world = opened("mailroom", script=SCRIPT)
+    assert_forks_equal_replays(tokenizer, world.environment, tmp_path, tasks[:1])
 
 
 def test_the_example_keeps_the_promises(opened, tmp_path):

@@ -6,6 +6,7 @@ from typing import Any
 from upturn.envs.game.frozen_lake import FrozenLake
 from upturn.envs.game.game import Game
 from upturn.envs.game.hosted.host import Host
+from upturn.envs.game.nim import Nim
 from upturn.envs.game.options import DEFAULT_GAME, GameOptions
 from upturn.envs.game.prisoners_dilemma import PrisonersDilemma
 from upturn.envs.game.recall import Recall
@@ -23,6 +24,7 @@ BUILT_IN: dict[str, type[Game[Any]]] = {
     "rock_paper_scissors": RockPaperScissors,
     "prisoners_dilemma": PrisonersDilemma,
     "twenty_questions": TwentyQuestions,
+    "nim": Nim,
     "recall": Recall,
     "textworld": TextWorld,
     "fiction": Fiction,

@@ -21,7 +21,7 @@ class BothSeats(Agent):
         partner, purpose = play.partner, play.arena.purpose
         if partner is None and purpose != "evaluation":
             raise InputError(
-                "rl.agent plays both seats, but env has only one; use service, or a TextArena game for two, "
+                "rl.agent plays both seats, but env has only one; use service, nim or a TextArena game for two, "
                 "with no wrapper but instruction"
             )
         if partner is None or purpose == "evaluation" or (purpose == "demonstration" and not partner.is_scripted):

@@ -10,7 +10,7 @@ from upturn.rollout.speakers import lines_of
 
 
 class Relabelling(Explorer):
-    """Where an episode's last turn failed, put in that of the success which the verifier likes best (muCode)."""
+    """Where an episode's last turn failed, put in the end of the success which the verifier likes best (muCode)."""
 
     needs: ClassVar[frozenset[str]] = frozenset({"verifier", "siblings"})
     gives: ClassVar[frozenset[str]] = frozenset({"written_turns"})
@@ -26,12 +26,9 @@ class Relabelling(Explorer):
             return episodes
         exploration.batching.rest()
         scores = margins(exploration.context.policy, won)
-        best = won[scores.index(max(scores))].turns
-        # A last reply may hand in what an earlier one wrote, so the environment has the last word.
-        jobs = (
-            exploration.retell(
-                f"{n}.0", [*lines_of(e.turns[:-1], given=True), *lines_of(best[max(len(best) - 2, 0) :])]
-            )
-            for n, e in enumerate(lost[: self.at_most])
-        )
+        # A last reply may hand in what the one before it wrote, so both are taken.
+        ending = lines_of(won[scores.index(max(scores))].turns[-2:])
+        room = exploration.arena.limits.max_turns - len(ending)
+        states = (lines_of(episode.turns[:-1][:room], given=True) for episode in lost[: self.at_most])
+        jobs = (exploration.retell(f"{number}.0", [*lines, *ending]) for number, lines in enumerate(states))
         return [*episodes, *(replace(e, aside=e.outcome != "success") for e in await exploration.gather(jobs))]

@@ -8,6 +8,7 @@ import pytest
 from tests.envs.promises import assert_keeps_promises
 from tests.envs.sql.company import HIDDEN_NAMES, LISTS, PEOPLE, SECRET, files_with
 from tests.envs.sql.playing import lessons, seen, sql_environment
+from tests.rollout.forking import assert_forks_equal_replays
 from upturn.envs import build_environment
 from upturn.envs.attempt import Attempt
 from upturn.envs.sql.access import Access, AccessOptions
@@ -29,12 +30,13 @@ def opened(url, **limits):
     return closing(PostgresDatabase(url, QueryLimits(**limits), Access(AccessOptions())))
 
 
-def test_on_200_tables_the_teacher_searches_and_keeps_the_promises(server, tmp_path):
+def test_on_200_tables_the_teacher_searches_and_keeps_the_promises(server, tmp_path, tokenizer):
     with server.connect() as connection:
         assert connection.execute("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'").fetchone() == (200,)
     with sql_environment(server.url(), **LISTS) as environment:
         tasks = environment.tasks(tmp_path).tasks
         assert_keeps_promises(environment, tasks, tmp_path)
+        assert_forks_equal_replays(tokenizer, environment, tmp_path, tasks[:1])
         for attempt in lessons(environment, tasks[::6], tmp_path):
             assert "PostgreSQL" in attempt.opening[0]["content"] and attempt.calls[0].name == "search"
             assert all(len(shown.text) < 600 for _, shown in attempt.history)
