@@ -104,6 +104,25 @@ def test_the_manuals_estimator_trains_from_outside_the_package(bench, tmp_path, 
     assert own[0] == plain[0] and own[1] != plain[1] and own[2]["grad_norm"] > 0
 
 
+@pytest.mark.parametrize(
+    ("page", "name", "changes"),
+    [
+        ("exploring.md", "last_turn.py", {"rl.explorer.use": "last_turn:LastTurn"}),
+        ("agents.md", "drafting.py", {"rl.agent.use": "drafting:Drafting", "rl.roles.drafter.use": "own"}),
+        ("agents.md", "team.yaml", {}),
+        ("phases.md", "staged.yaml", {}),
+    ],
+)
+def test_the_manuals_other_examples_train(bench, tmp_path, monkeypatch, page, name, changes):
+    (path := tmp_path / name).write_text(example(page, f"# {name}"))
+    monkeypatch.syspath_prepend(tmp_path)
+    own, plain = (
+        list(bench.run(settings))
+        for settings in (bench.settings("grpo" if changes else str(path), **changes), bench.settings("grpo"))
+    )
+    assert [step[0] for step in own] != [step[0] for step in plain] and any(step[2].get("grad_norm") for step in own)
+
+
 @pytest.mark.parametrize("name", ["ppo", "turn_ppo", "hiper", "odysseus", "sweet_rl", "archer"])
 def test_a_critic_learns_while_the_policy_stays_as_it_is(name, bench):
     loop = clumsily(bench.loop(bench.settings(name, **{"rl.update.idle_steps": 99}, **OWN.get(name, {}))))
