@@ -35,5 +35,6 @@ def run(stage: Stage) -> None:
             stage.note_seconds(loop.step, loop.take_seconds())
             if loop.step % rl.checkpoint_every == 0 and loop.step < last:
                 save_newest(stage.scratch, loop.step, monitor.save)
-            advance(1, f"step {loop.step}: success {step.metrics.get('success', 0):.2f}")
+            success = f": success {step.metrics['success']:.2f}" if "success" in step.metrics else ""
+            advance(1, f"step {loop.step}{success}")
     monitor.save(stage.output)

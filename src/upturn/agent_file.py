@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from upturn.recipes import recipe_of
 from upturn.records import Message
+from upturn.rollout.agents import Agent
 from upturn.settings import Settings
 from upturn.store.files import write_json
 
@@ -18,6 +20,7 @@ def write_agent_file(
     agent = {
         "format": AGENT_FORMAT,
         "env": settings.env["name"],
+        "agent": recipe_of(settings).agent.written(Agent),
         "actions": settings.model.actions,
         "system_prompt": opening[0]["content"] if opening[0]["role"] == "system" else None,
         "tools": list(tools),

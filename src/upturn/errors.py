@@ -30,13 +30,13 @@ def without_passwords(text: object) -> str:
     return re.sub(r"//[^/\s]*@", "//", str(text))
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
+def suggestion(word: str, choices: Iterable[str], *, otherwise: str = "") -> str:
     """The end of a message about an unknown name: the nearest known one, or else all of them."""
     known = sorted(choices)
     if near := get_close_matches(word, known, n=20) or get_close_matches(word.lower(), known, n=20):
         swapped = [choice for choice in near if sorted(choice) == sorted(word)]  # The likeliest slip.
         return f"did you mean {(swapped or near)[0]}?"
-    return f"choose from {', '.join(known)}" if known else "there is none to choose from"
+    return otherwise or (f"choose from {', '.join(known)}" if known else "there is none to choose from")
 
 
 def require_version(what: object, found: object, newest: int) -> None:

@@ -4,16 +4,21 @@ import importlib
 import inspect
 import pkgutil
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
 from pydantic_core import CoreSchema, core_schema
 
 from upturn.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    from upturn.recipes import Recipe
+    from upturn.records import Task
+    from upturn.settings import Settings
 
 CAUSES = {
     "model_type": "should be a map of settings",
@@ -53,6 +58,10 @@ class Options(BaseModel):
             error = invalid.errors()[0]
         path = [str(key) for key in error["loc"]]
         key = ".".join(filter(None, [place, *path])).removesuffix(".[key]")
+        if error["type"] == "extra_forbidden" and not cls.model_fields:
+            raise InputError(f"{key} is not a setting; this part has none, so name another with {place}.use")
+        if error["type"] == "list_type" and isinstance(error["input"], dict):
+            raise InputError(f"{key} is a list, and must be given whole, as in [a, b]")
         if error["type"] == "extra_forbidden":
             raise InputError(f"{key} is not a setting; {suggestion(path[-1], cls._keys_at(path[:-1]))}")
         if error["type"] == "missing":
@@ -101,6 +110,9 @@ class Part(Options):
         """The user's files or folders that it reads. Their content joins the stage's fingerprint."""
         return []
 
+    def try_on(self, settings: "Settings", recipe: "Recipe", tasks: Sequence["Task"]) -> None:
+        """For `upturn check`: raise the `InputError` that training would, given all tasks. It loads no weights."""
+
     def state(self) -> Any:
         """Whatever this part has learned, as a JSON value. Checkpoints keep it."""
         return None
@@ -125,6 +137,13 @@ class Part(Options):
             held = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
             yield from (member for part in held if isinstance(part, Part) for member in part.members())
 
+    def written(self, kind: Any) -> dict[str, Any]:
+        """As a recipe would have it, in a place for that kind of part."""
+        module, package = type(self).__module__, f"{kind.package}."
+        built_in = module.startswith(package)
+        name = module.removeprefix(package).partition(".")[0] if built_in else f"{module}:{type(self).__name__}"
+        return {"use": name, **self.model_dump(mode="json")}
+
     def modules(self) -> list[str]:
         """Those whose code decides what it does, without their imports and without its members'."""
         return [type(self).__module__]
@@ -137,7 +156,7 @@ class Nested:
     kind: Any
 
     def __get_pydantic_core_schema__(self, *_: object) -> CoreSchema:
-        written = core_schema.plain_serializer_function_ser_schema(self._write)
+        written = core_schema.plain_serializer_function_ser_schema(lambda part: part.written(self.kind))
         return core_schema.with_info_plain_validator_function(self._build, serialization=written)
 
     def _build(self, value: object, details: ValidationInfo) -> object:
@@ -147,12 +166,6 @@ class Nested:
             return build_part(self.kind, {"use": value} if isinstance(value, str) else value, "", details.context)
         except InputError as error:
             raise ValueError(str(error).lstrip(". ")) from None
-
-    def _write(self, part: Part) -> dict[str, Any]:
-        module, package = type(part).__module__, f"{self.kind.package}."
-        built_in = module.startswith(package)
-        name = module.removeprefix(package).partition(".")[0] if built_in else f"{module}:{type(part).__name__}"
-        return {"use": name, **part.model_dump(mode="json")}
 
 
 P = TypeVar("P", bound=Part)

@@ -71,6 +71,11 @@ def test_murphy_passes_the_best_child_up_and_prunes_groups_that_agree():
     assert rows(BackedUp(closed_by="mark", keep=0.5), group)["de"] == [-Z, None]
 
 
+def test_a_node_with_no_sibling_does_not_count_among_the_groups_that_are_kept():
+    group = tree({"ab": 1, "ac": 0, "de": 0, "df": 0, "gh": 0, "ij": 0}, marked="adgi")
+    assert rows(BackedUp(closed_by="mark", keep=0.5), group)["df"] == [None, None]
+
+
 def test_magrpo_adds_the_discounted_mean_of_the_children_for_both_agents():
     group = tree({"abcd": [0, 1, 0, 2], "abef": [0, 1, 0, 0], "gh": [0, 0.5]}, marked="bh")
     found = rows(BackedUp(closed_by="mark", rule="mean", discount=0.9, normalise="mean"), group)

@@ -199,7 +199,7 @@ def test_each_param_changes_the_plans_of_its_own_stages_and_no_others(project):
 
 def test_a_round_depends_only_on_the_phases_that_it_may_reach(project):
     def rounds(*phases):
-        changes = {"rl.steps_per_round": 2, "rl.phases": [{"steps": 2}, *phases]}
+        changes = {"rounds": 3, "rl.steps_per_round": 2, "rl.phases": [{"steps": 2}, *phases]}
         write_plans(made := plans(changes), parse_settings(changed_text(PARAMS.read_text(), changes)))
         own = [(phase_plan_folder(number) / "report.json").read_text() for number in (1, 2, 3)]
         return [[made[stage] for stage in STAGES[:-1]], *own]

@@ -165,6 +165,7 @@ def test_a_failures_beginning_is_context_for_a_successs_end(bench, name):
     loop, taken = stepped(bench, name, **{"rl.group_size": 8, "episode.max_turns": 6})
     spliced = [e for e in episodes_of(taken) if e.turns[-1].logprobs is None and e.turns[0].given and not e.aside]
     assert spliced and {episode.outcome for episode in spliced} == {"success"}
+    assert taken.metrics["success_unaided"] < taken.metrics["success"]
     trained = {entry.episode.id: entry.episode.turns for entry in credited_episodes(taken.advantages)}
     for episode in spliced:
         assert trained[episode.id] == tuple(turn for turn in episode.turns if not turn.given)

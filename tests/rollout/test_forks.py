@@ -1,9 +1,11 @@
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
+from tests.clumsy import clumsily
 from tests.doubles import TASK, Notebook, Notes, ScriptedSampler, runner_for
 from tests.rollout.forking import EveryFork, WithoutSnapshots, assert_forks_equal_replays
 from upturn.engines.decoders import TreeDecoder
@@ -122,6 +124,15 @@ def test_shared_turns_are_not_sampled_again_and_every_snapshot_is_closed(tokeniz
 def test_a_replay_that_differs_leaves_the_fork_unscored(tokenizer):
     (_, fork), _ = played(tokenizer, LastTurnReplayed(), drifts=True)
     assert fork.stop is Stop.INFRASTRUCTURE_ERROR and "a replay of write" in fork.error
+
+
+def test_shared_turns_stay_as_they_were_under_other_advice(bench):
+    loop = clumsily(bench.loop(bench.settings("tree_grpo", **{"rl.library.use": "evolved", "rl.group_size": 8})))
+    forks = [episode for group in loop.collect() for episode in group.episodes if episode.root]
+    for before, turn in (pair for fork in forks for pair in pairwise(fork.turns)):
+        said = loop.runner.renderer.decode(before.sampled_ids)
+        assert f"<|im_start|>assistant\n{said}" in loop.runner.renderer.decode(turn.prompt_ids)
+    assert any(fork.turns[0].id.startswith(f"{fork.root}/") for fork in forks)
 
 
 class Later(Explorer):

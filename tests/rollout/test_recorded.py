@@ -13,6 +13,7 @@ from upturn.credit import credited_episodes
 from upturn.envs.sql import SqlEnvironment
 from upturn.errors import InputError
 from upturn.loop import Loop
+from upturn.project.check import check
 from upturn.records import Group
 from upturn.rollout.explorers.semi_online import _match
 from upturn.rollout.recordings import Step
@@ -75,6 +76,16 @@ def test_stored_episodes_of_held_out_tasks_are_dropped(bench, earlier, tmp_path,
         Loop(settings, [], tmp_path, bench.folder / "start", held_out=[*held_out, replace(first.task, split="test")])
 
 
+def test_episodes_of_other_agents_are_followed_only_where_they_are_one_conversation(bench, tmp_path, caplog):
+    for name, agent in {"a": {"use": "summary", "share": 0.0}, "b": {"use": "checked"}}.items():
+        write_groups(tmp_path / name, clumsily(bench.loop(bench.settings("grpo", **{"rl.agent": agent}))).collect())
+    changes = {"rl.explorer": {"use": "logged_prefixes", "source": str(tmp_path)}}
+    _, taken = stepped(bench, "grpo", **changes)
+    given = [turn for episode in episodes_of(taken) for turn in episode.turns if turn.given]
+    assert given and all(turn.message["content"].startswith(("<", "Hm.")) for turn in given)
+    assert "dropped: of several roles or attempts" in caplog.text
+
+
 def test_a_stand_in_records_with_the_weights_that_rl_began_with(bench):
     changes = {"episode.max_reply_tokens": 6, "rl.rewards.even.use": "tests.own_parts:Even"}
     moved, unmoved = (
@@ -108,6 +119,51 @@ def test_a_departure_is_trained_on_but_the_experts_turn_goes_into_the_history(be
     assert {turn.signals.get("match") for episode in episodes for turn in episode.turns} >= {0, 1}
     recorded = Step(departed, "", [ToolCall("query", {"sql": "a"})])
     assert [_match([ToolCall(name, {"sql": "b"})], "", recorded) for name in ("query", "submit")] == [0.5, 0]
+
+
+def write_logs(path, *rows):
+    talks = ([{"role": "user", "content": asked}, {"role": "assistant", "content": said}] for asked, said, _ in rows)
+    path.write_text("\n".join(json.dumps({"messages": talk, **row[2]}) for talk, row in zip(talks, rows, strict=True)))
+    return str(path)
+
+
+def test_logs_that_open_alike_are_pairs_by_their_rewards(bench, tmp_path):
+    source = write_logs(
+        tmp_path / "a.jsonl", ("A fruit?", "Pear.", {"reward": 1}), ("A fruit?", "Leek.", {"reward": 0})
+    )
+    metrics = step(bench.loop(bench.settings("dpo", **{"rl.explorer.source": source}))).metrics
+    assert metrics["pairs"] == 1 and metrics["grad_norm"] > 0
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"rl.recipe": "dpo", "rl.explorer.source": "nowhere"}, "rl.explorer: there is no file or folder nowhere"),
+        ({"rl.recipe": "dpo", "rl.explorer.source": "."}, "holds this run's own data"),
+        ({"rl.recipe": "dpo", "rl.explorer.source": "half"}, "tasks.parquet is missing"),
+        ({"rl.recipe": "dpo", "rl.explorer.source": "single.jsonl"}, "one episode of each task"),
+        (
+            {"rl.recipe": "dpo", "rl.explorer.source": "bare.jsonl"},
+            "rl.rewards.turn_cost and rl.rewards.verdict to null",
+        ),
+        ({"rl.explorer": {"use": "logged_prefixes", "source": "bare.jsonl"}}, "no episode of this project's"),
+        ({"rl.library": {"use": "skills", "folder": "half"}}, "holds no skill"),
+        ({"rl.agent.use": "both_seats", "sft.demonstrations": 0}, "env has only one"),
+        ({"rl.recipe": "distill", "models.teacher": "other"}, "another vocabulary"),
+    ],
+)
+def test_check_refuses_what_would_fail_after_the_cold_start(
+    bench, model_folder, tmp_path, monkeypatch, changes, message
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "half").mkdir()
+    (tmp_path / "half/episodes.parquet").write_text("")
+    write_logs(tmp_path / "single.jsonl", ("A fruit?", "Pear.", {"reward": 1}))
+    write_logs(tmp_path / "bare.jsonl", ("A fruit?", "Pear.", {}), ("A fruit?", "Leek.", {}))
+    other = {"use": "local", "model": str(model_folder("llama", "qwen2_5"))}
+    given = {key: other if value == "other" else value for key, value in changes.items()}
+    with pytest.raises(InputError, match=message):
+        check(bench.settings("grpo", **given, **{"env.databases": 12, "env.queries": 48}))
 
 
 def test_a_logged_reply_is_rewritten_from_the_reaction_and_trained_without_it(bench, tmp_path):

@@ -41,6 +41,12 @@ def test_a_checker_that_doubts_a_right_answer_undoes_it(tokenizer):
     assert not episode.verdict.success and episode.turns[1].signals["true_check"] == 0
 
 
+def test_an_answer_stands_if_the_checker_runs_out_of_context(tokenizer):
+    room = len(prompts(tokenizer, Checked(), [RIGHT, "RIGHT"])[0].turns[0].prompt_ids) + 60
+    episode, _ = prompts(tokenizer, Checked(instruction="Check. " * 200), [RIGHT], max_tokens=room)
+    assert episode.stop is Stop.TOKEN_LIMIT and episode.verdict.success
+
+
 def test_a_checkers_own_calls_are_taken_back(tokenizer):
     episode, _ = prompts(tokenizer, Checked(tests=2), [WRONG, "<write>x</write>", FINISH, "RIGHT"])
     assert episode.turns[1].observation[0]["content"] == "x" and not episode.verdict.success

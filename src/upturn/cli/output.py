@@ -79,7 +79,11 @@ def episode_as_json(task: Task, episode: Episode) -> dict[str, Any]:
         "id": episode.id,
         "task": asdict(task),
         "opening": episode.opening,
-        "turns": [{"message": t.message, "observation": t.observation, "signals": t.signals} for t in episode.turns],
+        "turns": [
+            {key: getattr(turn, key) for key in ("role", "given", "message", "observation", "signals")}
+            for turn in episode.turns
+        ],
+        **{key: getattr(episode, key) for key in ("root", "hint", "aside")},
         "stop": episode.stop,
         "success": episode.verdict.success if episode.verdict else None,
         "error": episode.error,
@@ -97,5 +101,7 @@ def describe_episode(task: Task, episode: Episode) -> str:
     if task.reference is not None:
         rows.append(("reference", str(task.reference)))
     outcome = episode.outcome if episode.verdict else ""
-    rows.append(("end", ", ".join(filter(None, [episode.stop.value, outcome, episode.error]))))
+    rows.append(
+        ("end", ", ".join(filter(None, [episode.stop.value, outcome, episode.error, "set aside" * episode.aside])))
+    )
     return "\n".join(f"{label:>9}  {indent(plain(text), ' ' * 11).lstrip()}" for label, text in rows)

@@ -16,7 +16,7 @@ from upturn.store.files import read_report
 from upturn.store.readers import read_text
 from upturn.store.sources import is_local
 
-PATH_KEYS = ("source", "questions", "logs", "conversations", "servers", "files")
+PATH_KEYS = ("source", "questions", "logs", "conversations", "servers", "files", "folder", "start")
 
 
 def init(
@@ -57,6 +57,10 @@ def _anchored(key: str, value: object) -> object:
     """The project is run from its own folder, so a path is made absolute. A name that is no file stays a name."""
     if key == "sft.logs" and isinstance(value, list):
         return [_anchored(key, source) for source in value]
+    if key.startswith("rl.") and isinstance(value, dict):
+        return {name: _anchored(f"{key}.{name}", inner) for name, inner in value.items()}
+    if key == "rl.phases" and isinstance(value, list):
+        return [_anchored(key, phase) for phase in value]
     if not isinstance(value, str):
         return value
     is_path = (

@@ -43,7 +43,10 @@ class BackedUp(Credit):
             below = [self.discount * values[child] for child in children.get(name, ())]
             mean = node.reward + fsum(below) / max(len(below), 1)
             values[name] = max([node.reward, *below]) if self.rule == "max" else mean
-        later = sorted(children.keys() - {""}, key=lambda name: (-spread([values[c] for c in children[name]]), name))
+        later = sorted(
+            (name for name, own in children.items() if name and own[1:]),
+            key=lambda name: (-spread([values[c] for c in children[name]]), name),
+        )
         rows: dict[str, list[TurnCredit]] = {episode.id: [None] * len(episode.turns) for episode in group.episodes}
         for parent in ["", *later[: ceil(self.keep * len(later))]]:
             found = (z_scores if self.normalise == "z_score" else centred)([values[name] for name in children[parent]])

@@ -1,5 +1,6 @@
 """Playing held-out tasks with a policy, or with another model for comparison."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,7 +18,9 @@ from upturn.rollout.runner import Runner
 from upturn.rollout.script import Script
 from upturn.settings import Settings
 from upturn.store.checkpoints import Checkpoint
+from upturn.training.verifier import VERIFIER
 
+logger = logging.getLogger(__name__)
 __all__ = ["Player", "Script", "evaluate"]
 Player = Path | ChatModel | Script | None  # A path is a checkpoint's. None is the policy that training starts from.
 
@@ -44,6 +47,11 @@ def evaluate(
         policy = Policy(settings.model, player, seed=settings.seed)
         if player:  # The library as that checkpoint has it.
             saved = Checkpoint.open(player).fitting(recipe.parts("library"))
+            unused = [f"the role {name}" for name in policy.roles.keys() - {*recipe.roles, VERIFIER}]
+            unused += ["a library"] * ("library" in Checkpoint.open(player).parts.keys() - saved.parts.keys())
+            if unused:
+                message = "%s has %s, which %s does not use; name the rl.recipe that it was trained with."
+                logger.warning(message, player, " and ".join(sorted(unused)), settings.rl.recipe)
             saved.restore(recipe.parts("library"))
             saved.load(recipe.parts("library"))
         runner = policy_runner(policy, environment, assets, settings, recipe, work)

@@ -16,6 +16,8 @@ from upturn.store.formats.text import read_text
 from upturn.tasks import spread
 
 if TYPE_CHECKING:
+    from upturn.recipes import Recipe
+    from upturn.settings import Settings
     from upturn.training.context import Context
 
 GENERAL = "general"
@@ -46,10 +48,12 @@ class Skills(Library):
 
     def prepare(self, context: "Context") -> None:
         tags = sorted({tag for task in context.tasks for tag in task.tags})
-        self._texts = self._files() if self.folder else {tag: _worked(tag, context) for tag in [GENERAL, *tags]}
-        for name in sorted(self._texts.keys() - {GENERAL, *tags}):
-            raise InputError(f"rl.library.folder: no training task has the tag {name}; {suggestion(name, tags)}")
+        self._texts = self._files(tags) if self.folder else {tag: _worked(tag, context) for tag in [GENERAL, *tags]}
         self._shown = self._within(self.budgets[0], sorted(self._texts, key=lambda tag: -len(_tagged(tag, context))))
+
+    def try_on(self, settings: "Settings", recipe: "Recipe", tasks: Sequence[Task]) -> None:
+        if self.folder:
+            self._files([*{tag for task in tasks if task.split == "train" for tag in task.tags}])
 
     def standing(self, moment: Moment) -> str:
         own = (self._texts[name] for name in self._shown if name == GENERAL or name in moment.task.tags)
@@ -86,10 +90,12 @@ class Skills(Library):
             rates.append(fmean(episode.outcome == "success" for group in groups for episode in group.episodes))
         return rates[0] - rates[1]
 
-    def _files(self) -> dict[str, str]:
+    def _files(self, tags: Sequence[str]) -> dict[str, str]:
         if not (files := sorted(file for file in Path(self.folder or "").glob("[!.]*.md") if file.is_file())):
             raise InputError(f"rl.library.folder: {self.folder} holds no skill, such as {GENERAL}.md or TAG.md")
         for file in files:
+            if file.stem not in (GENERAL, *tags):
+                raise InputError(f"{file}: no training task has the tag {file.stem}; {suggestion(file.stem, tags)}")
             if file.stat().st_size > MAX_SKILL_BYTES:
                 raise InputError(f"{file}: a skill has at most {MAX_SKILL_BYTES:,} bytes")
         return {file.stem: read_text(file).strip() for file in files}

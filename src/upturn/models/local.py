@@ -57,14 +57,14 @@ class Local(ChatModel):
 
     def weights_digest(self) -> list[str]:
         with blaming(f"models.{self.name}"):
-            return identify(self._settings, classifier=False)
+            return identify(self.loading, classifier=False)
 
     def chatter(self) -> "Chatter":
         with blaming(f"models.{self.name}"):
-            return _loaded(self._settings)
+            return _loaded(self.loading)
 
     @property
-    def _settings(self) -> ModelSettings:
+    def loading(self) -> ModelSettings:
         return ModelSettings(
             name=self.model, lora_rank=1, **self.model_dump(include={"revision", "start", "device", "precision"})
         )

@@ -22,9 +22,10 @@ from upturn.hashing import digest
 from upturn.models import named_model
 from upturn.project.layout import DATA, OUTPUTS, private_folder
 from upturn.project.params import blaming_params
-from upturn.project.plan import make_plans
+from upturn.project.plan import make_plans, tried_parts_plan
 from upturn.project.trial import trial
-from upturn.recipes import environment_of, phases_of, read_recipe, recipe_of
+from upturn.recipes import environment_of, phases_of, read_recipe, recipe_of, source_paths
+from upturn.recipes.phases import reachable
 from upturn.sandboxes import Sandbox
 from upturn.settings import ModelSettings, Settings
 from upturn.store.checkpoints import STATE, Checkpoint
@@ -41,8 +42,10 @@ def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]
     sources += [file for logs in settings.sft.logs if is_local(logs) for file in files_in(Path(logs))]
     with blaming_params():
         named = (settings.model.name, settings.model.start, settings.rl.recipe)
-        recipes = [recipe_of(settings, number) for number in range(len(phases_of(settings.rl)))]
-        sources += [Path(s) for r in recipes for _, part in r.parts() for m in part.members() for s in m.sources()]
+        for path in (read := source_paths(settings)):
+            if DATA.resolve().is_relative_to(path.resolve()):
+                raise InputError(f"{path} is an input, and holds this run's own {DATA}/; name a folder beside that")
+        sources += read
         _require_outside_outputs([*sources, *(Path(name) for name in named if name)])
         _check_model(settings)
         _check_deadlines(settings, environment)
@@ -56,12 +59,16 @@ def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]
     for name, entry in read_recipe(settings.rl.recipe).models.items():
         if not (settings.models.get(name) or "model" in entry):
             logger.warning("models.%s is not set, so the untrained policy stands in; see `upturn agreement`.", name)
+    phases, steps = phases_of(settings.rl), len(settings.rounds) * settings.rl.steps_per_round
+    if (entered := reachable(phases, steps)[0]) < len(phases):
+        logger.warning("In %d steps, the run will enter only %d of its %d phases.", steps, entered, len(phases))
     teaching = {key: plans["sft"]["settings"][key] for key in ("env", "episode", "model")}
     key = digest(
         plans["synthesize"],
         plans["sft"] if settings.sft.logs else plans["sft"]["code"],
         teaching,
         plans["sft"]["parts"],
+        tried_parts_plan(settings),
         bool(scripted),
         plans["evaluate"]["sets"],
         environment.waive,

@@ -13,7 +13,7 @@ from upturn.models import named_model
 from upturn.parts import Part
 from upturn.project.code import code_digest
 from upturn.project.layout import PLAN, STAGES, phase_plan_folder
-from upturn.recipes import AGENT_SLOTS, PLAYING_SLOTS, SLOTS, environment_of, phases_of, recipe_of
+from upturn.recipes import AGENT_SLOTS, PLAYING_SLOTS, SLOTS, environment_of, phases_of, recipe_of, recipes_of
 from upturn.recipes.phases import Phase, reachable
 from upturn.settings import Settings
 from upturn.store.files import REPORT, write_report
@@ -74,6 +74,15 @@ def phase_plans(settings: Settings) -> dict[str, list[Any]]:
         plan |= {"files": _files_of(used)}
     ends = [phase.model_dump(include=ending) | {"next": (n + 1) % len(phases)} for n, phase in enumerate(phases[:left])]
     return {"entered": plans, "left": ends}
+
+
+def tried_parts_plan(settings: Settings) -> list[Any]:
+    """What decides the outcome of the parts' `try_on`."""
+    plans = []
+    for recipe in recipes_of(settings):
+        if tried := [m for _, part in recipe.parts() for m in part.members() if type(m).try_on is not Part.try_on]:
+            plans += [_described(dict(recipe.parts())), _files_of([m for part in tried for m in part.members()])]
+    return plans
 
 
 def _files_of(parts: list[Part]) -> list[Any]:

@@ -17,7 +17,7 @@ from upturn.project.code import own_files
 from upturn.project.layout import OUTPUTS, PARAMS
 from upturn.project.params import apply_changes, flatten, parse_settings
 from upturn.project.trial import splittable_tasks
-from upturn.recipes import environment_of, read_recipe, recipe_of
+from upturn.recipes import environment_of, read_recipe, recipe_of, source_paths
 from upturn.settings import PROJECT_FORMAT, Settings
 from upturn.store.files import read_versioned, write_json, write_text
 from upturn.store.readers import read_text
@@ -49,6 +49,7 @@ def create_project(folder: Path, preset: str, changes: Mapping[str, Any]) -> Non
     if not shutil.which("git"):
         raise UpturnError("git is not installed, and DVC needs it")
     text = params_text(preset, changes)
+    source_paths(parse_settings(text))
     if changes.get("env.source"):
         with TemporaryDirectory() as assets:
             splittable_tasks(parse_settings(text), Path(assets))

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from upturn.envs import Environment, World
+from upturn.envs.attempt import Attempt
 from upturn.envs.contract import check_contract, failure_on, passes_by_doing_nothing
 from upturn.errors import InputError, UpturnError
 from upturn.evaluation.sets import set_environments, unseen_tasks
 from upturn.models import ChatModel
 from upturn.project.params import blaming_params
-from upturn.recipes import environment_of, recipe_of
+from upturn.recipes import environment_of, recipe_of, recipes_of
 from upturn.records import Task
+from upturn.rollout.agents.both_seats import NO_PARTNER
 from upturn.settings import Settings
 from upturn.tasks import TaskSet, is_reserved, spread
 from upturn.tools import run_to_end
@@ -48,10 +50,16 @@ def trial(settings: Settings, folder: Path, *, scripted: bool) -> dict[str, Any]
     if playable := bool(found.tasks) and _can_be_played_here(environment):
         try:
             report |= run_to_end(_contract(environment.world(assets), found, settings.episode.tool_seconds))
+            if "partner" in recipe_of(settings).agent.needs:
+                run_to_end(_require_partner(environment.world(assets), found.tasks[0]))
         finally:
             environment.close()
         if scripted:
             _try_teacher(settings, environment, found.split("train"), assets)
+    with blaming_params():
+        for recipe in recipes_of(settings) if found.tasks else ():
+            for member in (member for _, part in recipe.parts() for member in part.members()):
+                member.try_on(settings, recipe, found.tasks)
     if settings.sft.logs:
         report["logs"] = _try_logs(settings, found.tasks, assets if playable else None)
     return report
@@ -95,6 +103,12 @@ async def _contract(world: World, found: TaskSet, tool_seconds: float) -> dict[s
             f"{idle[0].question!r:.80}. Training would reward that. If it is meant, add idleness to env.waive"
         )
     return {} if "idleness" in world.environment.waive else {"idle": {"passed": len(idle), "tried": tried}}
+
+
+async def _require_partner(world: World, task: Task) -> None:
+    async with Attempt(world, task) as attempt:
+        if attempt.instance.partner is None:
+            raise InputError(NO_PARTNER)
 
 
 def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task], assets: Path) -> None:

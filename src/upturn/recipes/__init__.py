@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from upturn.adjustments import Adjustment
@@ -26,6 +27,7 @@ from upturn.selection.horizons import Horizon
 from upturn.selection.replays import Replay
 from upturn.selection.selectors import Selector
 from upturn.settings import ModelSettings, RlSettings, Settings
+from upturn.store.sources import is_local
 from upturn.training.losses import LossTerm
 from upturn.training.updates import Update
 
@@ -113,6 +115,22 @@ def in_phase(rl: RlSettings, number: int) -> Iterator[None]:
 
 def recipe_of(settings: Settings, phase: int = 0) -> Recipe:
     return build_recipe(settings.rl, settings.models, settings.model, phase)
+
+
+def recipes_of(settings: Settings) -> list[Recipe]:
+    """One for each phase."""
+    return [recipe_of(settings, number) for number in range(len(phases_of(settings.rl)))]
+
+
+def source_paths(settings: Settings) -> list[Path]:
+    """The user's files and folders that the recipe's parts read. One that is missing is refused."""
+    paths = []
+    for place, part in (pair for recipe in recipes_of(settings) for pair in recipe.parts()):
+        for source in (source for member in part.members() for source in member.sources() if is_local(source)):
+            if not Path(source).exists():
+                raise InputError(f"rl.{place}: there is no file or folder {source}")
+            paths.append(Path(source))
+    return paths
 
 
 def _changes(options: RlSettings | Phase) -> dict[str, Any]:

@@ -75,7 +75,8 @@ def _with_ancestors(name: object, folder: Path, descendants: tuple[Path, ...]) -
         path = FOLDER / f"{name}.yaml"
     else:
         place = f"{descendants[-1].name}: extends" if descendants else "rl.recipe"
-        raise InputError(f"{place} is {name!r}, which is unknown; {suggestion(str(name), recipe_names())}")
+        remedy = suggestion(str(name), recipe_names(), otherwise="`upturn recipes` lists them")
+        raise InputError(f"{place} is {name!r}, which is unknown; {remedy}")
     if path.resolve() in descendants:
         raise InputError(f"{path}: the recipe extends itself")
     values = read_yaml(path)

@@ -12,6 +12,7 @@ from upturn.recipes.files import read_recipe
 from upturn.rewards import Reward
 from upturn.rollout.agents import Agent
 from upturn.rollout.explorers import Explorer
+from upturn.rollout.explorers.nothing import Nothing
 from upturn.settings import RlSettings, Settings
 from upturn.training.losses.likelihood import Likelihood
 from upturn.training.updates import Update
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from upturn.recipes import Recipe
 
 # The trainer gives the first two, the group's size the third, and the environment the rest.
-FROM_ELSEWHERE = frozenset({"reference", "entropy", "siblings", "teacher", "forks", "notebook"})
+FROM_ELSEWHERE = frozenset({"reference", "entropy", "siblings", "teacher", "forks", "notebook", "partner"})
 GIVERS: dict[Any, str] = {
     Annotator: "rl.annotate.{0}.use={0}",
     Credit: "rl.credit.use={}",
@@ -87,6 +88,15 @@ def _require_roles(recipe: "Recipe") -> None:
 
 
 def _require_fitting_losses(recipe: "Recipe", has_written_turns: bool) -> None:
+    if isinstance(recipe.explorer, Nothing) and not recipe.replay and not recipe.update.resamples:
+        raise InputError("rl.explorer plays nothing, and there is no rl.replay to train on")
+    only_written = "no_sampled_turns" in recipe.explorer.gives and not recipe.update.resamples
+    if (
+        only_written
+        and recipe.update.trains
+        and all(t.is_on_policy or t.turns == "sampled" for t in recipe.loss.values())
+    ):
+        raise InputError("rl.loss holds only for sampled turns, and rl.explorer samples none; use likelihood, or dpo")
     for name, term in recipe.loss.items():
         if (
             has_written_turns

@@ -4,7 +4,7 @@ systems: [MARS-SQL]
 family: Several roles
 basis: code
 departs: >-
-  The three are adapters that learn in one run. Set `evaluation.samples` for the picking. The verifier's yes is set
+  The three are adapters that learn in one run, the first two from one reward. Set `evaluation.samples` for the picking. The verifier's yes is set
   against its no.
 agent:
   use: workflow
@@ -13,7 +13,5 @@ agent:
     - {role: agent, acts: 100, finishes: true, sees: messages, next: agent}
 roles: {grounder: {use: own}}
 rewards:
-  grounded: {use: of_role, role: grounder, reward: {use: signal, name: names}, weight: 0.3}
   turn_cost: null
 annotate: {verifier: {use: verifier}}
-credit: {use: each_role, estimator: group}

@@ -6,4 +6,4 @@ basis: abstract
 departs: The checker tries programs of its own on the examples, and earns for a true word, not for each valid test.
 env: code
 agent: {attempts: 3, tests: 1}
-credit: {estimator: {discount: 1.0}}
+rewards: {verdict: {bonus: 0.0}, outcome: {use: verdict}}

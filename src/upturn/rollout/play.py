@@ -200,6 +200,8 @@ class Play:
         advice = self.arena.adviser.timely(self._moment()) if self.arena.adviser else ""
         self.cue = Cue(chat.told(advice) if advice else chat, example, preface)
         prompt = self.cue.chat.prompt
+        if self._fork and len(self.turns) < self._fork.turn:  # The trunk may have had other advice.
+            prompt = self._fork.trail.turns[len(self.turns)].prompt_ids
         lead: Ids = ()
         while True:  # A reply that is broken off and taken up again is several turns.
             if self._fork and len(self.turns) < self._fork.turn:

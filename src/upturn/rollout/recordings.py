@@ -10,7 +10,7 @@ from typing import Self
 from upturn.engines.actions import Tags
 from upturn.engines.rendering import Renderer
 from upturn.envs import Instance, World
-from upturn.records import Episode, Ids, Message, Turn, text_of
+from upturn.records import AGENT, Episode, Ids, Message, Stop, Turn, text_of
 from upturn.rollout.chat import Chat, Exchange
 from upturn.rollout.speakers import native_calls
 from upturn.tools import Observation, Tool, ToolCall, speech
@@ -23,6 +23,12 @@ def tools_in(episode: Episode) -> list[Tool]:
 
 def calls_in(turn: Turn, tools: Sequence[Tool]) -> list[ToolCall]:
     return native_calls(turn.message) or Tags(tools).read((), turn.message.get("content") or "", (), False)[1]
+
+
+def is_one_conversation(episode: Episode) -> bool:
+    """Whether one role played it, and its agent took nothing back. Only such an episode has a `Recording`."""
+    is_plain = (turn.role == AGENT and not turn.signals.get("settled") for turn in episode.turns)
+    return episode.stop is not Stop.INFRASTRUCTURE_ERROR and bool(episode.turns) and all(is_plain)
 
 
 @dataclass(frozen=True)

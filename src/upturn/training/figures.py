@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, pstdev
 
 from upturn.credit import Advantages, Credited
-from upturn.records import Group, Stop
+from upturn.records import Episode, Group, Stop
 from upturn.scores import Score, ScoredGroup
 
 
@@ -13,7 +13,7 @@ def describe(
     groups: Sequence[Group], scores: Mapping[str, Score], scored: Sequence[ScoredGroup], credited: Sequence[Advantages]
 ) -> dict[str, float]:
     episodes = [episode for group in groups for episode in group.episodes if not episode.aside]
-    unaided = [e for e in episodes if not e.hint and not any(t.signals.get("guide") for t in e.turns)]
+    unaided = [episode for episode in episodes if _is_unaided(episode)]
     columns: dict[str, list[float | None]] = {
         "success": [episode.verdict.success for episode in episodes if episode.verdict],
         "success_unaided": [e.verdict.success for e in unaided if e.verdict and len(unaided) < len(episodes)],
@@ -33,6 +33,11 @@ def describe(
         **{name: fmean(values) for name, values in known.items() if values},
         **{f"stop/{stop}": stops[stop] / len(episodes) for stop in Stop if episodes},
     }
+
+
+def _is_unaided(episode: Episode) -> bool:
+    is_own = (not turn.signals.get("guide") and (turn.logprobs or turn.model) for turn in episode.turns)
+    return not episode.hint and all(is_own)
 
 
 def token_fates(groups: Sequence[Group], scores: Mapping[str, Score], trained: Sequence[Credited]) -> dict[str, float]:

@@ -31,13 +31,16 @@ class Logs:
     cut: Counter[str] = field(default_factory=Counter)  # Kept rows that lost their last messages, by reason.
     changed: Counter[str] = field(default_factory=Counter)  # Messages of kept rows, by what was done to them.
     examples: dict[str, str] = field(default_factory=dict)  # The place of one row for each reason.
+    rewards: dict[str, float | None] = field(default_factory=dict)  # Of the kept rows, by their tasks' ids.
 
     def count(self, among: Counter[str], reason: str, conversation: Conversation) -> None:
         among[reason] += 1
         self.examples.setdefault(reason, conversation.origin)
 
     def report(self) -> dict[str, dict[str, Any]]:
-        return {key: dict(sorted(counts.items())) for key, counts in vars(self).items() if key != "groups"}
+        return {
+            key: dict(sorted(counts.items())) for key, counts in vars(self).items() if key not in ("groups", "rewards")
+        }
 
     def __str__(self) -> str:
         lines = [f"sft.logs: {self.kept['rows']} of {self.read['rows']} conversations are kept"]
@@ -121,6 +124,7 @@ def _render(name: str, conversation: Conversation, renderer: Renderer, settings:
         logs.count(logs.cut if turns else logs.dropped, fault, conversation)
     if not turns:
         return
+    logs.rewards[name] = conversation.reward
     logs.kept += counts
     logs.changed += changes
     schemas, question = _schemas(conversation), conversation.opening[-1]["content"]

@@ -4,16 +4,18 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from math import isfinite
 from pathlib import Path
 
 from upturn.engines.actions import Tags
 from upturn.engines.rendering import Renderer
 from upturn.errors import InputError
-from upturn.records import Episode, Group, Stop, Task
+from upturn.hashing import digest
+from upturn.records import Episode, Group, Stop, Task, Verdict
 from upturn.rollout.chat import Chat
-from upturn.rollout.recordings import Recording
+from upturn.rollout.recordings import Recording, is_one_conversation
 from upturn.settings import Settings
-from upturn.store.schemas import EPISODES
+from upturn.store.schemas import EPISODES, TASKS, TURNS
 from upturn.store.tables import episode_folders, read_groups
 from upturn.training.logs import import_logs
 from upturn.training.overlap import HeldOut
@@ -21,30 +23,37 @@ from upturn.training.overlap import HeldOut
 logger = logging.getLogger(__name__)
 
 
-def stored_groups(source: str, settings: Settings, renderer: Renderer, tasks: Sequence[Task]) -> list[Group]:
-    """One for each task. `tasks` are this project's, of all splits. What is held out there or here is dropped."""
+def stored_groups(
+    source: str, settings: Settings, renderer: Renderer, tasks: Sequence[Task], *, replayed: bool
+) -> list[Group]:
+    """One for each task. `tasks` are this project's, of all splits. What is held out there or here is dropped.
+
+    `replayed`: they are to be followed turn by turn, and not trained on as they are.
+    """
     path = Path(source)
     if path.suffix == ".parquet" and EPISODES.file(path.parent).is_file():
         path = path.parent  # An episode is spread over three tables.
     if not (path.is_dir() and any(path.rglob(EPISODES.file(Path()).name))):
-        options = settings.sft.model_copy(update={"logs": [source], "min_reward": None, "conversations": None})
-        try:
-            return import_logs(settings.model_copy(update={"sft": options}), renderer, tasks).groups
-        except InputError as error:
-            raise InputError(f"rl.explorer.source: {str(error).removeprefix('sft.logs: ')}") from None
+        return _logged(source, settings, renderer, tasks)
     questions, families = HeldOut(tasks), {task.family for task in tasks if task.split != "train"}
     found: dict[str, Group] = {}
     dropped: Counter[str] = Counter()
-    for group in (group for folder in episode_folders(path) for group in read_groups(folder)):
+    for group in (group for folder in episode_folders(path) for group in _groups_in(folder)):
         task, kept = group.task, []
         is_held_out = task.split != "train" or task.family in families or questions.is_in(task.question)
         for episode in group.episodes:
             if reason := "of held-out tasks" if is_held_out else _unfit(episode):
                 dropped[reason] += 1
-            elif _length(episode := _in_own_tokens(episode, renderer)) > settings.episode.max_tokens:
+                continue
+            is_foreign = not _has_own_tokens(episode, renderer)
+            if (is_foreign or replayed) and not is_one_conversation(episode):
+                dropped["of several roles or attempts"] += 1
+                continue
+            own = Recording.of(episode).restated(episode, renderer) if is_foreign else episode
+            if _length(own) > settings.episode.max_tokens:
                 dropped["longer than episode.max_tokens"] += 1
             else:
-                kept.append(episode)
+                kept.append(replace(own, aside=False))
         if kept:
             found[task.id] = Group(task, (*found.get(task.id, Group(task, ())).episodes, *kept))
     count = sum(len(group.episodes) for group in found.values())
@@ -54,6 +63,32 @@ def stored_groups(source: str, settings: Settings, renderer: Renderer, tasks: Se
         raise InputError(report)
     logger.log(logging.WARNING if dropped else logging.INFO, "%s", report)
     return list(found.values())
+
+
+def _logged(source: str, settings: Settings, renderer: Renderer, tasks: Sequence[Task]) -> list[Group]:
+    """Conversations that open alike are one task. A row's reward is a verdict: 1 or more is a success."""
+    options = settings.sft.model_copy(update={"logs": [source], "min_reward": None, "conversations": None})
+    try:
+        logs = import_logs(settings.model_copy(update={"sft": options}), renderer, tasks)
+    except InputError as error:
+        raise InputError(f"rl.explorer.source: {str(error).removeprefix('sft.logs: ')}") from None
+    report = str(logs).replace("sft.logs", "rl.explorer.source", 1)
+    logger.log(logging.WARNING if logs.dropped or logs.cut else logging.INFO, "%s", report)
+    found: dict[str, Group] = {}
+    for group in logs.groups:
+        (episode,), reward = group.episodes, logs.rewards[group.task.id]
+        if reward is not None and isfinite(reward):
+            episode = replace(episode, verdict=Verdict(reward >= 1, {"partial": min(max(reward, 0.0), 1.0)}))
+        first = found.get(key := digest(episode.opening, episode.tools), Group(group.task, ()))
+        found[key] = Group(first.task, (*first.episodes, episode))
+    return list(found.values())
+
+
+def _groups_in(folder: Path) -> list[Group]:
+    for table in (TASKS, TURNS):
+        if not table.file(folder).is_file():
+            raise InputError(f"{table.file(folder)} is missing; stored episodes are three tables, side by side")
+    return read_groups(folder)
 
 
 def _unfit(episode: Episode) -> str:
@@ -66,8 +101,8 @@ def _length(episode: Episode) -> int:
     return max(len(turn.prompt_ids) + len(turn.sampled_ids) for turn in episode.turns)
 
 
-def _in_own_tokens(episode: Episode, renderer: Renderer) -> Episode:
-    """Its ids are kept if they mean the same here, since only they hold the contexts as they were."""
+def _has_own_tokens(episode: Episode, renderer: Renderer) -> bool:
+    """Then its ids are kept, since only they hold the contexts as they were."""
     recording = Recording.of(episode)
     chat, first = Chat("", renderer, recording.brief, recording.tools), episode.turns[0]
     is_same_format = not recording.tools or recording.in_tags == isinstance(renderer.actions, Tags)
@@ -77,6 +112,5 @@ def _in_own_tokens(episode: Episode, renderer: Renderer) -> Episode:
         and max(first.sampled_ids) < len(renderer.tokenizer)
     ):
         said = chat.renderer.read(first.sampled_ids, first.prompt_ids)[0]
-        if said.get("content") == first.message.get("content"):
-            return episode
-    return replace(recording.restated(episode, renderer), aside=False)
+        return said.get("content") == first.message.get("content")
+    return False

@@ -42,12 +42,12 @@ function matching() {
 
 function summary(episode) {
   const reward = isTraining(episode) ? `, reward ${figure(episode.reward)}` : "";
-  return [`${episode.source}: `, element("b", episode.outcome, episode.outcome), `, ${episode.stop}${reward}`];
+  return [`${episode.source}: `, element("b", episode.outcome, episode.outcome), `, ${[episode.stop, ...episode.notes].join(", ")}${reward}`];
 }
 
 function transcript(episode) {
   const turns = episode.turns.flatMap((turn, index) => {
-    const notes = [`Turn ${index + 1}`, `${turn.tokens} tokens`];
+    const notes = [`Turn ${index + 1}${turn.role === "agent" ? "" : `, ${turn.role}`}`, `${turn.tokens} tokens`];
     notes.push(...Object.entries(turn.signals).map((signal) => signal.join(" ")));
     if (isTraining(episode)) {
       const last = index === episode.turns.length - 1;

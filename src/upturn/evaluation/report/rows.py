@@ -26,12 +26,18 @@ def row_of(
         "tags": task.tags,
         "stop": episode.stop.value,
         "outcome": episode.outcome,
+        "notes": [
+            note
+            for note, holds in {"set aside": episode.aside, "hinted": episode.hint, "forked": episode.root}.items()
+            if holds
+        ],
         "error": episode.error and _cut(episode.error),
         "reward": score and score.reward,
         "parts": score.parts if score else {},
         "opening": _said(episode.opening),
         "turns": [
             {
+                "role": turn.role + " (given)" * turn.given,
                 "reply": _cut(text_of(turn.message)),
                 "observation": _cut("\n".join(map(text_of, turn.observation))),
                 "tokens": len(turn.sampled_ids),

@@ -1,12 +1,18 @@
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from upturn.errors import InputError
 from upturn.records import AGENT, PARTNER, Stop
 from upturn.rollout.agents import Agent
 from upturn.rollout.agents.tool_loop import ToolLoop
+from upturn.rollout.chat import Chat
 
 if TYPE_CHECKING:
     from upturn.rollout.play import Play
+
+NO_PARTNER = (
+    "rl.agent plays both seats, but env has only one; use service, nim or a TextArena game for two, "
+    "with no wrapper but instruction and no model as the user or opponent"
+)
 
 
 class BothSeats(Agent):
@@ -15,15 +21,12 @@ class BothSeats(Agent):
     Evaluation leaves the environment its own, so that every policy meets the same one.
     """
 
-    async def __call__(self, play: "Play") -> Stop:
-        from upturn.rollout.chat import Chat
+    needs: ClassVar[frozenset[str]] = frozenset({"partner"})
 
+    async def __call__(self, play: "Play") -> Stop:
         partner, purpose = play.partner, play.arena.purpose
         if partner is None and purpose != "evaluation":
-            raise InputError(
-                "rl.agent plays both seats, but env has only one; use service, nim or a TextArena game for two, "
-                "with no wrapper but instruction"
-            )
+            raise InputError(NO_PARTNER)
         if partner is None or purpose == "evaluation" or (purpose == "demonstration" and not partner.is_scripted):
             return await ToolLoop()(play)
         await play.hand_over()

@@ -40,11 +40,14 @@ class Checked(Agent):
                 break
             final, right = play.log, play.turns[-1].signals["right"]
             play.withdraw(chat, before)
-            word = await self._check(play, before)
+            try:
+                word = await self._check(play, before)
+            finally:  # The answer stands, also if the checker runs out of tokens.
+                play.log = final
             play.mark({"check": 1.0, "settled": 1.0, "true_check": float(word == ("RIGHT" if right else "WRONG"))})
             if word != "WRONG":
-                play.log = final
                 break
+            play.log = before
             chat.tell(self.again)
         return Stop.DONE
 
@@ -60,7 +63,6 @@ class Checked(Agent):
             before = play.log
             if await play.act(chat, calls):
                 play.withdraw(chat, before, "You cannot end the task.")
-        play.log = state
         words: list[str] = WORDS.findall(text)
         play.mark({} if words else {"malformed": 1.0})
         return words[-1] if words else None

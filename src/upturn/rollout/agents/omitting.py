@@ -16,16 +16,19 @@ OMITTED = "(omitted)"
 class Omitting(Agent):
     """The tool loop, in which a reply may strike earlier results from the context (Agent-Omit).
 
-    The signal `saved` is the share of the context that this frees. Half of the demonstrations strike the last result.
+    A turn's `saved` is the share of the context that it frees, and `context` the share of the limit that its prompt
+    fills. Reward the second: the first can be earned by fetching things only to strike them.
     """
 
-    turn_signals: ClassVar[frozenset[str]] = frozenset({"saved"})
+    turn_signals: ClassVar[frozenset[str]] = frozenset({"saved", "context"})
 
     async def __call__(self, play: "Play") -> Stop:
         chat = play.chat(instruction=INSTRUCTION)
         for number in range(play.limits.max_turns):
-            shows = number and fraction_of(play.seed, "omit") < 0.5
-            if await play.act(chat, await play.reply(chat, preface=f"OMIT {number}" if shows else "")):
+            shows = number and fraction_of(play.seed, "omit") < 0.5  # In a demonstration.
+            calls = await play.reply(chat, preface=f"OMIT {number}" if shows else "")
+            play.mark({"context": len(play.turns[-1].prompt_ids) / play.limits.max_tokens})
+            if await play.act(chat, calls):
                 return Stop.DONE
             heading, before = HEADING.match(play.turns[-1].message.get("content") or ""), len(chat.prompt)
             for place in {int(word) - 1 for word in heading[1].split()} & set(range(number)) if heading else ():

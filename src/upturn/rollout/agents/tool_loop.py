@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from upturn.records import Stop
 from upturn.rollout.agents import Agent
@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 class ToolLoop(Agent):
     """Reply, see what the tools say, and reply again, with the whole history in view."""
+
+    gives: ClassVar[frozenset[str]] = frozenset({"tool_loop"})  # For explorers that take its turns themselves.
 
     async def __call__(self, play: "Play") -> Stop:
         chat = play.chat()

@@ -45,8 +45,12 @@ class Workflow(Agent):
         for name in (name for n in self.nodes for name in (n.next, n.on_trouble, *n.routes.values()) if name):
             if name not in roles:
                 raise ValueError(f"no node has the role {name}; {suggestion(name, roles)}")
-        if not any(node.finishes and node.acts for node in self.nodes):
-            raise ValueError("no node can end the episode; give one `acts` and `finishes: true`")
+        reached = {roles[0]}
+        for node, following in [*zip(self.nodes, roles[1:] + roles[:1], strict=True)] * len(roles):
+            if node.role in reached:
+                reached.update(filter(None, [node.next or following, node.on_trouble, *node.routes.values()]))
+        if not any(node.finishes and node.acts for node in self.nodes if node.role in reached):
+            raise ValueError("no node can end the episode; one that is reached needs `acts` and `finishes: true`")
         return self
 
     async def __call__(self, play: "Play") -> Stop:

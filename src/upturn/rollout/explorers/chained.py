@@ -30,9 +30,14 @@ class Chained(Explorer):
         async def chain(number: int) -> tuple[Episode, Episode]:
             first = await exploration.episode(number)
             skills, lines = _functions(first), []
+            write, room = (
+                exploration.arena.renderer.using(tools_in(first)).write,
+                exploration.arena.limits.max_reply_tokens,
+            )
+            while skills and len(ids := write(ToolCall(CELL, {"code": "\n".join(skills.values())}))) > room:
+                skills.popitem()  # They come in one reply.
             if skills:
-                call = ToolCall(CELL, {"code": "\n".join(skills.values())})
-                lines = [Sample(exploration.arena.renderer.using(tools_in(first)).write(call), given=True)]
+                lines = [Sample(ids, given=True)]
             speaker = Dictated(exploration.speaker, lines, goes_on=True)
             second = await exploration.episode(number, task=following, speaker=speaker)
             kept = {name for name, code in _functions(second).items() if skills.get(name) == code}

@@ -1,13 +1,14 @@
-from dataclasses import replace
 from typing import ClassVar
 
 from pydantic import Field, PositiveInt
 
+from upturn.engines.sampler import Sample
 from upturn.records import Episode, Stop
 from upturn.rollout.exploration import Exploration
 from upturn.rollout.explorers._recorded import Recorded
 from upturn.rollout.play import Play
-from upturn.rollout.speakers import Dictated, lines_of
+from upturn.rollout.recordings import Recording
+from upturn.rollout.speakers import Dictated
 
 
 class LoggedPrefixes(Recorded):
@@ -23,8 +24,11 @@ class LoggedPrefixes(Recorded):
 
     async def __call__(self, exploration: Exploration) -> list[Episode]:
         rng, recorded = exploration.rng, await self.recorded(exploration, exploration.size)
+        if not recorded:
+            return []
         solved = [episode for episode in recorded if episode.outcome == "success"]
-        turns = rng.choice(solved or recorded).turns
+        recording = Recording.of(rng.choice(solved or recorded))
+        turns = [step.turn for step in recording.steps][: exploration.arena.limits.max_turns]
         cut = rng.choice([0, *(n for n, t in enumerate(turns[:-1], 1) if not self.at or t.signals.get(self.at))])
         seen = {str(t.observation[-1]["content"]) for e in recorded for t in e.turns[:-1] if t.observation}
         others = sorted(seen - {str(message["content"]) for message in turns[cut - 1].observation}) if cut else []
@@ -40,10 +44,11 @@ class LoggedPrefixes(Recorded):
                     play.mark({"misled": 1.0})
             return Stop.TURN_LIMIT
 
-        speaker = Dictated(exploration.speaker, lines_of(turns[:cut], given=True), goes_on=True)
+        renderer = exploration.arena.renderer.using(recording.tools)
+        lines = [Sample(step.written(renderer), given=True) for step in recording.steps[:cut]]
+        speaker = Dictated(exploration.speaker, lines, goes_on=True)
         jobs = (exploration.episode(number, speaker=speaker, agent=going_on) for number in range(exploration.size))
-        played = await exploration.gather(jobs)
-        return [*played, *(replace(episode, aside=True) for episode in recorded if not self.source)]
+        return await exploration.gather(jobs)
 
     @property
     def reads(self) -> frozenset[str]:

@@ -1,7 +1,7 @@
 from dataclasses import replace
 from typing import Annotated, ClassVar
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, field_validator
 
 from upturn.engines.sampler import Sample
 from upturn.parts import Nested
@@ -25,6 +25,13 @@ class Recovering(Explorer):
     search: Annotated[Explorer, Nested(Explorer)] = UctTree()
     reflections: list[str] = Field(REFLECTIONS, min_length=1)
     at_most: PositiveInt = 3  # For one task.
+
+    @field_validator("search")
+    @classmethod
+    def _only_plays(cls, search: Explorer) -> Explorer:
+        if type(search).groups is not Explorer.groups or type(search).prepare is not Explorer.prepare:
+            raise ValueError("it must play one group and keep no state, as the trees and `independent` do")
+        return search
 
     async def __call__(self, exploration: Exploration) -> list[Episode]:
         episodes, splices = await self.search(exploration), []

@@ -27,8 +27,9 @@ class Rewritten(Recorded):
     request: str = "(The reply to your next message will be: {reaction} Write it so that this is not needed.)"
 
     async def __call__(self, exploration: Exploration) -> list[Episode]:
-        (episode,) = await self.recorded(exploration, 1)
-        recording = Recording.of(episode)
+        if not (recorded := await self.recorded(exploration, 1)):
+            return []
+        recording = Recording.of(recorded[0])
         if not (answered := [n for n, step in enumerate(recording.steps) if step.seen]):
             return []
         cut = exploration.rng.choice([n for n in answered if not recording.steps[n].calls] or answered)
