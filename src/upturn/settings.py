@@ -80,7 +80,23 @@ class SftSettings(Options):
     checkpoint_every: PositiveInt = 20
 
 
-class RlSettings(Options):
+class SlotChanges(Options):
+    """Laid over a recipe's slots: those that can also change from phase to phase."""
+
+    curriculum: dict[str, Any] = {}
+    horizon: dict[str, Any] | None = {}
+    explorer: dict[str, Any] = {}
+    rewards: dict[str, Any] = {}
+    replay: dict[str, Any] | None = {}
+    annotate: dict[Name, Any] = {}
+    credit: dict[str, Any] = {}
+    select: list[Any] | None = None
+    adjust: list[Any] | None = None
+    loss: dict[str, Any] = {}
+    update: dict[str, Any] = {}
+
+
+class RlSettings(SlotChanges):
     recipe: str = "grpo"
     steps_per_round: PositiveInt = 14
     tasks_per_step: PositiveInt = 8
@@ -92,23 +108,12 @@ class RlSettings(Options):
     decay_steps: PositiveInt | None = None
     max_grad_norm: PositiveFloat = 1.0
     checkpoint_every: PositiveInt = 1
-    # Laid over the recipe's slots.
+    # Also laid over the recipe's.
     phases: list[Any] | None = None
     demonstrations: dict[str, Any] | None = {}
-    curriculum: dict[str, Any] = {}
-    horizon: dict[str, Any] | None = {}
     agent: dict[str, Any] = {}
     roles: dict[Name, Any] = {}
     library: dict[str, Any] | None = {}
-    explorer: dict[str, Any] = {}
-    rewards: dict[str, Any] = {}
-    replay: dict[str, Any] | None = {}
-    annotate: dict[Name, Any] = {}
-    credit: dict[str, Any] = {}
-    select: list[Any] | None = None
-    adjust: list[Any] | None = None
-    loss: dict[str, Any] = {}
-    update: dict[str, Any] = {}
 
     @model_validator(mode="before")
     @classmethod

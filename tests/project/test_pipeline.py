@@ -177,8 +177,8 @@ def test_killed_in_every_stage_a_run_ends_with_the_same_weights(finished, tmp_pa
     assert _outputs(folder) == _outputs(finished)
 
 
-def test_a_critic_a_curriculum_and_a_baseline_outlive_a_kill_and_a_rounds_end(tmp_path, model_folder, monkeypatch):
-    changes = {"rl.recipe": "ppo", "rl.loss.band": {"use": "entropy_band", "high": 1.0}, "rl.replay.use": "successes"}
+def _whole_and_cut(tmp_path, model_folder, monkeypatch, changes):
+    """The last checkpoints of one round of four steps, and of two rounds of two that were killed once."""
     whole = make_project(tmp_path / "whole", model_folder("llama"), changes)
     cut = make_project(tmp_path / "cut", model_folder("llama"), changes | {"rl.steps_per_round": 2, "rounds": 2})
     monkeypatch.chdir(whole)
@@ -189,7 +189,12 @@ def test_a_critic_a_curriculum_and_a_baseline_outlive_a_kill_and_a_rounds_end(tm
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     run(cut, "dvc", "repro", "update@2")
-    ends = [whole / "data/rounds/1/update", cut / "data/rounds/2/update"]
+    return [whole / "data/rounds/1/update", cut / "data/rounds/2/update"]
+
+
+def test_a_critic_a_curriculum_and_a_baseline_outlive_a_kill_and_a_rounds_end(tmp_path, model_folder, monkeypatch):
+    changes = {"rl.recipe": "ppo", "rl.loss.band": {"use": "entropy_band", "high": 1.0}, "rl.replay.use": "successes"}
+    ends = _whole_and_cut(tmp_path, model_folder, monkeypatch, changes)
     first, second = ({f.relative_to(e): f.read_bytes() for f in e.glob("p*/**/*") if f.is_file()} for e in ends)
     assert first == second and Path("parts/annotate.critic/heads/weights.safetensors") in first
 
@@ -198,24 +203,17 @@ def test_a_tree_a_library_phases_and_adapters_outlive_a_kill_and_a_rounds_end(tm
     later = {"rewards": {"even": {"weight": -1.0}}, "reset": ["reference"], "loss": {"kl": {"weight": 0.1}}}
     changes = {"rl.recipe": "planner_executor", "rl.explorer.use": "random_tree", "rl.library.use": "lessons"}
     changes |= {"rl.phases": [{"steps": 2}, later], "episode.max_tokens": 4000}
-    whole = make_project(tmp_path / "whole", model_folder("llama"), changes)
-    cut = make_project(tmp_path / "cut", model_folder("llama"), changes | {"rl.steps_per_round": 2, "rounds": 2})
-    monkeypatch.chdir(whole)
-    monkeypatch.syspath_prepend(whole)
-    run_stages()
-    sys.modules.pop("own_parts")
-    process = start_until(cut, [BIN / "dvc", "repro", "update@2"], "update@2-*/output/steps/3")
-    os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
-    run(cut, "dvc", "repro", "update@2")
-    ends = [whole / "data/rounds/1/update", cut / "data/rounds/2/update"]
+    ends = _whole_and_cut(tmp_path, model_folder, monkeypatch, changes)
     files = ({f.relative_to(e): f.read_bytes() for f in e.rglob("*") if f.is_file()} for e in ends)
     first, second = ({name: data for name, data in own.items() if name.parts[0] != "steps"} for own in files)
     assert first == second and Path("roles/planner/adapter_model.safetensors") in first
     assert b"this failed" in first[Path("checkpoint.json")] and Path("reference.safetensors") in first
 
     phases = json.dumps([{"steps": 2}, later | {"rate_factor": 0.5}])
-    assert stages_run(run(cut, "upturn", "run", "rollout@2", "-S", f"rl.phases={phases}")) == ["plan", "rollout@2"]
+    assert stages_run(run(tmp_path / "cut", "upturn", "run", "rollout@2", "-S", f"rl.phases={phases}")) == [
+        "plan",
+        "rollout@2",
+    ]
 
 
 def _outputs(folder):

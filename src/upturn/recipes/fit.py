@@ -88,33 +88,20 @@ def _require_roles(recipe: "Recipe") -> None:
 
 
 def _require_fitting_losses(recipe: "Recipe", has_written_turns: bool) -> None:
-    if isinstance(recipe.explorer, Nothing) and not recipe.replay and not recipe.update.resamples:
+    takes_the_steps_turns = recipe.update.trains and not recipe.update.resamples
+    if takes_the_steps_turns and isinstance(recipe.explorer, Nothing) and not recipe.replay:
         raise InputError("rl.explorer plays nothing, and there is no rl.replay to train on")
-    only_written = "no_sampled_turns" in recipe.explorer.gives and not recipe.update.resamples
-    if (
-        only_written
-        and recipe.update.trains
-        and all(t.is_on_policy or t.turns == "sampled" for t in recipe.loss.values())
-    ):
+    takes_written = any(not term.is_on_policy and term.turns != "sampled" for term in recipe.loss.values())
+    if takes_the_steps_turns and "no_sampled_turns" in recipe.explorer.gives and not takes_written:
         raise InputError("rl.loss holds only for sampled turns, and rl.explorer samples none; use likelihood, or dpo")
     for name, term in recipe.loss.items():
-        if (
-            has_written_turns
-            and term.is_on_policy
-            and term.turns != "sampled"
-            and recipe.update.trains
-            and not recipe.update.resamples
-        ):
+        if takes_the_steps_turns and has_written_turns and term.is_on_policy and term.turns != "sampled":
             raise InputError(
                 f"rl.loss.{name} holds only for sampled turns, and this recipe has written ones; "
                 f"set rl.loss.{name}.turns to sampled, or use likelihood"
             )
-        is_plain_sum = isinstance(term, Likelihood) and (term.reduce, term.length, term.turns) == (
-            "episode_sum",
-            1,
-            "all",
-        )
-        if term.track == "preference" and not is_plain_sum:
+        is_plain_sum = term.reduce == "episode_sum" and term.length == 1 and term.turns == "all"
+        if term.track == "preference" and not (isinstance(term, Likelihood) and is_plain_sum):
             raise InputError(f"rl.loss.{name} follows a pair loss, so it must be likelihood with `reduce: episode_sum`")
 
 

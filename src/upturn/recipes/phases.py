@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, PrivateAttr
 
 from upturn.parts import Options, Part
-from upturn.settings import Name
+from upturn.settings import SlotChanges
 
 MAX_HISTORY = 1000
 
@@ -20,24 +20,12 @@ class Stall(Options):
     entropy_share: NonNegativeFloat | None = 0.8  # Of that of the phase's first window. None: whatever it is.
 
 
-class Phase(Options):
+class Phase(SlotChanges):
     steps: PositiveInt | None = None  # At most.
     until: Stall | None = None
     rate_factor: PositiveFloat = 1.0  # Of the learning rate.
     # At its start: a fresh optimizer, the policy as it is now for a reference, the weights with which RL began.
     reset: list[Literal["optimizer", "reference", "weights"]] = []
-    # Laid over the recipe's slots, after the params.
-    curriculum: dict[str, Any] = {}
-    horizon: dict[str, Any] | None = {}
-    explorer: dict[str, Any] = {}
-    rewards: dict[str, Any] = {}
-    replay: dict[str, Any] | None = {}
-    annotate: dict[Name, Any] = {}
-    credit: dict[str, Any] = {}
-    select: list[Any] | None = None
-    adjust: list[Any] | None = None
-    loss: dict[str, Any] = {}
-    update: dict[str, Any] = {}
 
     @property
     def shortest(self) -> int | None:

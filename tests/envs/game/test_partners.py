@@ -10,10 +10,42 @@ def endpoint(url):
     return {"rival": {"use": "endpoint", "url": url, "model": "any"}}
 
 
-@pytest.mark.parametrize("game", ["rock_paper_scissors", "prisoners_dilemma", "twenty_questions"])
+@pytest.mark.parametrize("game", ["rock_paper_scissors", "prisoners_dilemma", "twenty_questions", "nim", "recall"])
 def test_the_teacher_beats_the_script_and_idling_does_not(game, tmp_path):
     figures = measure(*dealt(tmp_path, game, count=3), tmp_path, count=9, constants=1)
     assert (figures["teacher"], figures["idle"]) == (1, 0)
+
+
+def test_in_nim_a_bad_move_loses_and_the_script_takes_a_win(tmp_path):
+    environment, tasks = dealt(tmp_path, "nim", count=20, levels=["easy"])
+    first, second = (task := tasks[0]).input["piles"]
+    for moves, moved in {(f"a {first + 1}",): 1, ("c 1",): 1, ("a 0",): 1, (f"a {first}", f"b {second}"): 0}.items():
+        seen, verdict = played(environment, task, tmp_path, *moves)
+        assert (len(seen), verdict.success, verdict.signals["return"], verdict.signals["illegal"]) == (
+            1,
+            False,
+            -1,
+            moved,
+        )
+    assert len({task.family for task in tasks}) < len(tasks)  # The same piles in another order share a split.
+
+
+def test_a_model_can_be_the_opponent_in_nim(tmp_path):
+    with serving(lambda *_: chat_reply("I take b 1.")) as url:
+        environment, tasks = dealt(tmp_path, "nim", endpoint(url), count=20, levels=["easy"], opponent_model="rival")
+        task = next(task for task in tasks if min(task.input["piles"]) > 1)
+        (seen,), verdict = played(environment, task, tmp_path, "a 1")
+    assert seen.text == "a {}, b {}".format(*(size - 1 for size in task.input["piles"]))
+    assert verdict.signals["opponent_errors"] == 0
+
+
+def test_recall_asks_for_the_last_place_that_a_thing_was_moved_to(tmp_path):
+    environment, tasks = dealt(tmp_path, {"use": "recall", "messages": 12}, count=3, levels=["easy"])
+    for task in tasks:
+        *told, asked = (seen.text for seen in played(environment, task, tmp_path, *["next"] * 13)[0])
+        places = [text.partition(".")[0].split()[-1] for text in told if text.split()[1] == asked.split()[-1][:-1]]
+        for place in set(places):
+            assert played(environment, task, tmp_path, *["next"] * 13, place)[1].success == (place == places[-1])
 
 
 def test_two_players_are_prompted_apart_and_their_choices_are_counted(tmp_path):
