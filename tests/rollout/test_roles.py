@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from tests.clumsy import clumsily, step
-from tests.doubles import TASK, nudge, plain_logprobs
+from tests.doubles import TASK, ScriptedSampler, nudge, plain_logprobs
 from tests.rollout.test_contexts import prompts
 from upturn.engines.policy import Policy
 from upturn.evaluation.policies import evaluate
@@ -97,6 +97,16 @@ def test_self_play_has_opposite_rewards_and_evaluation_meets_the_fixed_opponent(
     opening = next(t.prompt_ids for e in episodes for t in e.turns if t.role == "partner")
     assert "pile" in loop.runner.renderer.decode(opening)
     assert {turn.role for group in examined for turn in group.episodes[0].turns} == {"agent"}
+
+
+def test_in_self_play_a_reply_that_is_cut_costs_as_much_as_a_bad_move(bench):
+    loop = bench.loop(bench.settings("spiral", **{"rl.tasks_per_step": 1, "rl.group_size": 1}))
+    rewards = []
+    for reply in ("<move>z 9</move>", "z" * 5000):
+        sampler = ScriptedSampler(loop.policy.tokenizer, lambda *_, reply=reply: reply)
+        loop.runner = replace(loop.runner, sampler=sampler)
+        rewards += [score.reward for score in loop.score(loop.collect()).values()]
+    assert rewards == [-1.5, -1.5]
 
 
 def test_the_cold_start_teaches_the_user_who_alone_knows_the_facts(bench):

@@ -13,5 +13,7 @@ rewards:
   verdict: {use: of_role, role: agent, reward: {use: signal, name: return}}
   partner: {use: of_role, role: partner, reward: {use: signal, name: partner_return, default: 0.0}}
   format: {use: turn_signal, name: tool_error, weight: -0.5}
+  # A reply that is cut ends the game too. At no cost, rambling would be safer than trying a move.
+  malformed: {use: turn_signal, name: malformed, weight: -1.5}
   turn_cost: null
 credit: {use: each_role, estimator: running_baseline}
