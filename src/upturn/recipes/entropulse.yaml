@@ -12,4 +12,4 @@ phases:
     reset: [optimizer]
     explorer: {use: nothing}
     replay: {draw: 48}
-    loss: {policy: {use: likelihood, reduce: token}}
+    loss: {policy: {use: likelihood, reduce: token}, kl: {weight: 0.0}}

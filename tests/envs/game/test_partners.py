@@ -17,7 +17,7 @@ def test_the_teacher_beats_the_script_and_idling_does_not(game, tmp_path):
 
 
 def test_in_nim_a_bad_move_loses_and_the_script_takes_a_win(tmp_path):
-    environment, tasks = dealt(tmp_path, "nim", count=20, levels=["easy"])
+    environment, tasks = dealt(tmp_path, "nim", count=80, levels=["easy"])
     first, second = (task := tasks[0]).input["piles"]
     for moves, moved in {(f"a {first + 1}",): 1, ("c 1",): 1, ("a 0",): 1, (f"a {first}", f"b {second}"): 0}.items():
         seen, verdict = played(environment, task, tmp_path, *moves)
