@@ -9,6 +9,7 @@ as many episodes of the cold start as a run would play, in the folder's `recorde
 
 import argparse
 import json
+import re
 import sys
 import time
 from pathlib import Path
@@ -68,7 +69,7 @@ def record(folder, changes, steps):
 def train(folder, changes, entry, seed, steps):
     if (file := folder / f"{entry.replace('/', '_')[-200:]}-{steps}-{seed}.json").exists():
         return read_report(file)
-    recipe, *own = entry.split(",")
+    recipe, *own = re.split(r",(?=[\w.]+=)", entry)
     settings = settings_of(changes | {"rl.recipe": recipe, "rl.decay_steps": steps, "seed": seed} | parse_changes(own))
     loop = Loop(settings, read_tasks(folder / "train.parquet"), folder / "assets", folder / "sft")
     started, history, episodes = time.monotonic(), [], 0
