@@ -3,6 +3,7 @@
     python -m benchmarks.trees runs/sql grpo tree_grpo at2po --steps 4
 
 The folder is one that `benchmarks.methods` has made. Its cold start plays every step's tasks, and nothing is trained.
+`leaf_tokens` counts a shared turn once for each of its leaves.
 """
 
 import argparse
@@ -33,6 +34,8 @@ def measure(folder, recipe, steps):
             episodes = [episode for group in loop.collect() for episode in group.episodes]
             turns = {turn.id: turn for episode in episodes for turn in episode.turns}
             counts.update(leaves=len(episodes), sampled_tokens=sum(len(t.sampled_ids) for t in turns.values()))
+            counts["turns"] += len(turns)
+            counts["leaf_tokens"] += sum(len(t.sampled_ids) for episode in episodes for t in episode.turns)
     finally:
         Stand._answer = answer
         loop.runner.environment.close()
