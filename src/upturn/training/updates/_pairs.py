@@ -13,7 +13,7 @@ from random import Random
 from statistics import fmean
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from upturn.credit import Advantages, Credited, credited_episodes, per_token
 from upturn.estimates import TOLERANCE
@@ -63,6 +63,7 @@ class PairUpdate(Update):
     pairs: PositiveInt = 16  # At most, from one group.
     epochs: PositiveInt = 1
     mini_batches: PositiveInt = 1
+    idle_steps: NonNegativeInt = 0  # At the start, in which only a critic learns.
 
     @abstractmethod
     def loss(self, pairs: Sequence[Pair], now: Scores, before: Scores, context: "Context") -> "Tensor":
@@ -78,7 +79,8 @@ class PairUpdate(Update):
     ) -> tuple[list[Credited], dict[str, float]]:
         from upturn.training.slopes import Slopes
 
-        members, rng = [credited_episodes([group]) for group in groups], Random(context.seed("pairs"))
+        members = [credited_episodes([group]) for group in groups] if context.policy.version >= self.idle_steps else []
+        rng = Random(context.seed("pairs"))
         found = [self._pairs(own) for own in members]
         pairs = [pair for own in found for pair in rng.sample(own, min(self.pairs, len(own)))]
         slopes = Slopes(self, pairs, context)
