@@ -13,13 +13,13 @@ from random import Random
 from statistics import fmean
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import PositiveInt
 
-from upturn.credit import Advantages, Credited, credited_episodes, per_token
+from upturn.credit import Advantages, Credited, per_token
 from upturn.estimates import TOLERANCE
 from upturn.records import Turn, common_length
 from upturn.training.batches import shuffled_batches
-from upturn.training.updates import Update
+from upturn.training.updates._epochs import EpochUpdate
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -50,7 +50,7 @@ Pair = tuple[Side, Side]  # The better comes first.
 Scores = list[list["Tensor"]]  # [side][turn] (tokens,) All the better sides come first, then the worse in that order.
 
 
-class PairUpdate(Update):
+class PairUpdate(EpochUpdate):
     """The credit says which of two episodes is better."""
 
     needs: ClassVar[frozenset[str]] = frozenset({"siblings", "one_policy"})
@@ -61,9 +61,6 @@ class PairUpdate(Update):
     of: Literal["episode", "turn"] = "episode"
     between: Literal["all", "trees", "kinds"] = "all"  # trees: two of one tree. kinds: a sampled and a written one.
     pairs: PositiveInt = 16  # At most, from one group.
-    epochs: PositiveInt = 1
-    mini_batches: PositiveInt = 1
-    idle_steps: NonNegativeInt = 0  # At the start, in which only a critic learns.
 
     @abstractmethod
     def loss(self, pairs: Sequence[Pair], now: Scores, before: Scores, context: "Context") -> "Tensor":
@@ -79,7 +76,7 @@ class PairUpdate(Update):
     ) -> tuple[list[Credited], dict[str, float]]:
         from upturn.training.slopes import Slopes
 
-        members = [credited_episodes([group]) for group in groups] if context.policy.version >= self.idle_steps else []
+        members = self._episodes(groups, context)
         rng = Random(context.seed("pairs"))
         found = [self._pairs(own) for own in members]
         pairs = [pair for own in found for pair in rng.sample(own, min(self.pairs, len(own)))]
