@@ -10,14 +10,14 @@ from typing import Any
 from ruamel.yaml.comments import CommentedMap
 
 from upturn import __version__
-from upturn.envs import Environment, build_environment
+from upturn.envs import Environment
 from upturn.errors import InputError, UpturnError, suggestion
 from upturn.hashing import file_digest
 from upturn.project.code import own_files
 from upturn.project.layout import OUTPUTS, PARAMS
 from upturn.project.params import apply_changes, flatten, parse_settings
 from upturn.project.trial import splittable_tasks
-from upturn.recipes import environment_of, read_recipe, recipe_of, source_paths
+from upturn.recipes import environment_of, plain_environment, read_recipe, recipe_of, source_paths
 from upturn.settings import PROJECT_FORMAT, Settings
 from upturn.store.files import read_versioned, write_json, write_text
 from upturn.store.readers import read_text
@@ -69,7 +69,8 @@ def params_text(preset: str, changes: Mapping[str, Any]) -> str:
     name = changes.get("env.name", "sql")
     given: dict[str, Any] = {"env": {"name": name}}
     apply_changes(given, changes)
-    environment = build_environment(given["env"], Settings.read({"models": given.get("models", {})}).models)
+    models = Settings.read({"models": given.get("models", {})}).models
+    environment = plain_environment(given["env"], str(changes.get("rl.recipe") or "grpo"), models)
     # The user's own values are written as they were given, and a model that an option holds goes by its name.
     options = type(environment).model_construct().model_dump(mode="json")
     defaults = Settings(env={"name": name})

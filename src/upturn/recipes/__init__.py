@@ -86,12 +86,23 @@ def environment_of(settings: Settings) -> Environment:
         return build_environment(options, models)
     if recipe.env_options and options.get("name") != recipe.env:
         raise InputError(f"env.name is {options.get('name')}, but {settings.rl.recipe} is a recipe for {recipe.env}")
-    plain = build_environment(options, models)
-    given, defaults = plain.model_dump(mode="json"), plain.model_construct().model_dump(mode="json")
+    plain = plain_environment(options, settings.rl.recipe, models)
+    defaults = plain.model_construct().model_dump(mode="json")
+    given = defaults | options
     options |= {key: value for key, value in recipe.env_options.items() if given.get(key) == defaults.get(key)}
-    own = [wrapper["use"] for wrapper in given["wrappers"]]
+    own = [wrapper["use"] for wrapper in plain.model_dump(mode="json")["wrappers"]]
     options["wrappers"] = [*options.get("wrappers", ()), *(w for w in recipe.wrappers if w.get("use") not in own)]
     return build_environment(options, models)
+
+
+def plain_environment(options: Mapping[str, Any], recipe: str, models: Models) -> Environment:
+    """Without the recipe's options, unless one of the user's holds only beside them."""
+    try:
+        return build_environment(options, models)
+    except InputError:
+        if (written := read_recipe(recipe)).env != options.get("name"):
+            raise
+        return build_environment({**options, **written.env_options}, models)
 
 
 def phases_of(rl: RlSettings) -> list[Phase]:
