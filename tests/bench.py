@@ -4,6 +4,7 @@ import json
 from contextlib import closing
 
 from tests.clumsy import clumsily, step
+from upturn.annotators import SIDE_MODELS
 from upturn.credit import credited_episodes, per_token
 from upturn.engines.policy import Policy
 from upturn.loop import Loop
@@ -14,6 +15,7 @@ from upturn.tasks import spread
 from upturn.training.checkpoints import save_checkpoint
 
 STEPS = 3
+SIDE_LOSSES = {f"{name}/loss" for name in SIDE_MODELS}
 # The tiny tokenizer takes several tokens for a word, so only the preset's limit on turns is kept.
 SMALL = {
     "model.lora_rank": 2,
@@ -69,7 +71,7 @@ class Bench:
                 entries = credited_episodes(taken.advantages)
                 values = [v for e in entries for own in map(per_token, e.advantages, e.episode.turns) for v in own]
                 values += [-1.0 for e in entries for credit in e.advantages if credit is None]
-                values += [value for key, value in taken.metrics.items() if key == "verifier/loss"]
+                values += [value for key, value in taken.metrics.items() if key in SIDE_LOSSES]
                 yield played, [*values, taken.metrics.get("grad_norm", 0.0)], taken.metrics
 
 

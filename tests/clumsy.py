@@ -39,7 +39,7 @@ class Clumsy(Script):
         begun = len(request.prompt) - len(cue.chat.prompt)
         whole = cue.chat.renderer.write(said)
         ids = (whole[begun:] or whole[-1:])[: request.max_tokens]
-        with torch.no_grad(), policy.wearing(request.weights):
+        with torch.no_grad(), policy.wearing(request.weights), policy.network.autocast():
             exact = plain_logprobs(policy.module, turn_of("", request.prompt, ids)).tolist()
         return Sample(ids, tuple(exact), policy.version)
 

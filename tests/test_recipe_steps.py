@@ -32,6 +32,8 @@ OWN = {
     **{name: {"episode.max_reply_tokens": 40} for name in ("archer", "offline_values")},
     "ghd": {"rl.annotate.teacher.corrections_only": False},  # A random teacher is never right.
     "murphy": {"env.teacher_slips": 1.0},
+    # In fp32 there is no gap, and the tiny model's is narrow.
+    "trloo": {"model.precision": "bf16", "rl.select": [{"use": "small_gap", "tolerance": 1e-4}]},
     "supo": {"rl.agent.share": 0.001},
     "distill": {"rl.loss.policy.weight": 1.0},  # Its stand-in teacher is the policy as it starts.
     "chatshopbuddy": {"rl.group_size": 8},  # It keeps half, and the z-scores of two are the same for any rewards.
@@ -84,7 +86,7 @@ def test_it_trains_and_every_slot_that_it_fills_acts(name, bench, tmp_path):
         for more in (more for count in range(len(slots)) for more in combinations(slots, count)):
             with suppress(InputError):
                 gone = tuple(f"rl.{key}." for key in (slot, *more))
-                kept = {key: value for key, value in changes.items() if not key.startswith(gone)}
+                kept = {key: value for key, value in changes.items() if not f"{key}.".startswith(gone)}
                 return bench.settings(without(slot, *more), **kept)
         raise AssertionError(slot)
 
@@ -142,6 +144,16 @@ def test_rounding_in_bf16_is_not_clipped(bench):
     assert metrics["sampler_gap"] > 1e-4 and metrics["clip_share"] == 0
 
 
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_the_gaps_that_turns_are_judged_by_are_those_that_the_trainer_meets(bench, precision):
+    changes = {"rl.annotate.g.use": "sampler_gaps", "rl.select": [{"use": "small_gap", "tolerance": 9.0}]}
+    changes |= {"model.precision": precision, "rl.loss.kl.weight": 0.1, "episode.max_reply_tokens": 12}
+    taken = step(bench.loop(bench.settings("grpo", **changes)))
+    gaps = [abs(gap) for own in taken.advantages for row in own.group.columns["sampler_gaps"].values() for gap in row]
+    assert any(gaps) == (precision == "bf16")
+    assert sum(gaps) / len(gaps) == pytest.approx(taken.metrics["sampler_gap"], rel=0.01, abs=1e-5)
+
+
 def test_an_episode_is_replayed_as_it_was_trained_on(bench):
     loop = clumsily(bench.loop(bench.settings("stepo", **{"rl.replay.use": "best"})))
     first, second = ({e.episode.id: e.advantages for e in credited_episodes(step(loop).advantages)} for _ in range(2))
@@ -193,6 +205,8 @@ STATEFUL = {
     "spiral": {},
     "mars_sql": {},
     "mucode": {},
+    "diaggym": {},
+    "rubric_judge": {"rl.tasks_per_step": 1, "rl.update.use": "policy_gradient"},
 }
 
 

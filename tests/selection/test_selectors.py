@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 from tests.groups import credited_as, group_of, task_named
 from upturn.records import Stop
 from upturn.selection.selectors.contrasting import Contrasting
 from upturn.selection.selectors.few_negatives import FewNegatives
 from upturn.selection.selectors.min_advantage import MinAdvantage
 from upturn.selection.selectors.reward_spread import RewardSpread
+from upturn.selection.selectors.small_gap import SmallGap
 from upturn.selection.selectors.solve_rate import SolveRate
 from upturn.selection.selectors.uncut import Uncut
 
@@ -45,3 +48,13 @@ def test_what_is_dropped_before_credit_leaves_the_baseline():
         1,
         3,
     )
+
+
+def test_turns_on_which_sampler_and_trainer_disagree_are_left_out():
+    (own,) = groups_of(a=[0, 1, 2, 3])
+    gaps = [(0.0009, 0.0009), (-0.002, -0.002), (0.5, -0.5), (9.3, -9.3)]  # exp(-9.3) is under 1e-4.
+    column = {turn.id: row for episode, row in zip(own.episodes, gaps, strict=True) for turn in episode.turns}
+    own = replace(own, group=own.group.with_column("sampler_gaps", column), tracks={"other": own.by_episode})
+    (kept,) = SmallGap(tolerance=0.001)([own])
+    assert [None not in row for row in kept.by_episode.values()] == [True, False, True, False]
+    assert kept.tracks["other"] == kept.by_episode and SmallGap(least_ratio=1e-5)([own]) == [own]

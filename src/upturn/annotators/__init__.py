@@ -11,6 +11,9 @@ from upturn.scores import ScoredGroup
 if TYPE_CHECKING:
     from upturn.training.context import Context
 
+# What an annotator may give that no other part needs: weights, which checkpoints keep beside those of the roles.
+SIDE_MODELS = frozenset({"apprentice", "simulator", "verifier"})
+
 
 class Annotator(Part):
     """It imports torch where it runs and not at the top, so that a recipe can be checked without it."""

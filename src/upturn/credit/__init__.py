@@ -85,6 +85,17 @@ class Advantages:
         """The others stay in the group, where they have already counted towards the baseline."""
         return replace(self, by_episode={name: row for name, row in self.by_episode.items() if name in ids})
 
+    def without_turns(self, ids: Container[str]) -> Self:
+        """They stay as the context of later turns, and are left out of every track."""
+
+        def thinned(track: Track) -> Track:
+            rows = {e.id: zip(e.turns, track[e.id], strict=True) for e in self.episodes}
+            return {name: tuple(None if t.id in ids else credit for t, credit in row) for name, row in rows.items()}
+
+        return replace(
+            self, by_episode=thinned(self.by_episode), tracks={n: thinned(t) for n, t in self.tracks.items()}
+        )
+
     def changed(self, change: Callable[[Episode, Turn, float], float]) -> Self:
         """With each advantage of the main track passed through a function."""
 

@@ -13,6 +13,7 @@ from pydantic import Field
 from upturn.envs.instance import Budget, Instance, Teacher
 from upturn.envs.world import World, Wrapper
 from upturn.errors import InputError
+from upturn.models import Exchange
 from upturn.parts import Models, Nested, Part, build_part
 from upturn.records import Task
 from upturn.store.hub import hub_commit, is_on_hub
@@ -69,6 +70,10 @@ class Environment(Part):
         """What a paraphrase of the question must keep, letter for letter. By default, its numbers."""
         return re.findall(r"\d+(?:[.,:/-]\d+)*", task.question)
 
+    def simulation(self, task: Task) -> list[Exchange]:
+        """What a model that stands in for its tools may be asked in this task, with the true results."""
+        return []
+
     def source_files(self) -> list[Path]:
         """The user's files that the tasks are made from."""
         return [file for path in self.paths().values() for file in files_in(Path(path))]
@@ -92,6 +97,10 @@ class Environment(Part):
     @property
     def has_teacher(self) -> bool:
         return type(self).teacher is not Environment.teacher
+
+    @property
+    def has_simulation(self) -> bool:
+        return type(self).simulation is not Environment.simulation
 
     @property
     def calls_at_once(self) -> int | None:

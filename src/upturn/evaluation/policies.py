@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from upturn.annotators import SIDE_MODELS
 from upturn.engines.policy import Policy, load_tokenizer
 from upturn.engines.rendering import Renderer
 from upturn.envs import Environment
@@ -18,7 +19,6 @@ from upturn.rollout.runner import Runner
 from upturn.rollout.script import Script
 from upturn.settings import Settings
 from upturn.store.checkpoints import Checkpoint
-from upturn.training.verifier import VERIFIER
 
 logger = logging.getLogger(__name__)
 __all__ = ["Player", "Script", "evaluate"]
@@ -47,7 +47,7 @@ def evaluate(
         policy = Policy(settings.model, player, seed=settings.seed)
         if player:  # The library as that checkpoint has it.
             saved = Checkpoint.open(player).fitting(recipe.parts("library"))
-            unused = [f"the role {name}" for name in policy.roles.keys() - {*recipe.roles, VERIFIER}]
+            unused = [f"the role {name}" for name in policy.roles.keys() - {*recipe.roles, *SIDE_MODELS}]
             unused += ["a library"] * ("library" in Checkpoint.open(player).parts.keys() - saved.parts.keys())
             if unused:
                 message = "%s has %s, which %s does not use; name the rl.recipe that it was trained with."

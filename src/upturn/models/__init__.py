@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo
 
@@ -17,6 +17,13 @@ T = TypeVar("T")
 U = TypeVar("U")
 # What this process has asked of each named model: requests, input_tokens, output_tokens and cached_replies.
 usage: dict[str, Counter[str]] = defaultdict(Counter)
+
+
+class Exchange(NamedTuple):
+    """A request that a side model learns to answer."""
+
+    messages: Sequence[Message]
+    replies: Mapping[str, float]  # Each with its weight in the loss.
 
 
 class Withheld(Outage):

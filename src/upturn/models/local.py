@@ -26,6 +26,11 @@ def _loaded(settings: ModelSettings) -> "Chatter":
     return Chatter(settings)
 
 
+def grade_leads(count: int) -> list[str]:
+    """How the reply begins in which each of so many grades is read."""
+    return ["SCORE:"] if count == 1 else [f"SCORE of number {number}:" for number in range(1, count + 1)]
+
+
 class Local(ChatModel):
     """It answers one request at a time. Its grades come from its probabilities, so they can always be read."""
 
@@ -50,9 +55,8 @@ class Local(ChatModel):
 
     def grades(self, messages: Sequence[Message], count: int, top: int) -> list[float]:
         """Each is the mean of the grades from 0 to `top`, weighted by how likely the model is to give them."""
-        leads = ["SCORE:"] if count == 1 else [f"SCORE of number {number}:" for number in range(1, count + 1)]
         with _running:
-            rows = self.chatter().chances(messages, leads, [f" {grade}" for grade in range(top + 1)])
+            rows = self.chatter().chances(messages, grade_leads(count), [f" {grade}" for grade in range(top + 1)])
         return [sum(grade * chance for grade, chance in enumerate(row)) for row in rows]
 
     def weights_digest(self) -> list[str]:

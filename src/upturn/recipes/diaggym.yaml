@@ -4,10 +4,10 @@ systems: [DiagGym]
 family: Environments
 basis: abstract
 departs: >-
-  Broken machines, in place of health records. `env.simulator` has a model give the results of tests, and the reward
-  `rubric` adds rubrics.
-pending: Training the simulator.
+  Broken machines, in place of health records. The simulator is trained beside the policy, and gives the results of
+  tests in a run that names it as `env.simulator`. The reward `rubric` adds rubrics.
 env: service
 env_options: {desk: diagnosis, withheld: 0.0}
 rewards:
   relevant: {use: signal, name: relevant, weight: 0.5}
+annotate: {simulator: {use: simulator}}

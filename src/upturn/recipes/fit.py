@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from upturn.annotators import Annotator
+from upturn.annotators import SIDE_MODELS, Annotator
 from upturn.credit import Credit
 from upturn.envs import Environment
 from upturn.errors import InputError, suggestion
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from upturn.recipes import Recipe
 
 # The trainer gives the first two, the group's size the third, and the environment the rest.
-FROM_ELSEWHERE = frozenset({"reference", "entropy", "siblings", "teacher", "forks", "notebook", "partner"})
+FROM_ELSEWHERE = frozenset(
+    {"reference", "entropy", "siblings", "teacher", "forks", "notebook", "partner", "simulation"}
+)
 GIVERS: dict[Any, str] = {
     Annotator: "rl.annotate.{0}.use={0}",
     Credit: "rl.credit.use={}",
@@ -53,7 +55,7 @@ def require_fit(recipe: "Recipe", rl: RlSettings) -> None:
             raise InputError(
                 f"rl.{place}: there is no rl.rewards.{unknown[0]}; {suggestion(unknown[0], recipe.rewards)}"
             )
-    used, taken = recipe.needs | {"verifier"}, set[str]()  # Evaluation uses a verifier.
+    used, taken = recipe.needs | SIDE_MODELS, set[str]()
     for place, part in recipe.parts("annotate"):
         if part.gives and not (part.gives & used) - taken:
             raise InputError(
@@ -79,8 +81,8 @@ def _require_roles(recipe: "Recipe") -> None:
     for place, names in named.items():
         for name in sorted(names - recipe.agent.roles):
             raise InputError(f"rl.{place}: rl.agent has no role {name}; {suggestion(name, recipe.agent.roles)}")
-    if "verifier" in recipe.agent.roles and any("verifier" in part.gives for part in recipe.annotate.values()):
-        raise InputError("rl.agent has a role called verifier, which is the name of a side model here; rename it")
+    for name in (name for part in recipe.annotate.values() for name in part.gives & SIDE_MODELS & recipe.agent.roles):
+        raise InputError(f"rl.agent has a role called {name}, which is the name of a side model here; rename it")
     if recipe.update.trains and all(
         name in recipe.roles and not recipe.roles[name].is_trained for name in recipe.agent.roles
     ):
@@ -116,6 +118,8 @@ def require_fit_to(environment: Environment, recipe: "Recipe", settings: Setting
     for place, needs in recipe.needs_by_place().items():
         if "teacher" in needs and not environment.has_teacher:
             raise InputError(f"rl.{place} needs the environment's teacher, and it has none; define `teacher`")
+        if "simulation" in needs and not environment.has_simulation:
+            raise InputError(f"rl.{place} needs records to learn from; use the diagnosis desk, or define `simulation`")
         if "forks" in needs and (waived := {"reset", "determinism", "forking"} & set(environment.waive)):
             raise InputError(f"rl.{place} forks episodes, which an environment that waives {min(waived)} cannot do")
         if "notebook" in needs and not any(isinstance(wrapper, Notebook) for wrapper in environment.wrappers):

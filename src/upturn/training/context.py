@@ -39,6 +39,11 @@ class Context:
         """What KL terms and preference losses measure against."""
         return self.anchor or self.start_weights
 
+    @property
+    def samples_exactly(self) -> bool:
+        """Whether the sampler's log-probabilities are the trainer's. bf16 rounds by the batch."""
+        return self.settings.sampler.name == "local" and self.policy.network.dtype.itemsize == 4
+
     def seed(self, *more: object) -> int:
         """Of this step."""
         return seed_of(self.settings.seed, self.policy.version, *more)

@@ -71,8 +71,7 @@ class Standing:
         recipe.update.prepare(self.context)
         saved.load(recipe.parts(*(slot for slot in SLOTS if slot not in PLAYING_SLOTS)))
         reference = self.context.reference_weights if "reference" in recipe.needs else None
-        is_exact = sampler.name == "local" and self.policy.network.dtype.itemsize == 4  # bf16 rounds by the batch.
-        cap = None if is_exact else sampler.importance_cap
+        cap = None if self.context.samples_exactly else sampler.importance_cap
         old_cap = (recipe.replay and recipe.replay.importance_cap) or recipe.explorer.importance_cap
         own = {"": 1.0} | {name: role.rate for name, role in recipe.roles.items() if role.is_trained}
         rates = {name: rate * self.phases[self.phase].rate_factor for name, rate in own.items()}

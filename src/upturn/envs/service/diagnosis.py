@@ -12,7 +12,8 @@ from upturn.envs.problems import Problem
 from upturn.envs.service.desk import Desk, Refused
 from upturn.envs.service.goals import Fact, Goal
 from upturn.envs.service.overlay import Overlay
-from upturn.models import ChatModel
+from upturn.models import ChatModel, Exchange
+from upturn.records import Message
 from upturn.tools import Observation, tool
 
 INSTRUCTION = "Find the fault from the manual. Ask the customer about symptoms, and run tests."
@@ -47,8 +48,7 @@ class RepairDesk(Desk):
             raise Refused("no such test")
         if self.simulator is None:
             return str(self.case["readings"][name])
-        order = json.dumps({"record": self.case, "test": name}, sort_keys=True)
-        reply = self.simulator.chat([{"role": "system", "content": SIMULATION}, {"role": "user", "content": order}])
+        reply = self.simulator.chat(_order(self.case, name))
         return str(reply["content"]).strip()[:MAX_RESULT_CHARS].encode("utf-8", "replace").decode() or "no result"
 
     @tool
@@ -64,6 +64,15 @@ class RepairDesk(Desk):
 
     def is_lookup(self, name: str) -> bool:
         return name == "test"
+
+
+def exchanges(case: Mapping[str, Any]) -> list[Exchange]:
+    return [Exchange(_order(case, test), {case["readings"][test]: 1.0}) for test in TESTS]
+
+
+def _order(case: Mapping[str, Any], test: str) -> list[Message]:
+    order = json.dumps({"record": case, "test": test}, sort_keys=True)
+    return [{"role": "system", "content": SIMULATION}, {"role": "user", "content": order}]
 
 
 def problems(count: int, seed: int, *, withheld: float) -> Iterator[Problem]:

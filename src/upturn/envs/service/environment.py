@@ -29,7 +29,7 @@ from upturn.envs.sql.generator import generate
 from upturn.envs.sql.snapshots import files_of, snapshot
 from upturn.envs.sql.sources import find_databases, find_tables
 from upturn.errors import InputError, suggestion, without_passwords
-from upturn.models import NamedModel
+from upturn.models import Exchange, NamedModel
 from upturn.records import Task
 from upturn.store.files import read_versioned, write_json
 from upturn.store.sources import Row, is_local
@@ -128,6 +128,9 @@ class ServiceEnvironment(SourceOptions, Environment):
     def key_words(self, task: Task) -> list[str]:
         return list(dict.fromkeys([*(task.reference or {}).get("key_words", ()), *super().key_words(task)]))
 
+    def simulation(self, task: Task) -> list[Exchange]:
+        return diagnosis.exchanges(task.input)
+
     def source_files(self) -> list[Path]:
         if not self.source:
             return []
@@ -140,6 +143,10 @@ class ServiceEnvironment(SourceOptions, Environment):
             self._databases.popitem()[1].close()
         self._shops.clear()
         self._catalogs.clear()
+
+    @property
+    def has_simulation(self) -> bool:
+        return self.desk == "diagnosis" and not (self.source or self.designer)
 
     @property
     def calls_at_once(self) -> int | None:

@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from dataclasses import replace
 from statistics import fmean
 
 from pydantic import Field
@@ -18,11 +17,4 @@ class MiddlingTurns(Selector):
         turns = {t.id: -fmean(t.logprobs) for own in groups for e in own.episodes for t in e.turns if t.logprobs}
         ranked = sorted(turns, key=lambda name: (turns[name], name))
         out = {*ranked[: int(self.low * len(ranked))], *ranked[len(ranked) - int(self.high * len(ranked)) :]}
-
-        def thinned(own: Advantages) -> Advantages:
-            rows = {e.id: zip(e.turns, own.by_episode[e.id], strict=True) for e in own.episodes}
-            return replace(
-                own, by_episode={n: tuple(None if t.id in out else c for t, c in row) for n, row in rows.items()}
-            )
-
-        return [*map(thinned, groups)]
+        return [own.without_turns(out) for own in groups]

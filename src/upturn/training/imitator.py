@@ -1,0 +1,43 @@
+"""A side model that is fine-tuned to answer requests as they were answered. Any project can name it as a model."""
+
+from collections.abc import Sequence
+
+import torch
+
+from upturn.engines.rendering import Renderer
+from upturn.models import Exchange
+from upturn.records import Turn
+from upturn.training.context import Context
+from upturn.training.critics.learner import Body
+from upturn.training.logprobs import passes_of, target_logprobs
+
+
+class Imitator(Body):
+    def __init__(self, name: str, context: Context, rate: float | None) -> None:
+        super().__init__(context, rate)
+        self.policy.roles[name] = {key: weight.data for key, weight in self.weights.items()}
+        self._renderer = Renderer(self.policy.tokenizer, "tags", self.policy.stop_ids)  # A local model's.
+
+    def fit(self, exchanges: Sequence[Exchange]) -> dict[str, float]:
+        """One step on the mean cross-entropy of the replies' tokens. One that the model has no room for is left out."""
+        rows = [row for row in map(self._weighted_turns, exchanges) if row]
+        if not (tokens := sum(weight * len(turn.sampled_ids) for row in rows for turn, weight in row)):
+            return {}
+        total = 0.0
+        with self.worn():
+            for batch in passes_of(self.policy, [[turn for turn, _ in row] for row in rows]):
+                shares = [weight / tokens for n in batch.episodes for turn, weight in rows[n] for _ in turn.sampled_ids]
+                logprobs = target_logprobs(self.policy.network, batch)
+                loss = -torch.dot(logprobs, logprobs.new_tensor(shares))
+                loss.backward()
+                total += loss.item()
+        self.step()
+        return {"loss": total}
+
+    def _weighted_turns(self, exchange: Exchange) -> list[tuple[Turn, float]]:
+        prompt = self._renderer.opening(exchange.messages)[1]
+        limit = getattr(self.policy.network.config, "max_position_embeddings", None)
+        written = [(self._renderer.write(text), weight) for text, weight in exchange.replies.items() if weight]
+        if limit and any(len(prompt + ids) > limit for ids, _ in written):
+            return []
+        return [(Turn(str(n), None, "", None, prompt, ids, None, 1.0, 0, {}), w) for n, (ids, w) in enumerate(written)]
