@@ -17,6 +17,7 @@ class Clumsy(Script):
 
     At a third of the tasks each sibling has a flaw of its own. At another third it is hopeless after the first step,
     which calls for replay. The rest it masters in the second step, and in the third only one sibling can succeed.
+    In bf16, the log-probabilities of a quarter of its replies are well off.
     """
 
     def __init__(self, loop, thinks):
@@ -41,7 +42,8 @@ class Clumsy(Script):
         ids = (whole[begun:] or whole[-1:])[: request.max_tokens]
         with torch.no_grad(), policy.wearing(request.weights), policy.network.autocast():
             exact = plain_logprobs(policy.module, turn_of("", request.prompt, ids)).tolist()
-        return Sample(ids, tuple(exact), policy.version)
+        is_off = policy.network.dtype == torch.bfloat16 and request.seed % 4 == 0
+        return Sample(ids, tuple(value - 0.2 * is_off for value in exact), policy.version)
 
     def _done(self, play, calls):
         done = 0
@@ -82,6 +84,15 @@ def clumsily(loop, thinks=False):
     """Episodes come from the stand-in. What an update samples for itself still comes from the policy."""
     loop.runner = replace(loop.runner, sampler=Clumsy(loop, thinks))
     return loop
+
+
+def shifted(groups, gap):
+    """As from a sampler whose log-probabilities are lower by `gap`. On some processors bf16 leaves no gap by itself."""
+
+    def episode(own):
+        return replace(own, turns=tuple(replace(t, logprobs=tuple(v - gap for v in t.logprobs)) for t in own.turns))
+
+    return [replace(group, episodes=tuple(map(episode, group.episodes))) for group in groups]
 
 
 def step(loop, groups=None):

@@ -5,12 +5,13 @@ import math
 from contextlib import closing, suppress
 from functools import partial
 from itertools import combinations
+from statistics import fmean
 
 import pytest
 import torch
 
 from tests.bench import STEPS, Bench, files_of, with_episode
-from tests.clumsy import clumsily, step
+from tests.clumsy import clumsily, shifted, step
 from tests.test_docs import example
 from upturn.credit import credited_episodes
 from upturn.engines.rendering import Renderer
@@ -32,8 +33,7 @@ OWN = {
     **{name: {"episode.max_reply_tokens": 40} for name in ("archer", "offline_values")},
     "ghd": {"rl.annotate.teacher.corrections_only": False},  # A random teacher is never right.
     "murphy": {"env.teacher_slips": 1.0},
-    # In fp32 there is no gap, and the tiny model's is narrow.
-    "trloo": {"model.precision": "bf16", "rl.select": [{"use": "small_gap", "tolerance": 1e-4}]},
+    "trloo": {"model.precision": "bf16"},  # In fp32 there is no gap.
     "supo": {"rl.agent.share": 0.001},
     "distill": {"rl.loss.policy.weight": 1.0},  # Its stand-in teacher is the policy as it starts.
     "chatshopbuddy": {"rl.group_size": 8},  # It keeps half, and the z-scores of two are the same for any rewards.
@@ -140,18 +140,20 @@ def test_a_critic_learns_while_the_policy_stays_as_it_is(name, bench):
 
 def test_rounding_in_bf16_is_not_clipped(bench):
     changes = {"model.precision": "bf16", "rl.update.mini_batches": 1, "rl.rewards.even.use": "tests.own_parts:Even"}
-    metrics = step(bench.loop(bench.settings("gspo", **changes, **{"episode.max_reply_tokens": 12}))).metrics
-    assert metrics["sampler_gap"] > 1e-4 and metrics["clip_share"] == 0
+    loop = bench.loop(bench.settings("gspo", **changes, **{"episode.max_reply_tokens": 12}))
+    metrics = step(loop, shifted(loop.collect(), 0.05)).metrics  # Far more than GSPO's bounds allow.
+    assert metrics["sampler_gap"] == pytest.approx(0.05, abs=0.01) and metrics["clip_share"] == 0
 
 
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_the_gaps_that_turns_are_judged_by_are_those_that_the_trainer_meets(bench, precision):
+@pytest.mark.parametrize(("precision", "planted"), [("fp32", 0.0), ("bf16", 0.05)])
+def test_the_gaps_that_turns_are_judged_by_are_those_that_the_trainer_meets(bench, precision, planted):
     changes = {"rl.annotate.g.use": "sampler_gaps", "rl.select": [{"use": "small_gap", "tolerance": 9.0}]}
     changes |= {"model.precision": precision, "rl.loss.kl.weight": 0.1, "episode.max_reply_tokens": 12}
-    taken = step(bench.loop(bench.settings("grpo", **changes)))
-    gaps = [abs(gap) for own in taken.advantages for row in own.group.columns["sampler_gaps"].values() for gap in row]
-    assert any(gaps) == (precision == "bf16")
-    assert sum(gaps) / len(gaps) == pytest.approx(taken.metrics["sampler_gap"], rel=0.01, abs=1e-5)
+    loop = bench.loop(bench.settings("grpo", **changes))
+    taken = step(loop, shifted(loop.collect(), planted))
+    gaps = [gap for own in taken.advantages for row in own.group.columns["sampler_gaps"].values() for gap in row]
+    assert fmean(gaps) == pytest.approx(planted, rel=0.2)
+    assert fmean(map(abs, gaps)) == pytest.approx(taken.metrics["sampler_gap"], rel=0.01, abs=1e-5)
 
 
 def test_an_episode_is_replayed_as_it_was_trained_on(bench):
