@@ -2,30 +2,22 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from pathlib import Path
-from random import Random
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from pydantic import PositiveFloat, PositiveInt, PrivateAttr
+from pydantic import PrivateAttr
 
-from upturn.annotators import Annotator
+from upturn.annotators._side_model import SideModelTraining
 from upturn.credit import Advantages
 from upturn.models import Exchange
 from upturn.scores import ScoredGroup
-from upturn.training.batches import shuffled_batches
 
 if TYPE_CHECKING:
     from upturn.training.context import Context
     from upturn.training.imitator import Imitator
 
 
-class Imitating(Annotator):
-    """The one thing that it `gives` is its side model, which checkpoints keep under that name."""
-
-    learning_rate: PositiveFloat | None = None  # None: rl.learning_rate.
-    mini_batches: PositiveInt = 1
-
+class Imitating(SideModelTraining):
     _imitator: "Imitator" = PrivateAttr()
 
     @abstractmethod
@@ -42,12 +34,9 @@ class Imitating(Annotator):
 
     def learn(self, groups: Sequence[Advantages], context: "Context") -> dict[str, float]:
         exchanges = self.exchanges([own.group for own in groups], context)
-        batches = shuffled_batches([[own] for own in exchanges], self.mini_batches, Random(context.seed(*self.gives)))
+        batches = self.batches(exchanges, context)
         losses = [figures["loss"] for batch in batches if (figures := self._imitator.fit(batch))]
         return {"requests": len(exchanges)} | ({"loss": fmean(losses)} if losses else {})
 
-    def save(self, folder: Path) -> None:
-        self._imitator.save(folder)
-
-    def load(self, folder: Path) -> None:
-        self._imitator.load(folder)
+    def side_model(self) -> "Imitator":
+        return self._imitator

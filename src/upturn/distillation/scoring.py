@@ -38,8 +38,7 @@ def _read(
     model: Policy, turns: Sequence[Turn], top: int, ids: dict[str, Tensor | None] | None = None
 ) -> dict[str, Figures]:
     """A turn that is longer than the model takes is left out."""
-    limit = getattr(model.network.config, "max_position_embeddings", None)
-    fitting = [turn for turn in turns if not limit or len(turn.prompt_ids) + len(turn.sampled_ids) <= limit]
+    fitting = [turn for turn in turns if model.network.takes(len(turn.prompt_ids) + len(turn.sampled_ids))]
     found: dict[str, Figures] = {}
     with torch.no_grad():
         for batch in passes_of(model, [[turn] for turn in fitting]):

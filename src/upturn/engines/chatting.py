@@ -15,6 +15,11 @@ from upturn.tools import run_to_end
 from upturn.training.logprobs import logprobs_by_turn
 
 
+def chat_renderer(model: Policy) -> Renderer:
+    """Side models are trained with it too, so that a project can name one as a local model."""
+    return Renderer(model.tokenizer, "tags", model.stop_ids)
+
+
 def probes_of(prompt: Ids, replies: Sequence[Ids], name: str) -> list[Turn]:
     """A turn for each reply, whose tokens are those after the beginning that all share."""
     lead = min(common_length(replies[0], ids) for ids in replies[1:])
@@ -27,7 +32,7 @@ def probes_of(prompt: Ids, replies: Sequence[Ids], name: str) -> list[Turn]:
 class Chatter:
     def __init__(self, settings: ModelSettings) -> None:
         self.model = Policy(settings)
-        self.renderer = Renderer(self.model.tokenizer, "tags", self.model.stop_ids)
+        self.renderer = chat_renderer(self.model)
 
     def reply(self, messages: Sequence[Message], seed: int, max_tokens: int, temperature: float) -> str:
         prompt, sampler = self._prompt(messages, max_tokens), LocalSampler(self.model)
@@ -48,9 +53,7 @@ class Chatter:
         return sums.view(len(leads), len(endings)).softmax(-1).tolist()
 
     def _prompt(self, messages: Sequence[Message], room: int) -> Ids:
-        prompt = self.renderer.opening(messages)[1]
-        if (limit := getattr(self.model.network.config, "max_position_embeddings", None)) and len(
-            prompt
-        ) + room > limit:
-            raise Outage(f"{self.model.settings.name} takes {limit} tokens, and this request has {len(prompt) + room}")
+        prompt, network = self.renderer.opening(messages)[1], self.model.network
+        if not network.takes(count := len(prompt) + room):
+            raise Outage(f"{self.model.settings.name} takes {network.max_tokens} tokens, and this request has {count}")
         return prompt

@@ -19,9 +19,13 @@ class Network:
         self.model, self.dtype = model, dtype
         self.device: torch.device = model.device
         self.config = model.config.get_text_config()
+        self.max_tokens: int | None = getattr(self.config, "max_position_embeddings", None)
         self.flat_reason = self._take_up_trees()  # None if attention can take a tree.
         if self.flat_reason:
             logger.warning("Prefixes are not shared between episodes: %s.", self.flat_reason)
+
+    def takes(self, tokens: int) -> bool:
+        return not self.max_tokens or tokens <= self.max_tokens
 
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)

@@ -4,19 +4,18 @@ from collections.abc import Sequence
 
 import torch
 
-from upturn.engines.rendering import Renderer
+from upturn.engines.chatting import chat_renderer
 from upturn.models import Exchange
 from upturn.records import Turn
 from upturn.training.context import Context
-from upturn.training.critics.learner import Body
+from upturn.training.critics.learner import SideModel
 from upturn.training.logprobs import passes_of, target_logprobs
 
 
-class Imitator(Body):
+class Imitator(SideModel):
     def __init__(self, name: str, context: Context, rate: float | None) -> None:
-        super().__init__(context, rate)
-        self.policy.roles[name] = {key: weight.data for key, weight in self.weights.items()}
-        self._renderer = Renderer(self.policy.tokenizer, "tags", self.policy.stop_ids)  # A local model's.
+        super().__init__(name, context, rate)
+        self._renderer = chat_renderer(self.policy)
 
     def fit(self, exchanges: Sequence[Exchange]) -> dict[str, float]:
         """One step on the mean cross-entropy of the replies' tokens. One that the model has no room for is left out."""
@@ -36,8 +35,7 @@ class Imitator(Body):
 
     def _weighted_turns(self, exchange: Exchange) -> list[tuple[Turn, float]]:
         prompt = self._renderer.opening(exchange.messages)[1]
-        limit = getattr(self.policy.network.config, "max_position_embeddings", None)
         written = [(self._renderer.write(text), weight) for text, weight in exchange.replies.items() if weight]
-        if limit and any(len(prompt + ids) > limit for ids, _ in written):
+        if not all(self.policy.network.takes(len(prompt + ids)) for ids, _ in written):
             return []
         return [(Turn(str(n), None, "", None, prompt, ids, None, 1.0, 0, {}), w) for n, (ids, w) in enumerate(written)]

@@ -11,14 +11,12 @@ from math import fsum
 import torch
 from torch import Tensor
 
-from upturn.engines.chatting import probes_of
+from upturn.engines.chatting import chat_renderer, probes_of
 from upturn.engines.policy import Policy
-from upturn.engines.rendering import Renderer
 from upturn.records import Episode, Turn
 from upturn.rewards._judging import case_messages
 from upturn.rewards.judge import CRITERIA
-from upturn.training.context import Context
-from upturn.training.critics.learner import Body
+from upturn.training.critics.learner import SideModel
 from upturn.training.logprobs import logprobs_by_turn, passes_of, target_logprobs
 
 VERIFIER = "verifier"  # Its name among the policy's roles.
@@ -32,11 +30,7 @@ def margins(policy: Policy, episodes: Sequence[Episode]) -> list[float]:
     return [fsum(found[own[1].id]) - fsum(found[own[0].id]) if own else 0.0 for own in probes]
 
 
-class Verifier(Body):
-    def __init__(self, context: Context, rate: float | None) -> None:
-        super().__init__(context, rate)
-        self.policy.roles[VERIFIER] = {name: weight.data for name, weight in self.weights.items()}
-
+class Verifier(SideModel):
     def fit(self, groups: Sequence[Sequence[Episode]], *, pairwise: bool) -> dict[str, float]:
         """One step. The loss's slope in each margin is found first, so the passes can be cut anywhere."""
         episodes = [episode for group in groups for episode in group]
@@ -67,11 +61,9 @@ class Verifier(Body):
 
 def _probes(policy: Policy, episodes: Sequence[Episode]) -> list[list[Turn]]:
     """For each, the replies that say no and yes."""
-    renderer = Renderer(policy.tokenizer, "tags", policy.stop_ids)
-    limit = getattr(policy.network.config, "max_position_embeddings", None)
-    found = []
+    renderer, found = chat_renderer(policy), []
     for number, episode in enumerate(episodes):
         prompt = renderer.opening(case_messages(CRITERIA, {"conversation": episode.conversation}))[1]
         own = probes_of(prompt, [renderer.write(f"SCORE: {grade}") for grade in (0, 1)], str(number))
-        found.append([] if limit and len(own[0].prompt_ids + own[0].sampled_ids) > limit else own)
+        found.append(own if policy.network.takes(len(own[0].prompt_ids + own[0].sampled_ids)) else [])
     return found

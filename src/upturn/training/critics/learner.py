@@ -60,6 +60,14 @@ class Body(Learner):
                     self.weights[name].grad, weight.grad = weight.grad, None
 
 
+class SideModel(Body):
+    """Checkpoints keep it among the policy's roles, under its name."""
+
+    def __init__(self, name: str, context: Context, rate: float | None) -> None:
+        super().__init__(context, rate)
+        self.policy.roles[name] = {key: weight.data for key, weight in self.weights.items()}
+
+
 class Heads(Learner):
     """Linear heads on the language model's last state. They start at 0."""
 
