@@ -26,7 +26,7 @@ def export(settings: Settings, checkpoint: Path | None, example: Task, assets: P
 
     async def opened() -> tuple[list[Message], list[Tool]]:
         async with Attempt(environment.world(assets), example) as attempt:
-            tools = attempt.instance.tools
+            tools = [] if environment.has_own_loop else attempt.instance.tools  # A program brings its own.
             return renderer.using(tools).opening(attempt.opening)[0], tools
 
     messages, tools = run_to_end(opened())

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import psutil
 
@@ -66,11 +66,16 @@ def child(
     *,
     folder: Path | None = None,
     grace: float = GRACE_SECONDS,
+    streams: Sequence[IO[Any]] = (),
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """A process that ends with the block, or with this process. It gets no signal from the terminal."""
-    quiet, errors = subprocess.DEVNULL, None if log is None else subprocess.STDOUT
+    """A process that ends with the block, or with this process. It gets no signal from the terminal.
+
+    The three `streams` are its input, output and errors, in the place of one `log`.
+    """
+    quiet = subprocess.DEVNULL
+    given, output, errors = streams or (quiet, log, None if log is None else subprocess.STDOUT)
     process = subprocess.Popen(
-        command, env=environment, cwd=folder, stdin=quiet, stdout=log, stderr=errors, start_new_session=True
+        command, env=environment, cwd=folder, stdin=given, stdout=output, stderr=errors, start_new_session=True
     )
     handle = psutil.Process(process.pid)
     # Leaving the block closes the guard's input, so it also kills what a crashed child has left in its group.

@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 from upturn import __version__
-from upturn.cli import evaluating, judging, policies, projects, registry, results, sources, unattended, vllm
+from upturn.cli import evaluating, judging, policies, projects, registry, results, serving, sources, unattended, vllm
 from upturn.cli.output import plain
 from upturn.errors import UpturnError
 from upturn.project.exits import DISK_FULL, is_disk_full
@@ -32,6 +32,7 @@ for command in (
     policies.ask,
     policies.show,
     policies.export,
+    serving.serve,
     results.report,
     results.compare,
     results.ui,

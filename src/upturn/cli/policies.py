@@ -11,10 +11,9 @@ from upturn.cli.options import Json
 from upturn.cli.output import describe_episode, episode_as_json, plain, print_json
 from upturn.errors import InputError
 from upturn.project import layout
-from upturn.project.params import load_settings
+from upturn.project.serving import trained
 from upturn.recipes import environment_of
 from upturn.settings import EvaluationSettings, SamplerSettings, Settings
-from upturn.store.checkpoints import Checkpoint
 
 
 class Which(StrEnum):
@@ -27,17 +26,10 @@ WhichOption = Annotated[Which, typer.Option("--policy", help="The starting model
 
 
 def _trained(which: Which) -> tuple[Settings, Path | None]:
-    """The project's settings, with the model that the policy was trained on, and the policy's checkpoint."""
     layout.enter_project()
-    settings = load_settings()
-    checkpoint = {Which.SFT: layout.SFT, Which.RL: layout.final_policy(len(settings.rounds))}.get(which)
-    for needed in filter(None, (layout.TASKS, checkpoint)):
-        if not needed.is_dir():
-            raise InputError(f"{needed} is missing; `upturn run` or `dvc pull` makes it")
-    if checkpoint:
-        trained = settings.model.model_copy(update=Checkpoint.open(checkpoint).model)
-        settings = settings.model_copy(update={"model": trained})
-    return settings, checkpoint
+    if not layout.TASKS.is_dir():
+        raise InputError(f"{layout.TASKS} is missing; `upturn run` or `dvc pull` makes it")
+    return trained(which.value)
 
 
 def ask(
@@ -64,7 +56,8 @@ def ask(
 
 def show(
     folder: Annotated[
-        Path | None, typer.Argument(help="Such as data/rounds/2 or data/sft. Default: the final policy's evaluation.")
+        Path | None,
+        typer.Argument(help="Such as data/rounds/2, or what was served. Default: the final policy's evaluation."),
     ] = None,
     success: Annotated[bool | None, typer.Option("--successes/--failures", help="Default: both.")] = None,
     tag: Annotated[str | None, typer.Option(help="Only tasks with this tag.")] = None,
@@ -73,15 +66,16 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Read stored episodes."""
+    from upturn.store.served import read_served
     from upturn.store.tables import episode_folders, read_groups
 
     if folder is None:
         layout.enter_project()
         folder = layout.EVALUATION / "rl"
+    served = read_served(folder)[::-1]  # The newest first.
     matching = (
         (group.task, episode)
-        for place in episode_folders(folder)
-        for group in read_groups(place)
+        for group in served or (group for place in episode_folders(folder) for group in read_groups(place))
         if group.task.id.startswith(task or "") and (tag is None or tag in group.task.tags)
         for episode in group.episodes
         if success is None or (episode.verdict and episode.verdict.success == success)

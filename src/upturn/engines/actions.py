@@ -13,6 +13,7 @@ from upturn.tools import Tool, ToolCall
 
 THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
 CALL_ID = "call{:05}"  # Mistral's templates insist on nine letters and digits.
+TAGGED = re.compile(r"<(\w[\w.-]*)>(.*?)</\1>", re.DOTALL)
 
 
 class ActionFormat(Protocol):
@@ -73,7 +74,9 @@ class Tags:
         return {"role": "assistant", "content": "\n".join(filter(None, [text, *map(self._written, calls)]))}
 
     def _written(self, call: ToolCall) -> str:
-        if name := self._text_argument.get(call.name):
+        if not isinstance(call.arguments, dict):  # A program may cut the arguments in its history short.
+            body = call.arguments
+        elif name := self._text_argument.get(call.name):
             body = call.arguments.get(name, "")
         else:
             body = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else ""
@@ -86,9 +89,12 @@ class Tags:
             reasoning, _, content = text.partition(THINK_CLOSE)
             message["reasoning_content"] = reasoning.strip().removeprefix(THINK_OPEN).strip()
             message["content"] = content.lstrip()
-        found = re.findall(r"<(\w[\w.-]*)>(.*?)</\1>", message["content"], re.DOTALL) if self.tools else []
+        found = TAGGED.findall(message["content"]) if self.tools else []
         named = ((self._tool_of.get(tag, tag), body) for tag, body in found)
         return message, [ToolCall(name, self._arguments(name, body.strip())) for name, body in named]
+
+    def without_calls(self, text: str) -> str:
+        return TAGGED.sub(lambda found: "" if found[1] in self._tool_of else found[0], text)
 
     def is_broken_call(self, text: str) -> bool:
         return any(f"<{tag}>" in text or f"</{tag}>" in text for tag in self._tool_of)

@@ -16,6 +16,10 @@ ROOT = -1
 
 
 class Decoder(Protocol):
+    @property
+    def size(self) -> int:
+        """The tokens that it keeps for later sequences."""
+
     def begin(self, prompts: Sequence[Ids]) -> States:
         """Start on new sequences, which come sorted."""
 
@@ -33,6 +37,10 @@ class TreeDecoder:
         self._tokens: list[int] = []
         self._states = torch.empty(0)
         self._paths: list[Indices] = []
+
+    @property
+    def size(self) -> int:
+        return len(self._tokens)
 
     def begin(self, prompts: Sequence[Ids]) -> States:
         return self._grow([np.empty(0, dtype=np.int64)] * len(prompts), prompts)
@@ -84,6 +92,8 @@ class FlatDecoder:
 
     Such a model's cache may hold recurrent state, which cannot be cut back, so each turn reads its prompt anew.
     """
+
+    size = 0
 
     def __init__(self, network: Network, pass_tokens: int) -> None:
         self.network, self.pass_tokens = network, pass_tokens

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from random import Random
@@ -20,22 +21,29 @@ STRAGGLER_SHARE = 0.25
 
 
 @dataclass
-class _Reply:
+class Pending:
     request: Request
-    future: asyncio.Future[Sample]
+    future: asyncio.Future[Sample] | Future[Sample]
     rng: Random
     ids: list[int] = field(default_factory=list)
     logprobs: list[float] = field(default_factory=list)
 
+    def is_finished(self) -> bool:
+        request, ids = self.request, self.ids
+        is_enough = bool(request.watch and request.watch(ids))
+        return is_enough or ids[-1] in request.stop_ids or len(ids) == request.max_tokens
+
 
 class LocalSampler:
-    def __init__(self, policy: Policy) -> None:
-        self.policy = policy
+    def __init__(self, policy: Policy, patience: float | None = None) -> None:
+        """After `patience` seconds with no new request, it samples without the jobs that have not asked."""
+        self.policy, self.patience = policy, patience
+        self._timer: asyncio.TimerHandle | None = None
         self._decoders: dict[str, Decoder] = {}  # For each set of weights.
         self._worn: str | None = None
         self._wearing = ExitStack()
         self._gathering = 0
-        self._waiting: list[_Reply] = []
+        self._waiting: list[Pending] = []
         self._running = 1  # Jobs that may still ask for a sample. The first is the caller itself.
 
     @contextmanager
@@ -51,10 +59,9 @@ class LocalSampler:
         self._worn = None
 
     async def sample(self, request: Request) -> Sample:
-        reply = _Reply(request, asyncio.get_running_loop().create_future(), Random(request.seed))
-        self._waiting.append(reply)
+        self._waiting.append(Pending(request, future := asyncio.Future[Sample](), Random(request.seed)))
         self._sample_if_all_wait()
-        return await reply.future
+        return await future
 
     async def gather(self, jobs: Sequence[Awaitable[T]]) -> list[T]:
         if not jobs:
@@ -80,19 +87,34 @@ class LocalSampler:
 
     def _sample_if_all_wait(self) -> None:
         self._waiting = [reply for reply in self._waiting if not reply.future.done()]
-        if not self._waiting or len(self._waiting) < self._running:
-            return
+        if self._waiting and len(self._waiting) >= self._running:
+            self._sample()
+        self._be_patient()
+
+    def _be_patient(self) -> None:
+        def give_up() -> None:
+            self._sample()
+            self._be_patient()
+
+        if self._timer:
+            self._timer.cancel()
+        if self.patience is not None and any(not reply.future.done() for reply in self._waiting):
+            self._timer = asyncio.get_running_loop().call_later(self.patience, give_up)
+
+    def _sample(self) -> None:
+        self._waiting = [reply for reply in self._waiting if not reply.future.done()]
         self._waiting.sort(key=lambda reply: reply.request)
         names = [reply.request.weights if reply.request.weights in self.policy.named else "" for reply in self._waiting]
         try:
             for name in sorted(set(names)):
                 self._generate([reply for reply, own in zip(self._waiting, names, strict=True) if own == name], name)
         except Exception as error:
+            self._decoders = {}  # They may hold nodes that were never computed.
             for reply in self._waiting:
                 if not reply.future.done():
                     reply.future.set_exception(error)
 
-    def _generate(self, live: list[_Reply], weights: str) -> None:
+    def _generate(self, live: list[Pending], weights: str) -> None:
         """Sample until most replies are finished. The stragglers go on beside the next turns of the others."""
         network = self.policy.network
         if self._worn != weights:
@@ -104,7 +126,7 @@ class LocalSampler:
             kind = FlatDecoder if network.flat_reason else TreeDecoder
             self._decoders[weights] = kind(network, self.policy.settings.pass_tokens)
         decoder = self._decoders[weights]
-        stragglers = int(len(live) * STRAGGLER_SHARE)
+        count = len(live)
         states, state_of = decoder.begin([reply.request.prompt + tuple(reply.ids) for reply in live])
         while True:
             temperatures = [reply.request.temperature for reply in live]
@@ -113,14 +135,17 @@ class LocalSampler:
             for place, (reply, (token, logprob)) in enumerate(zip(live, drawn, strict=True)):
                 reply.ids.append(token)
                 reply.logprobs.append(logprob)
-                if token in reply.request.stop_ids or len(reply.ids) == reply.request.max_tokens:
+                if reply.is_finished():
                     reply.future.set_result(Sample(tuple(reply.ids), tuple(reply.logprobs), self.policy.version))
                 else:
                     going_on.append(place)
             live = [live[place] for place in going_on]
-            if len(live) <= stragglers:
+            if not live or self._should_pause(len(live), count):
                 return
             states, state_of = decoder.extend(going_on, [reply.ids[-1] for reply in live])
+
+    def _should_pause(self, unfinished: int, count: int) -> bool:
+        return unfinished <= count * STRAGGLER_SHARE
 
 
 def _draw(

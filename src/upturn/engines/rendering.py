@@ -1,9 +1,10 @@
 """Messages to tokens and back. History is never encoded twice: a prompt grows by ids, from turn to turn."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from datetime import datetime
+from itertools import groupby
 from typing import Any, Literal
 
 from jinja2 import TemplateError
@@ -79,12 +80,12 @@ class Renderer:
         """The ids that a model would sample to make this call, or to say this text."""
         if isinstance(call, ToolCall) and call.is_speech:
             call = "\n".join(filter(None, [call.preface, call.text]))
-        return self._write(call, [], "") if isinstance(call, str) else self._write(call.preface, [call], "")
+        return self.write_reply(*((call, []) if isinstance(call, str) else (call.preface, [call])), "")
 
     def write_whole(self, text: str, calls: Sequence[ToolCall], reasoning: str = "") -> tuple[Message, Ids] | None:
         """A reply with all its parts, and its ids. None if the calls would not be read back as they are."""
         try:
-            ids = self._write(text, calls, reasoning)
+            ids = self.write_reply(text, calls, reasoning)
         except TemplateError:  # Some take only one call at a time.
             return None
         if calls:
@@ -103,7 +104,8 @@ class Renderer:
     def _reply(self, text: str, calls: Sequence[ToolCall], reasoning: str) -> Message:
         return self.actions.write(*calls, text=text) | ({"reasoning_content": reasoning} if reasoning else {})
 
-    def _write(self, text: str, calls: Sequence[ToolCall], reasoning: str) -> Ids:
+    def write_reply(self, text: str, calls: Sequence[ToolCall], reasoning: str) -> Ids:
+        """Whether or not its calls would be read back."""
         prompt = self._render([QUESTION], prompt=True)
         plain = [ToolCall(call.name, self._as_text(call.arguments)) for call in calls]
         reply = self._reply(self._as_text(text), plain, self._as_text(reasoning))
@@ -124,6 +126,14 @@ class Renderer:
     def read(self, ids: Ids, prompt: Ids) -> tuple[Message, list[ToolCall]]:
         text = self.decode(ids[:-1] if ids[-1] in self.stop_ids else ids)
         return self.actions.read(ids, text, prompt, _is_thinking(self.decode(prompt[-8:])))
+
+    def rewritten(self, ids: Ids, change: Callable[[str], str]) -> Ids:
+        """With the text between control tokens changed. What stays as it was keeps its ids."""
+        controls, made = set(self._controls.values()), list[int]()
+        for is_control, run in groupby(ids, controls.__contains__):
+            text = self.decode(own := tuple(run))
+            made += own if is_control or (changed := change(text)) == text else self.encode(changed)
+        return tuple(made)
 
     def decode(self, ids: Ids) -> str:
         return str(self.tokenizer.decode(list(ids), skip_special_tokens=False, clean_up_tokenization_spaces=False))

@@ -1,7 +1,7 @@
 """What the rollout asks of any sampler: token ids in, token ids and their log-probabilities out."""
 
 import asyncio
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
@@ -20,6 +20,8 @@ class Request:
     temperature: float  # 0 takes the likeliest token, and reports log-probabilities at temperature 1.
     stop_ids: Ids
     weights: str = ""  # One of the policy's named sets. If it has none of that name, its own.
+    # It is shown the ids after each token, and says whether that is enough. A server's sampler does not ask it.
+    watch: Callable[[Sequence[int]], bool] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

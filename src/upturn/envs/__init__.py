@@ -35,6 +35,7 @@ class Environment(Part):
 
     package: ClassVar[str] = __name__
     built_ins_are_folders: ClassVar[bool] = True
+    has_own_loop: ClassVar[bool] = False  # A program plays its episodes, and not one of upturn's agents.
     # Options that change which tasks there are. None: all of them may.
     task_options: ClassVar[frozenset[str] | None] = None
     # Options that name the user's files. Their content is fingerprinted, and not their place.
@@ -53,6 +54,10 @@ class Environment(Part):
     @abstractmethod
     def start(self, task: Task, assets: Path) -> Instance:
         """It runs in the event loop, so slow work belongs in the instance's `opening`."""
+
+    def fill(self, assets: Path) -> None:
+        """Only fill `assets`, from the source as it is now, for `upturn serve`."""
+        self.tasks(assets)
 
     def teacher(self, task: Task, assets: Path, rng: Random) -> Teacher:
         """A script that solves the task, for the cold start. Where it knows no way, it yields nothing."""
@@ -105,6 +110,11 @@ class Environment(Part):
     @property
     def calls_at_once(self) -> int | None:
         """A limit on the calls to all instances together. A call's deadline starts when it gets its turn."""
+        return None
+
+    @property
+    def patience(self) -> float | None:
+        """The seconds of silence after which the local sampler goes on without the slower episodes. None: never."""
         return None
 
     @property

@@ -87,7 +87,7 @@ class JobEnvironment(SourceOptions, Environment):
     def tasks(self, assets: Path) -> TaskSet:
         name = self._job.__name__
         if self.source:
-            return self.imported(name, self.read_rows(FIELDS), _problem)
+            return self.imported(name, self.read_rows(FIELDS), problem_of)
         if not isinstance(problems := self._job.problems(Random(self.seed)), Iterable):
             raise InputError(f"`problems` should give a list of problems or yield them, but gave {problems!r:.80}")
         return self.synthesised(name, map(_checked, problems))
@@ -116,7 +116,7 @@ class JobEnvironment(SourceOptions, Environment):
         return self._job.teacher is not Job.teacher
 
 
-def _problem(row: Row) -> Problem:
+def problem_of(row: Row) -> Problem:
     if not (question := row.text("question", required=True)):
         raise Unusable("question is blank")
     others = {column: row.value(column) for column in row.cells if column not in ("split", *FIELDS)}

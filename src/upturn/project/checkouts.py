@@ -19,10 +19,11 @@ from upturn.project.plan import make_plans
 from upturn.project.tracking import blaming_mlflow
 from upturn.project.tracking.promotion import last_decision
 from upturn.project.tracking.registry import Registry
-from upturn.recipes import environment_of
+from upturn.recipes import environment_of, recipe_of
+from upturn.rollout.explorers.served import Served
 from upturn.settings import NAME_PATTERN, Settings
 from upturn.store.checkpoints import Checkpoint
-from upturn.store.files import read_report, write_report, write_text
+from upturn.store.files import link_tree, read_report, replacing, write_report, write_text
 from upturn.store.readers import read_text
 from upturn.store.sources import is_local
 
@@ -49,6 +50,10 @@ def uncommitted_files() -> list[str]:
     return [*changed.splitlines(), *new.splitlines()]
 
 
+class NotYet(Exception):
+    """There is no reason to train. The message says why."""
+
+
 def prepare(checkout: Path, changes: Mapping[str, Any], *, from_champion: bool) -> str:
     """Bring the checkout to the project's last commit, and change into it. Returns a hash of all that a run reads."""
     home = layout.home_folder().parent
@@ -63,6 +68,9 @@ def prepare(checkout: Path, changes: Mapping[str, Any], *, from_champion: bool) 
 def _set_params(home: Path, changes: Mapping[str, Any], from_champion: bool) -> str:
     text = changed_text(read_text(layout.PARAMS), changes)
     text = changed_text(text, _anchored(parse_settings(text), home))
+    text = changed_text(text, _frozen_episodes(parse_settings(text), home))
+    if reason := recipe_of(parse_settings(text)).explorer.reason_to_wait():
+        raise NotYet(reason)
     if from_champion:
         with blaming_mlflow():
             text = changed_text(text, _from_champion(parse_settings(text)))
@@ -110,6 +118,17 @@ def _anchored(settings: Settings, home: Path) -> dict[str, Any]:
             paths[key] = str(home / value)
     logs = [str(home / source) if is_local(source) else source for source in settings.sft.logs]
     return paths | ({"sft.logs": logs} if logs else {})
+
+
+def _frozen_episodes(settings: Settings, home: Path) -> dict[str, Any]:
+    """A server adds to its folder all the time, and every stage of a run must read the same."""
+    if not (isinstance(explorer := recipe_of(settings).explorer, Served) and explorer.source):
+        return {}
+    if not (live := home / explorer.source).is_dir():
+        raise InputError(f"rl.explorer.source: there is no folder {live}")
+    with replacing(frozen := layout.private_folder() / "served") as draft:
+        link_tree(live, draft, hidden=False)
+    return {"rl.explorer.source": str(frozen)}
 
 
 def _from_champion(settings: Settings) -> dict[str, Any]:

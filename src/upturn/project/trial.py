@@ -54,6 +54,8 @@ def trial(settings: Settings, folder: Path, *, scripted: bool) -> dict[str, Any]
                 run_to_end(_require_partner(environment.world(assets), found.tasks[0]))
         finally:
             environment.close()
+        if environment.has_own_loop:
+            _try_program(settings, environment, found.split("train")[0], assets)
         if scripted:
             _try_teacher(settings, environment, found.split("train"), assets)
     with blaming_params():
@@ -120,6 +122,28 @@ def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task]
     agent = recipe_of(settings).agent
     with blaming_params():
         Classroom(environment, assets, tasks, renderer, agent, settings.episode).demonstrate(1)
+
+
+def _try_program(settings: Settings, environment: Environment, task: Task, assets: Path) -> None:
+    """It must get as far as a reply. What it then makes of a meaningless one says nothing."""
+    from upturn.engines.policy import load_tokenizer
+    from upturn.engines.rendering import Renderer
+    from upturn.engines.sampler import Sample
+    from upturn.rollout.arena import Arena
+    from upturn.rollout.hosting import GREEDY
+    from upturn.rollout.play import Play
+    from upturn.rollout.script import Script
+    from upturn.rollout.speakers import Dictated
+
+    renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
+    arena, speaker = (
+        Arena(environment, assets, renderer, settings.episode, "training"),
+        Dictated(Script(), [Sample(renderer.write("?"))]),
+    )
+    episode = run_to_end(Play(arena, task, "trial", 0, speaker).run(recipe_of(settings).agent))
+    if not episode.turns or GREEDY in (episode.error or ""):
+        cause = episode.error or f"its first prompt is over episode.max_tokens ({settings.episode.max_tokens})"
+        raise InputError(f"env fails on the task {task.question!r:.80}: {cause}")
 
 
 def _try_logs(settings: Settings, tasks: list[Task], assets: Path | None) -> str:

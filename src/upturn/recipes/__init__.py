@@ -16,7 +16,7 @@ from upturn.errors import InputError, suggestion
 from upturn.libraries import Library
 from upturn.parts import Models, Part, build_part
 from upturn.recipes.files import overlay, read_recipe, recipe_names
-from upturn.recipes.fit import require_fit
+from upturn.recipes.fit import require_fit, require_fit_to_program
 from upturn.recipes.phases import Phase
 from upturn.rewards import Reward
 from upturn.rollout.agents import Agent
@@ -74,6 +74,7 @@ class Recipe:
         return frozenset[str]().union(*self.needs_by_place().values(), *(part.takes for _, part in self.parts()))
 
 
+PROGRAM = "program"  # The name of the environment, and of its agent.
 SLOTS = tuple(field.name for field in fields(Recipe))
 AGENT_SLOTS = ("agent", "roles", "library")  # What a policy is played with.
 PLAYING_SLOTS = ("curriculum", "horizon", *AGENT_SLOTS, "explorer")  # What collecting needs.
@@ -125,7 +126,7 @@ def in_phase(rl: RlSettings, number: int) -> Iterator[None]:
 
 
 def recipe_of(settings: Settings, phase: int = 0) -> Recipe:
-    return build_recipe(settings.rl, settings.models, settings.model, phase)
+    return build_recipe(settings.rl, settings.models, settings.model, phase, settings.env["name"] == PROGRAM)
 
 
 def recipes_of(settings: Settings) -> list[Recipe]:
@@ -150,10 +151,16 @@ def _changes(options: RlSettings | Phase) -> dict[str, Any]:
 
 
 def build_recipe(
-    rl: RlSettings, models: Models | None = None, policy: ModelSettings | None = None, phase: int = 0
+    rl: RlSettings,
+    models: Models | None = None,
+    policy: ModelSettings | None = None,
+    phase: int = 0,
+    for_program: bool = False,
 ) -> Recipe:
     """The parts of `rl.recipe`, under the params' changes and then the phase's. One that cannot work is refused."""
     written = read_recipe(rl.recipe).model_dump()
+    if for_program and written["agent"]["use"] == "tool_loop":  # The program's loop takes its place.
+        written["agent"] = {"use": PROGRAM}
     spec = overlay(overlay(written, _changes(rl)), _changes(phases_of(rl)[phase]))
     models = _own_models(written["models"], policy or ModelSettings()) | {n: m for n, m in (models or {}).items() if m}
 
@@ -195,6 +202,8 @@ def build_recipe(
         loss=weighted(LossTerm, "loss"),
         update=one(Update, "update"),
     )
+    if for_program:
+        require_fit_to_program(recipe, rl.recipe)
     require_fit(recipe, rl)
     return recipe
 

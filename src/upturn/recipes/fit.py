@@ -75,6 +75,14 @@ def require_fit(recipe: "Recipe", rl: RlSettings) -> None:
         raise InputError("rl.adjust would change the rewards that rl.update's critic learns from; set it to []")
 
 
+def require_fit_to_program(recipe: "Recipe", name: str) -> None:
+    if "program" not in recipe.agent.gives:
+        raise InputError(f"{name} has an agent of its own in rl.agent, but with env.name program, your program is that")
+    for place, needs in recipe.needs_by_place().items():
+        if needs & {"forks", "tool_loop"}:
+            raise InputError(f"rl.{place} forks or replays episodes, and a program can only be run from its start")
+
+
 def _require_roles(recipe: "Recipe") -> None:
     named = {f"roles.{name}": {name} for name in recipe.roles}
     named |= {place: {r for m in part.members() for r in m.named_roles} for place, part in recipe.parts("rewards")}
@@ -110,6 +118,8 @@ def _require_fitting_losses(recipe: "Recipe", has_written_turns: bool) -> None:
 def require_fit_to(environment: Environment, recipe: "Recipe", settings: Settings) -> None:
     name, limits = settings.rl.recipe, settings.episode
     written = read_recipe(name)
+    if "program" in recipe.agent.gives and not environment.has_own_loop:
+        raise InputError("rl.agent is program, which needs env.name program")
     for key, least in {"max_turns": written.min_turns, "max_reply_tokens": written.min_reply_tokens}.items():
         if getattr(limits, key) < least:
             raise InputError(f"episode.{key} is {getattr(limits, key)}, but {name} needs {least} or more")

@@ -4,11 +4,13 @@ summary: >-
 systems: [OpenClaw-RL]
 family: Distillation
 basis: code
-departs: Grades and hints are asked for apart.
-pending: Learning from live use, asynchronously.
+departs: Grades and hints are asked for apart. A schedule trains on what was served, once you set `rl.explorer.source`.
+pending: Asynchronous training.
 models: {judge: {use: local, max_reply_tokens: 32}}
+explorer: {use: served, ready: answered}
 rewards:
   verdict: {use: turn_judge, model: judge, top: 1, signed: true, show_reference: false}
+  feedback: {use: turn_signal, name: feedback}
   format: null
   turn_cost: null
 annotate:

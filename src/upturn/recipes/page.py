@@ -36,6 +36,7 @@ FAMILIES = {
     "Offline data and preferences": "`rl.explorer.source` names the [stored episodes](offline.md).",
     "Cold starts and phases": "Set the lengths of the [phases](phases.md) to suit your run.",
     "Several roles": "[Roles and side models](agents.md#roles).",
+    "Programs and live use": "[Your own program](program.md), and [learning from use](serving.md#learning-from-use).",
     "Whole pipelines": "",
     "Environments": "",
     "Synthesis": "",

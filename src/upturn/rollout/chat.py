@@ -57,6 +57,10 @@ class Chat:
         return sum((exchange.whole for exchange in self.exchanges), self._first)
 
     @property
+    def messages(self) -> list[Message]:
+        return [*self.opening, *(message for own in self.exchanges for message in (own.message, *own.shown))]
+
+    @property
     def last_shown(self) -> list[Message]:
         return self.exchanges[-1].shown if self.exchanges else self.opening
 

@@ -72,21 +72,20 @@ class Play:
         self.turns = self.trail.turns
         self.cue: Cue
         self._setting: Setting
+        self._opening: tuple[Message, ...] = ()
         self._fork = fork  # Until it has parted.
         self._tokens_left: float = inf
 
     async def run(self, agent: Callable[["Play"], Awaitable[Stop]]) -> Episode:
-        opening: Sequence[Message] = ()
-
         def record(stop: Stop, verdict: Verdict | None, error: str | None = None) -> Episode:
             schemas = tuple(tool.schema for tool in self.tools) if self.trail.setting else ()
             hint = "\n".join(filter(None, [self.hint, *self.trail.nudges.values()]))
-            return Episode(self.name, (*opening,), (*self.turns,), stop, verdict, error, schemas, hint=hint)
+            return Episode(self.name, self._opening, (*self.turns,), stop, verdict, error, schemas, hint=hint)
 
         try:
             try:
                 await self._open()
-                opening = (first := self.chat()).opening
+                self._opening = tuple((first := self.chat()).opening)
                 self.stand.reminder = first.renderer.actions.reminder
                 try:
                     stop = await agent(self)
@@ -109,11 +108,19 @@ class Play:
 
     def chat(self, role: str = AGENT, *, instruction: str = "", tools: Sequence[Tool] | None = None) -> Chat:
         """A new context, which holds the environment's opening. It has the environment's tools unless told others."""
+        brief = self.briefed(self._setting.brief, instruction)
+        return Chat(role, self.arena.renderer, brief, self.tools if tools is None else tools)
+
+    def briefed(self, brief: list[Message], instruction: str = "") -> list[Message]:
+        """With what a library and an explorer add to the system prompt."""
         adviser = self.arena.adviser
         standing = adviser.standing(self._moment()) if adviser else ""
         added = "\n".join(filter(None, [standing, self.hint, instruction]))
-        brief = with_instruction(self._setting.brief, added) if added else self._setting.brief
-        return Chat(role, self.arena.renderer, brief, self.tools if tools is None else tools)
+        return with_instruction(brief, added) if added else brief
+
+    def opened_with(self, opening: Sequence[Message], tools: list[Tool]) -> None:
+        """For the record, where a program brings its own."""
+        self._opening, self._setting = tuple(opening), replace(self._setting, tools=tools)
 
     async def step(self, chat: Chat) -> bool:
         """A reply, and what the environment makes of it. Returns whether the episode is over."""
@@ -127,9 +134,11 @@ class Play:
             raise Ended(Stop.TOKEN_LIMIT)
         return calls
 
-    async def say(self, chat: Chat, example: Example) -> tuple[str, list[ToolCall]]:
+    async def say(
+        self, chat: Chat, example: Example | None, speaker: Speaker | None = None
+    ) -> tuple[str, list[ToolCall]]:
         """A turn that is for the agent and not for the environment, such as a summary. It may be cut."""
-        calls = await self._turn(chat, example, "", self.speaker)
+        calls = await self._turn(chat, example, "", speaker or self.speaker)
         return (self.turns[-1].message.get("content") or "").strip(), calls
 
     async def put(self, chat: Chat, ids: Ids, *, given: bool) -> None:

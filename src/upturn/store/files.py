@@ -48,7 +48,7 @@ def flush(path: Path) -> None:
                 os.fsync(file.fileno())
 
 
-def link_tree(source: Path, target: Path) -> None:
+def link_tree(source: Path, target: Path, *, hidden: bool = True) -> None:
     """A copy that takes no space where files can be linked. Stored files are never changed in place."""
 
     def link(old: str, new: str) -> None:
@@ -57,7 +57,7 @@ def link_tree(source: Path, target: Path) -> None:
         except OSError:
             shutil.copyfile(old, new)
 
-    shutil.copytree(source, target, copy_function=link)
+    shutil.copytree(source, target, copy_function=link, ignore=None if hidden else shutil.ignore_patterns(".*"))
 
 
 def user_cache() -> Path:

@@ -79,6 +79,28 @@ TURNS = Table(
         "given": pa.bool_(),
     },
 )
+TIME = pa.timestamp("us", "UTC")
+CALLS = Table(
+    "calls",
+    {
+        "id": TEXT,
+        "parent": TEXT,  # The call that this one extends.
+        "time": TIME,
+        "model": TEXT,
+        "role": TEXT,
+        "seen": JSON,  # The messages after the parent's reply, or else all.
+        "tools": JSON,
+        "prompt_ids": IDS,
+        "sampled_ids": IDS,
+        "logprobs": pa.list_(NUMBER),
+        "temperature": NUMBER,
+        "message": JSON,
+        "observation": JSON,
+        "signals": JSON,
+        "given": pa.bool_(),
+    },
+)
+FEEDBACK = Table("feedback", {"call_id": TEXT, "time": TIME, "score": NUMBER, "text": TEXT})
 REWARDS = Table("rewards", {"episode_id": TEXT, "reward": NUMBER, "parts": JSON, "by_turn": JSON})
 ANNOTATIONS = Table("annotations", {"episode_id": TEXT, "turn_id": TEXT, "name": TEXT, "values": pa.list_(NUMBER)})
 ADVANTAGES = Table(

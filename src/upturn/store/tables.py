@@ -11,7 +11,7 @@ from upturn.store.parquet import read_table, write_table
 from upturn.store.schemas import EPISODES, TASKS, TURNS
 
 
-def _json(value: Any) -> str | None:
+def json_text(value: Any) -> str | None:
     return _text(json.dumps(value, ensure_ascii=False))
 
 
@@ -20,7 +20,9 @@ def _text(text: str | None) -> str | None:
 
 
 def write_tasks(path: Path, tasks: Iterable[Task]) -> None:
-    write_table(path, TASKS, (vars(t) | {"input": _json(t.input), "reference": _json(t.reference)} for t in tasks))
+    write_table(
+        path, TASKS, (vars(t) | {"input": json_text(t.input), "reference": json_text(t.reference)} for t in tasks)
+    )
 
 
 def read_tasks(path: Path) -> list[Task]:
@@ -69,14 +71,14 @@ def _episode_row(episode: Episode, group: int, task: Task) -> dict[str, Any]:
         "id": episode.id,
         "group": group,
         "task_id": task.id,
-        "opening": _json(episode.opening),
+        "opening": json_text(episode.opening),
         "turn_ids": [turn.id for turn in episode.turns],
         "stop": episode.stop.value,
         "success": bool(episode.verdict.success) if episode.verdict else None,
-        "signals": _json(episode.verdict.signals) if episode.verdict else None,
+        "signals": json_text(episode.verdict.signals) if episode.verdict else None,
         "answer": _text(episode.verdict.answer) if episode.verdict else None,
         "error": _text(episode.error),
-        "tools": _json(episode.tools),
+        "tools": json_text(episode.tools),
         "root": episode.root,
         "hint": _text(episode.hint),
         "aside": episode.aside,
@@ -89,7 +91,7 @@ def _history(parent: str | None, turns: Mapping[str, Turn]) -> Ids:
 
 def _turn_row(turn: Turn, turns: Mapping[str, Turn]) -> dict[str, Any]:
     shared = common_length(_history(turn.parent, turns), turn.prompt_ids)
-    texts = {key: _json(getattr(turn, key)) for key in ("message", "observation", "signals", "spans")}
+    texts = {key: json_text(getattr(turn, key)) for key in ("message", "observation", "signals", "spans")}
     return vars(turn) | texts | {"prompt_shared": shared, "prompt_rest": turn.prompt_ids[shared:]}
 
 

@@ -11,9 +11,9 @@ from upturn.engines.actions import Tags
 from upturn.engines.rendering import Renderer
 from upturn.errors import InputError
 from upturn.hashing import digest
-from upturn.records import Episode, Group, Stop, Task, Verdict
+from upturn.records import Episode, Group, Stop, Task, Turn, Verdict
 from upturn.rollout.chat import Chat
-from upturn.rollout.recordings import Recording, is_one_conversation
+from upturn.rollout.recordings import Recording, is_one_conversation, tools_in
 from upturn.settings import Settings
 from upturn.store.schemas import EPISODES, TASKS, TURNS
 from upturn.store.tables import episode_folders, read_groups
@@ -56,13 +56,35 @@ def stored_groups(
                 kept.append(replace(own, aside=False))
         if kept:
             found[task.id] = Group(task, (*found.get(task.id, Group(task, ())).episodes, *kept))
-    count = sum(len(group.episodes) for group in found.values())
+    return _reported(list(found.values()), dropped)
+
+
+def fitting_served(
+    groups: Sequence[Group], settings: Settings, renderer: Renderer, tasks: Sequence[Task]
+) -> list[Group]:
+    """Those conversations that this policy can be trained on as they were sampled."""
+    questions, kept, dropped = HeldOut(tasks), [], Counter[str]()
+    for group in groups:
+        (episode,) = group.episodes
+        if any(questions.is_in(str(message.get("content") or "")) for message in episode.conversation):
+            dropped["of held-out tasks"] += 1
+        elif _length(episode) > settings.episode.max_tokens:
+            dropped["longer than episode.max_tokens"] += 1
+        elif not all(_reads_as_stored(turn, episode, renderer) for turn in episode.turns if not turn.given):
+            dropped["in another model's tokens"] += 1
+        else:
+            kept.append(group)
+    return _reported(kept, dropped)
+
+
+def _reported(found: list[Group], dropped: Counter[str]) -> list[Group]:
+    count = sum(len(group.episodes) for group in found)
     report = "".join(f"; {number} dropped: {reason}" for reason, number in dropped.most_common())
     report = f"rl.explorer.source: {count} episodes of {len(found)} tasks are kept{report}"
     if not found:
         raise InputError(report)
     logger.log(logging.WARNING if dropped else logging.INFO, "%s", report)
-    return list(found.values())
+    return found
 
 
 def _logged(source: str, settings: Settings, renderer: Renderer, tasks: Sequence[Task]) -> list[Group]:
@@ -106,11 +128,11 @@ def _has_own_tokens(episode: Episode, renderer: Renderer) -> bool:
     recording = Recording.of(episode)
     chat, first = Chat("", renderer, recording.brief, recording.tools), episode.turns[0]
     is_same_format = not recording.tools or recording.in_tags == isinstance(renderer.actions, Tags)
-    if (
-        is_same_format
-        and first.prompt_ids[-3:] == chat.prompt[-3:]
-        and max(first.sampled_ids) < len(renderer.tokenizer)
-    ):
-        said = chat.renderer.read(first.sampled_ids, first.prompt_ids)[0]
-        return said.get("content") == first.message.get("content")
-    return False
+    return is_same_format and first.prompt_ids[-3:] == chat.prompt[-3:] and _reads_as_stored(first, episode, renderer)
+
+
+def _reads_as_stored(turn: Turn, episode: Episode, renderer: Renderer) -> bool:
+    if max(turn.sampled_ids) >= len(renderer.tokenizer):
+        return False
+    said = renderer.using(tools_in(episode)).read(turn.sampled_ids, turn.prompt_ids)[0]
+    return bool(said.get("content") == turn.message.get("content"))

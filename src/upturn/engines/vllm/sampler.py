@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -49,6 +49,7 @@ def serving_of(policy: Policy, max_tokens: int) -> Serving:
 class VllmSampler(ServerBatching):
     def __init__(self, policy: Policy, settings: SamplerSettings, max_tokens: int, work: Path | None = None) -> None:
         """The server reads the weights from `work`, and finished replies are kept there until the weights change."""
+        self._keeps_replies = work is not None
         self.policy, self.settings, self.max_tokens = policy, settings, max_tokens
         self._temporary = None if work else TemporaryDirectory(prefix="upturn-")
         self._folder = (Path(self._temporary.name) if self._temporary else work or Path()).absolute() / "vllm"
@@ -64,6 +65,11 @@ class VllmSampler(ServerBatching):
     @cached_property
     def server(self) -> Server:
         return server_for(self.settings, serving_of(self.policy, self.max_tokens))
+
+    @property
+    def has_given_up(self) -> bool:
+        """Until `serving` begins again."""
+        return self._losses > RECOVERIES
 
     @contextmanager
     def serving(self) -> Iterator[None]:
@@ -93,8 +99,8 @@ class VllmSampler(ServerBatching):
         if request.weights in self.policy.named and not self._lora:
             raise InputError("vLLM holds one set of whole weights; use model.tuning=lora, or sampler.name=local")
         name = self._others.get(request.weights, self.name)
-        replies = self._folder / name / "replies"
-        (ids, logprobs), _ = await run_detached(lambda: cached_reply(astuple(request), ask, replies))
+        replies, key = self._folder / name / "replies", astuple(replace(request, watch=None))
+        ids, logprobs = await run_detached(lambda: cached_reply(key, ask, replies)[0] if self._keeps_replies else ask())
         return Sample(tuple(ids), tuple(logprobs), self.policy.version, name)
 
     def _write_weights(self) -> None:

@@ -41,6 +41,8 @@ class Mixture(Environment):
                 self._members[name], self._weights[name] = build_environment(options, details.context), weight
             except InputError as error:
                 raise ValueError(f"mix.{name}{str(error).removeprefix('env')}") from None
+            if self._members[name].has_own_loop:
+                raise ValueError(f"mix.{name} is a program, which cannot be mixed with other environments")
             if unheeded := [rule for rule in self._members[name].waive if rule not in self.waive]:
                 raise ValueError(f"mix.{name}.waive has {unheeded[0]}, but only env.waive counts in a mixture")
         return self
@@ -60,6 +62,11 @@ class Mixture(Environment):
             mixed.notes |= {f"{name}/{key}": value for key, value in found.notes.items()}
         mixed.tasks = without_leaks(mixed.tasks, mixed.dropped)
         return mixed
+
+    def fill(self, assets: Path) -> None:
+        for name, member in self._members.items():
+            (assets / name).mkdir(parents=True, exist_ok=True)
+            member.fill(assets / name)
 
     def start(self, task: Task, assets: Path) -> Instance:
         name, own = _disclosed(task)

@@ -83,6 +83,12 @@ class SqlEnvironment(TaskOptions, Environment):
         finally:
             self.close()
 
+    def fill(self, assets: Path) -> None:
+        if not self._server:
+            for name, write in writers(self, access := Access(self)).items():
+                write(database_path(assets, name))
+            access.require_all_used()
+
     def start(self, task: Task, assets: Path) -> Instance:
         database = self._database(task.input["database"], assets)
         kind = ProposingInstance if self.propose else SqlInstance

@@ -62,7 +62,10 @@ def scheduled(
 
 
 def _train(checkout: Path, changes: dict[str, Any], from_champion: bool, hours: float) -> Any:
-    inputs = checkouts.prepare(checkout, changes, from_champion=from_champion)
+    try:
+        inputs = checkouts.prepare(checkout, changes, from_champion=from_champion)
+    except checkouts.NotYet as reason:
+        return Completed(name="NothingToDo", message=f"Waiting: {reason}.")
     if checkouts.is_done(inputs):
         return Completed(name="NothingToDo", message="Nothing has changed since the last run.")
     command = [sys.executable, "-m", "upturn", "run", "--promote"]

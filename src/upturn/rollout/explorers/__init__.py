@@ -35,6 +35,10 @@ class Explorer(Part):
         """Those among which the curriculum chooses."""
         return training
 
+    def reason_to_wait(self) -> str:
+        """Why a schedule should not train now, if it should not."""
+        return ""
+
     def after_update(self, context: "Context") -> None:
         """Take note of the policy's new weights."""
 

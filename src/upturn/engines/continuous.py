@@ -1,0 +1,73 @@
+"""The local sampler for a server: it has a thread of its own, and a request joins the batch as soon as it comes."""
+
+import asyncio
+from collections.abc import Awaitable, Iterator, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import contextmanager, suppress
+from queue import SimpleQueue
+from random import Random
+from threading import Thread
+from typing import Any, TypeVar
+
+from upturn.engines.local import LocalSampler, Pending
+from upturn.engines.policy import Policy
+from upturn.engines.sampler import Request, Sample
+
+T = TypeVar("T")
+CACHED_TOKENS = 16_384  # Beyond them, and beyond twice what the batch needs, the cache starts afresh.
+
+
+class _Result(Future[Sample]):
+    """Its caller may cancel it at any moment."""
+
+    def set_result(self, result: Sample) -> None:
+        with suppress(InvalidStateError):
+            super().set_result(result)
+
+    def set_exception(self, exception: Any) -> None:
+        with suppress(InvalidStateError):
+            super().set_exception(exception)
+
+
+class ContinuousSampler(LocalSampler):
+    """Timing decides the batches, so a result can differ in its rounding. A request's `watch` runs in the thread."""
+
+    def __init__(self, policy: Policy, most: int) -> None:
+        super().__init__(policy)
+        self.most = most  # In one batch.
+        self._arrivals: SimpleQueue[Pending | None] = SimpleQueue()
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        (thread := Thread(target=self._work, daemon=True)).start()
+        try:
+            yield
+        finally:
+            self._arrivals.put(None)
+            thread.join()
+
+    async def sample(self, request: Request) -> Sample:
+        self._arrivals.put(Pending(request, result := _Result(), Random(request.seed)))
+        return await asyncio.wrap_future(result)
+
+    async def gather(self, jobs: Sequence[Awaitable[T]]) -> list[T]:
+        return await asyncio.gather(*jobs)
+
+    def _work(self) -> None:
+        with super().serving():  # PyTorch's modes hold for one thread, so they begin and end in this one.
+            while True:
+                self._waiting = [reply for reply in self._waiting if not reply.future.done()]
+                while not self._waiting or self._can_take_more():
+                    if (arrival := self._arrivals.get()) is None:
+                        return
+                    self._waiting.append(arrival)
+                needed = sum(len(reply.request.prompt) + len(reply.ids) for reply in self._waiting)
+                if sum(decoder.size for decoder in self._decoders.values()) > max(CACHED_TOKENS, 2 * needed):
+                    self._decoders = {}
+                self._sample()
+
+    def _can_take_more(self) -> bool:
+        return not self._arrivals.empty() and sum(not reply.future.done() for reply in self._waiting) < self.most
+
+    def _should_pause(self, unfinished: int, count: int) -> bool:
+        return self._can_take_more() or any(reply.future.cancelled() for reply in self._waiting)

@@ -1,0 +1,95 @@
+"""One run of the program."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from copy import deepcopy
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from upturn.envs import Instance
+from upturn.envs.program.launching import Address, Ending
+from upturn.envs.program.options import ProgramOptions
+from upturn.envs.program.tasks import REPLIES, replies_of, tools_called
+from upturn.envs.program.verdicts import Outcome, compared, verdict_of
+from upturn.parts import import_member
+from upturn.records import Message, Task, Verdict
+from upturn.tools import Observation, Tool, ToolCall, run_either
+
+Launcher = Callable[[Mapping[str, Any], Address, Path], Awaitable[Ending]]
+
+
+class ProgramInstance(Instance):
+    """Called without its program, as by `upturn grade`, it takes the last words for the program's output."""
+
+    def __init__(self, task: Task, options: ProgramOptions, launcher: Launcher) -> None:
+        self.task, self.options, self._launcher = task, options, launcher
+        self._ending: Ending | None = None
+        self._reward: Mapping[str, Any] | None = None
+        self._calls: list[ToolCall] = []
+
+    @property
+    def waits_for_reward(self) -> bool:
+        return self.options.reward == "gateway" and self.task.reference is not None
+
+    async def opening(self) -> list[Message]:
+        return [{"role": "user", "content": self.task.question}]
+
+    @property
+    def tools(self) -> list[Tool]:
+        return tools_called(replies_of(self.task))
+
+    async def launch(self, at: Address) -> Ending:
+        """A program is given the reference only if it says the reward itself."""
+        told = {"id": self.task.id, "question": self.task.question, "input": self._input}
+        told |= {} if self.options.reward == "answer" else {"reference": self.task.reference}
+        return await self._launcher(deepcopy(told), at, self._folder)
+
+    def end(self, ending: Ending | None, reward: Mapping[str, Any] | None) -> None:
+        """With no `ending`, the model has made the program fail."""
+        self._ending, self._reward = ending, reward
+
+    async def call(self, call: ToolCall) -> Observation:
+        self._calls.append(call)
+        if call.is_speech and self.options.reward == "answer":
+            self._ending = Ending(call.text, call.text)
+        return Observation("")
+
+    async def verdict(self) -> Verdict | None:
+        task, options, ending = self.task, self.options, self._ending
+        if task.reference is None:
+            return None
+        if self._calls and self._calls == replies_of(task):  # A demonstration is taken at its word.
+            return verdict_of(True, "")
+        if self._reward:
+            return verdict_of(self._reward, "the reward")
+        if ending is None:
+            return verdict_of(False, "")
+        if options.reward == "gateway":
+            raise TimeoutError(f"no reward came in env.reward_seconds ({options.reward_seconds:g})")
+        if options.reward == "output":
+            return verdict_of(ending.last, "with env.reward=output, the program's last line or result")
+        if not options.checker:
+            return compared(ending.last, task.reference)
+        outcome = Outcome(task.question, *deepcopy((self._input, task.reference)), ending.output, self._folder)
+        found = await run_either(partial(import_member(options.checker, "env.checker"), outcome))
+        verdict = verdict_of(found, "what env.checker returns")
+        return replace(verdict, answer=verdict.answer or compared(ending.last, None).answer)
+
+    async def close(self) -> None:
+        if temporary := vars(self).pop("_temporary", None):
+            temporary.cleanup()
+
+    @property
+    def _input(self) -> dict[str, Any]:
+        return {name: value for name, value in self.task.input.items() if name != REPLIES}
+
+    @cached_property
+    def _temporary(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory(prefix="upturn-", ignore_cleanup_errors=True)
+
+    @property
+    def _folder(self) -> Path:
+        (folder := Path(self._temporary.name, "folder")).mkdir(exist_ok=True)
+        return folder

@@ -1,0 +1,55 @@
+"""What a program's output is worth."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import isfinite
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from upturn.records import Verdict
+from upturn.store.log_messages import json_in
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What `env.checker` is given."""
+
+    question: str
+    input: Mapping[str, Any]  # The task's other columns.
+    reference: Any
+    output: Any  # What the function returned, or all that the command printed.
+    folder: Path  # The episode's own, for the files that the program leaves.
+
+
+def compared(answer: Any, reference: Any) -> Verdict:
+    """Case, spacing and a full stop do not count. A list of references has several right answers."""
+    right = [reference, *reference] if isinstance(reference, list) else [reference]
+    return replace(verdict_of(_plain(answer) in map(_plain, right), ""), answer=_plain(answer)[:200])
+
+
+def verdict_of(value: Any, giver: str) -> Verdict:
+    """Of a bool, a number, a `Verdict`, or a map with a `reward`. Unless it says otherwise, 1 or more is a success."""
+    found = json_in(value.item() if hasattr(value, "item") else value)
+    if isinstance(found, str) and found.lower() in ("true", "false"):
+        found = found.lower() == "true"
+    if isinstance(found, Verdict):
+        earned = found.signals.get("partial", float(found.success))
+        return replace(found, signals={"reward": earned, "partial": earned, **found.signals})
+    given: Any = found if isinstance(found, Mapping) else {"reward": found}
+    reward, signals = given.get("reward"), given.get("signals", {})
+    if not isinstance(signals, Mapping) or not all(
+        isinstance(n, Real) and isfinite(n) for n in (reward, *signals.values())
+    ):
+        raise ValueError(f"{giver} should be a number, a bool or an object with a reward, but is {value!r:.80}")
+    success = bool(given.get("success", reward >= 1))
+    own = {"reward": float(reward), "partial": 1.0 if success else min(max(float(reward), 0.0), 1.0)}
+    return Verdict(success, {str(name): float(number) for name, number in signals.items()} | own)
+
+
+def _plain(answer: Any) -> str:
+    if not isinstance(found := json_in(answer), str):
+        found = int(found) if isinstance(found, float) and found.is_integer() else found
+        found = json.dumps(found, ensure_ascii=False, sort_keys=True, default=str)
+    return " ".join(found.casefold().split()).removesuffix(".")

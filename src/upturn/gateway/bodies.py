@@ -1,0 +1,61 @@
+"""Reading a request's body, and saying by name what is wrong with it."""
+
+from collections.abc import Collection
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails, from_json
+from starlette.requests import Request
+
+from upturn.gateway.calls import Refusal
+
+B = TypeVar("B", bound=BaseModel)
+MAX_BODY_BYTES = 8 * 2**20
+UNSUPPORTED = ("extra_forbidden", "literal_error", "none_required")
+ONE_VALUE = ("top_p", "frequency_penalty", "presence_penalty", "logit_bias", "include")
+
+
+async def read_body(request: Request, kind: type[B], ignored: Collection[str] = ()) -> B:
+    """A null counts as not given."""
+    too_large = Refusal(413, f"the body is over {MAX_BODY_BYTES // 2**20} MiB", code="request_too_large")
+    if int(request.headers.get("content-length") or 0) > MAX_BODY_BYTES:
+        raise too_large
+    raw = bytearray()
+    async for piece in request.stream():
+        raw += piece
+        if len(raw) > MAX_BODY_BYTES:
+            raise too_large
+    try:
+        values = from_json(raw, allow_inf_nan=False)
+    except ValueError as error:
+        raise Refusal(400, f"the body is not JSON: {error}", code="invalid_json") from None
+    if not isinstance(values, dict):
+        raise Refusal(400, "the body should be a JSON object", code="invalid_json")
+    try:
+        return kind.model_validate({key: v for key, v in values.items() if v is not None and key not in ignored})
+    except ValidationError as invalid:
+        raise _refusal(invalid.errors(include_url=False)) from None
+
+
+def _refusal(errors: list[ErrorDetails]) -> Refusal:
+    """Of a union, each member has errors. The member whose `type` fits and that got furthest says the most."""
+    errors = [error for error in errors if error["loc"][:1] == errors[0]["loc"][:1]]
+    misfits = {e["loc"][:-1] for e in errors if e["loc"][-1:] == ("type",)}
+    error = max(errors, key=lambda e: (len(_path(e)), e["loc"][:-1] not in misfits, e["loc"][-1:] == ("type",)))
+    name, given = ".".join(_path(error))[:200], f"{error['input']!r:.60}"
+    if error["type"] == "missing":
+        return Refusal(400, f"{name} is missing", param=name, code="missing_required_parameter")
+    if error["type"] == "extra_forbidden":
+        return Refusal(400, f"{name} is not supported", param=name, code="unsupported_parameter")
+    if error["type"] in UNSUPPORTED or name in ONE_VALUE:
+        return Refusal(400, f"{name} is {given}, which is not supported", param=name, code="unsupported_value")
+    return Refusal(
+        400, f"{name} is {given}, but {error['msg'].removeprefix('Input ')}", param=name, code="invalid_value"
+    )
+
+
+def _path(error: ErrorDetails) -> list[str]:
+    """Without the names that pydantic gives to the members of a union."""
+    *steps, last = map(str, error["loc"] or ("the body",))
+    path = [step for step in (*steps, last) if not (step[:1].isupper() or "[" in step or step.endswith("str"))]
+    return [*path, last] if error["type"] == "extra_forbidden" and path[-1:] != [last] else path

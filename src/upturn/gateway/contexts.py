@@ -1,0 +1,62 @@
+"""A call's messages as ids. A reply that comes back as it was sent keeps the ids that were sampled for it."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from jinja2 import TemplateError
+
+from upturn.engines.rendering import Renderer
+from upturn.gateway.calls import Call, Refusal, Reply, mark_of, too_long
+from upturn.records import AGENT, Ids, Message
+from upturn.rollout.chat import Chat, Exchange
+from upturn.tools import Observation
+
+MOST_CHARACTERS_A_TOKEN = 32  # On average. A longer prompt is refused without being encoded.
+
+
+@dataclass(frozen=True)
+class Sent:
+    turn: str
+    ids: Ids | None  # None: they hold a stop string, which the reply's text does not.
+
+
+class Contexts:
+    """Any other reply is encoded anew. So the prompt says what the program sent, and parts from the earlier one."""
+
+    def __init__(self, renderer: Renderer, limit: int, remembered: int = 50_000) -> None:
+        self.renderer, self.limit, self.remembered = renderer, limit, remembered
+        self._sent: OrderedDict[str, Sent] = OrderedDict()
+
+    def chat(self, call: Call, role: str = AGENT, opening: list[Message] | None = None) -> Chat:
+        """The `opening` takes the place of the call's. The prompt may still be a little over the limit."""
+        size = sum(len(said.text) + len(str(said.calls or "")) for said in call.said)
+        size += sum(len(str(tool.schema)) for tool in call.tools)
+        if size > MOST_CHARACTERS_A_TOKEN * self.limit or len(call.history) > self.limit:
+            raise too_long(None, self.limit)
+        try:
+            chat = Chat(role, self.renderer, opening or call.opening, call.tools)
+            for mark, past in zip(call.marks, call.history, strict=False):
+                sent = self._sent.get(mark_of(mark, past))
+                ids = (sent and sent.ids) or chat.renderer.write_reply(past.text, past.calls, past.reasoning)
+                message = chat.renderer.actions.write(*past.calls, text=past.text)
+                results = tuple((own, Observation(text)) for own, text in past.results)
+                chat.exchanges.append(exchange := Exchange(chat.renderer, ids, message, results))
+                exchange.whole  # noqa: B018  The template's refusal is met here.
+        except (TemplateError, TypeError) as error:
+            raise Refusal(400, f"the model's chat template refuses this: {error}", param="messages") from None
+        return chat
+
+    def go_on_from(self, other: "Contexts") -> None:
+        """Of a policy with the same tokenizer and action format."""
+        self._sent = other._sent
+
+    def parent(self, call: Call) -> str | None:
+        """The turn that this call extends."""
+        sent = self._sent.get(mark_of(call.marks[-2], call.history[-1])) if call.history else None
+        return sent.turn if sent else None
+
+    def remember(self, call: Call, reply: Reply, turn: str, ids: Ids) -> None:
+        self._sent[mark := mark_of(call.marks[-1], reply)] = Sent(turn, None if reply.stop_string else ids)
+        self._sent.move_to_end(mark)
+        if len(self._sent) > self.remembered:
+            self._sent.popitem(last=False)

@@ -1,0 +1,13 @@
+extends: grpo
+summary: Store deployed calls through a redaction hook, and let their statistics decide when the weights are updated.
+systems: [AReaL2.0]
+family: Programs and live use
+basis: abstract
+departs: A schedule is the controller, and it changes weights only. Its thresholds and the running baseline are readings.
+pending: Asynchronous training.
+explorer: {use: served, newest: 2000, least: 200, below: 0.8}
+rewards:
+  verdict: {use: signal, name: feedback}
+  format: null
+  turn_cost: null
+credit: {use: running_baseline}
