@@ -23,6 +23,7 @@ class RewardRequest(Settings):
     reward: float
     success: bool | None = None
     signals: dict[str, float] = {}
+    turn_signals: dict[str, list[float]] = {}
 
 
 @dataclass

@@ -27,6 +27,7 @@ from upturn.selection.horizons import Horizon
 from upturn.selection.replays import Replay
 from upturn.selection.selectors import Selector
 from upturn.settings import ModelSettings, RlSettings, Settings
+from upturn.store.formats.text import warn_once
 from upturn.store.sources import is_local
 from upturn.training.losses import LossTerm
 from upturn.training.updates import Update
@@ -83,6 +84,11 @@ PLAYING_SLOTS = ("curriculum", "horizon", *AGENT_SLOTS, "explorer")  # What coll
 def environment_of(settings: Settings) -> Environment:
     """`env`, with what the recipe needs of it. A value in the params wins, unless it is the option's default."""
     recipe, options, models = read_recipe(settings.rl.recipe), dict(settings.env), settings.models
+    if options.get("name") == PROGRAM and recipe.env != PROGRAM and recipe.env_options:
+        warn_once(
+            f"{settings.rl.recipe} also sets {recipe.env}'s {', '.join(recipe.env_options)}, which a program lacks"
+        )
+        recipe = recipe.model_copy(update={"env_options": {}})
     if not (recipe.env_options or recipe.wrappers):
         return build_environment(options, models)
     if recipe.env_options and options.get("name") != recipe.env:

@@ -45,6 +45,7 @@ class Hosting:
         self.contexts = Contexts(play.arena.renderer, play.limits.max_tokens)
         self.line = EpisodeLine(self._count, frozenset(agent.ignore), instance.waits_for_reward)
         self._asked: Counter[str] = Counter()  # By the mark of the context.
+        self._heard: list[int] = []  # The places of the turns that the program got.
         self._limit: Stop | None = None  # That for which the last call was refused.
 
     async def run(self) -> Stop:
@@ -67,6 +68,9 @@ class Hosting:
             if ending and self.instance.waits_for_reward:
                 await asyncio.wait([self.line.reward], timeout=options.reward_seconds)
         self.instance.end(ending, self.line.reward.result() if self.line.reward.done() else None)
+        told = await self.play.stand.guarded(lambda: self.instance.turn_signals(len(self._heard)))
+        for place, signals in zip(self._heard, told, strict=True):
+            self._amend(place, signals)
         return self._limit or Stop.DONE
 
     async def _serve(self, program: asyncio.Future[Ending], seconds: float) -> Ending:
@@ -100,6 +104,7 @@ class Hosting:
                 future.set_exception(refusal)
             return
         if not future.done():
+            self._heard.append(len(self.play.turns) - 1)
             future.set_result(reply)
             return
         for place in range(first, len(self.play.turns)):  # Nothing came of it, so there is nothing to learn from it.

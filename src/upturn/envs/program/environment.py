@@ -34,7 +34,6 @@ class ProgramEnvironment(ProgramOptions, Environment):
     task_options: ClassVar[frozenset[str] | None] = frozenset(
         {*SourceOptions.model_fields, "problems", "reward", "checker"}
     )
-    turn_signals: ClassVar[frozenset[str] | None] = frozenset()
 
     @model_validator(mode="after")
     def _has_no_wrappers(self) -> Self:
@@ -47,8 +46,9 @@ class ProgramEnvironment(ProgramOptions, Environment):
             from upturn.envs.program.sample import problems
 
             return self.synthesised(NAME, islice(problems(self.seed), self.problems))
-        needs_answer = self.reward == "answer" and not self.checker
-        return self.imported(NAME, self.read_rows(COLUMNS), partial(read_problem, needs_answer=needs_answer))
+        return self.imported(
+            NAME, self.read_rows(COLUMNS), partial(read_problem, needs_answer=not self.has_own_signals)
+        )
 
     def start(self, task: Task, assets: Path) -> Instance:
         launcher = partial(run_command, self.words) if self.command else partial(call_function, self._function)
@@ -78,7 +78,10 @@ class ProgramEnvironment(ProgramOptions, Environment):
             raise InputError(f"env.code: there is no file or folder {path}")
 
     def known_signals(self) -> frozenset[str] | None:
-        return frozenset({"reward", "partial"}) if self.reward == "answer" and not self.checker else None
+        return None if self.has_own_signals else frozenset({"reward", "partial"})
+
+    def known_turn_signals(self) -> frozenset[str] | None:
+        return None if self.has_own_signals else frozenset({"malformed", "tool_error"})
 
     def fingerprint(self, *, of_tasks: bool) -> dict[str, Any]:
         """Waiting longer must not undo finished work."""

@@ -12,12 +12,13 @@ from upturn.envs import Instance
 from upturn.envs.program.launching import Address, Ending
 from upturn.envs.program.options import ProgramOptions
 from upturn.envs.program.tasks import REPLIES, replies_of, tools_called
-from upturn.envs.program.verdicts import Outcome, compared, verdict_of
+from upturn.envs.program.verdicts import Outcome, compared, turn_signals_in, verdict_of
 from upturn.parts import import_member
 from upturn.records import Message, Task, Verdict
 from upturn.tools import Observation, Tool, ToolCall, run_either
 
 Launcher = Callable[[Mapping[str, Any], Address, Path], Awaitable[Ending]]
+GIVERS = {"answer": "what env.checker returns", "output": "the program's result or last line", "gateway": "the reward"}
 
 
 class ProgramInstance(Instance):
@@ -26,7 +27,7 @@ class ProgramInstance(Instance):
     def __init__(self, task: Task, options: ProgramOptions, launcher: Launcher) -> None:
         self.task, self.options, self._launcher = task, options, launcher
         self._ending: Ending | None = None
-        self._reward: Mapping[str, Any] | None = None
+        self._reward: Any = None
         self._calls: list[ToolCall] = []
 
     @property
@@ -53,7 +54,7 @@ class ProgramInstance(Instance):
     async def call(self, call: ToolCall) -> Observation:
         self._calls.append(call)
         if call.is_speech and self.options.reward == "answer":
-            self._ending = Ending(call.text, call.text)
+            self.end(Ending(call.text, call.text), None)
         return Observation("")
 
     async def verdict(self) -> Verdict | None:
@@ -62,20 +63,29 @@ class ProgramInstance(Instance):
             return None
         if self._calls and self._calls == replies_of(task):  # A demonstration is taken at its word.
             return verdict_of(True, "")
-        if self._reward:
-            return verdict_of(self._reward, "the reward")
-        if ending is None:
-            return verdict_of(False, "")
+        if ending and options.reward == "answer" and not options.checker:
+            return compared(ending.last, task.reference)
+        verdict = verdict_of(await self._rewarded(), GIVERS[options.reward])
+        is_answer = ending and options.checker and not verdict.answer
+        return replace(verdict, answer=compared(ending.last, None).answer) if ending and is_answer else verdict
+
+    async def turn_signals(self, count: int) -> list[dict[str, float]]:
+        """For each of the replies that the program got."""
+        is_told = self.task.reference is not None and self.options.has_own_signals
+        return turn_signals_in(await self._rewarded() if is_told else None, count)
+
+    async def _rewarded(self) -> Any:
+        """As the program or the checker says it."""
+        task, options, ending = self.task, self.options, self._ending
+        if self._reward is not None or ending is None:
+            return False if self._reward is None else self._reward
         if options.reward == "gateway":
             raise TimeoutError(f"no reward came in env.reward_seconds ({options.reward_seconds:g})")
-        if options.reward == "output":
-            return verdict_of(ending.last, "with env.reward=output, the program's last line or result")
         if not options.checker:
-            return compared(ending.last, task.reference)
+            return ending.last
         outcome = Outcome(task.question, *deepcopy((self._input, task.reference)), ending.output, self._folder)
-        found = await run_either(partial(import_member(options.checker, "env.checker"), outcome))
-        verdict = verdict_of(found, "what env.checker returns")
-        return replace(verdict, answer=verdict.answer or compared(ending.last, None).answer)
+        self._reward = await run_either(partial(import_member(options.checker, "env.checker"), outcome))
+        return self._reward
 
     async def close(self) -> None:
         if temporary := vars(self).pop("_temporary", None):

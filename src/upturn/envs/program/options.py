@@ -43,5 +43,9 @@ class ProgramOptions(SourceOptions):
         return self
 
     @property
+    def has_own_signals(self) -> bool:
+        return self.reward != "answer" or bool(self.checker)
+
+    @property
     def words(self) -> list[str]:
         return shlex.split(self.command) if isinstance(self.command, str) else self.command or []

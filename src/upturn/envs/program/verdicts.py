@@ -1,7 +1,7 @@
 """What a program's output is worth."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from math import isfinite
 from numbers import Real
@@ -39,13 +39,26 @@ def verdict_of(value: Any, giver: str) -> Verdict:
         return replace(found, signals={"reward": earned, "partial": earned, **found.signals})
     given: Any = found if isinstance(found, Mapping) else {"reward": found}
     reward, signals = given.get("reward"), given.get("signals", {})
-    if not isinstance(signals, Mapping) or not all(
-        isinstance(n, Real) and isfinite(n) for n in (reward, *signals.values())
-    ):
+    if not isinstance(signals, Mapping) or not _are_finite([reward, *signals.values()]):
         raise ValueError(f"{giver} should be a number, a bool or an object with a reward, but is {value!r:.80}")
     success = bool(given.get("success", reward >= 1))
     own = {"reward": float(reward), "partial": 1.0 if success else min(max(float(reward), 0.0), 1.0)}
     return Verdict(success, {str(name): float(number) for name, number in signals.items()} | own)
+
+
+def turn_signals_in(value: Any, count: int) -> list[dict[str, float]]:
+    """For each of the replies, from a reward's `turn_signals`."""
+    given = found.get("turn_signals", {}) if isinstance(found := json_in(value), Mapping) else {}
+    for name, row in given.items():
+        if not isinstance(row, list | tuple) or len(row) != count or not _are_finite(row):
+            raise ValueError(
+                f"turn_signals.{name} should have a number for each of {count} replies, but is {row!r:.80}"
+            )
+    return [{str(name): float(row[place]) for name, row in given.items()} for place in range(count)]
+
+
+def _are_finite(values: Iterable[Any]) -> bool:
+    return all(isinstance(value, Real) and isfinite(value) for value in values)
 
 
 def _plain(answer: Any) -> str:
