@@ -80,6 +80,30 @@ def test_what_the_hook_removes_is_in_no_column_not_even_as_ids(model_folder, tmp
     assert "the redaction hook raised ValueError" in caplog.text
 
 
+def test_the_keys_of_a_calls_arguments_are_redacted_too(model_folder, tmp_path):
+    release = release_of(model_folder("llama", "qwen2_5"), model_settings={"actions": "native"})
+    with hosted(release, recorder=Recorder(tmp_path, redact)) as host:
+        scripted(
+            host, lambda _: '<tool_call>\n{"name": "f", "arguments": {"4321": 4321, "role": "4321"}}\n</tool_call>'
+        )
+        say(host, "Hi", tools=[{"type": "function", "function": {"name": "f"}}])
+    (call,) = read_served(tmp_path)[0].episodes[0].turns[0].message["tool_calls"]
+    assert call["function"]["arguments"] == {"NUMBER": "NUMBER", "role": "NUMBER"}
+
+
+def test_conversations_that_begin_alike_are_never_crossed(model_folder, tmp_path):
+    tools = [{"type": "function", "function": {"name": "f"}}]
+    with hosted(release_of(model_folder("llama")), recorder=Recorder(tmp_path)) as host:
+        scripted(host, lambda prompt: "<f></f>" if "<f>" in prompt else "Hello.")
+        for options in ({}, {"tools": tools}):
+            replies = {name: say(host, "Hi", **options)[1] for name in ("Ann", "Bob")}
+            for name, said in replies.items():
+                say(host, "Hi", said, name, **options)
+    episodes = [group.episodes[0] for group in read_served(tmp_path)]
+    assert [len(episode.turns) for episode in episodes] == [1, 1, 1, 1, 2, 2]
+    assert [episode.turns[0].observation[0]["content"] for episode in episodes[4:]] == ["Ann", "Bob"]
+
+
 def test_records_outlast_a_folder_that_cannot_be_written(model_folder, tmp_path, caplog):
     from tests.project.helpers import wait_for
 

@@ -6,14 +6,16 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from random import Random
-from threading import Thread
+from threading import Lock, Thread
 from typing import Any, TypeVar
 
 from upturn.engines.local import LocalSampler, Pending
 from upturn.engines.policy import Policy
 from upturn.engines.sampler import Request, Sample
+from upturn.errors import Outage
 
 T = TypeVar("T")
+CLOSED = "the policy is no longer served"
 CACHED_TOKENS = 16_384  # Beyond them, and beyond twice what the batch needs, the cache starts afresh.
 
 
@@ -36,18 +38,25 @@ class ContinuousSampler(LocalSampler):
         super().__init__(policy)
         self.most = most  # In one batch.
         self._arrivals: SimpleQueue[Pending | None] = SimpleQueue()
+        self._lock, self._is_serving = Lock(), False
 
     @contextmanager
     def serving(self) -> Iterator[None]:
         (thread := Thread(target=self._work, daemon=True)).start()
+        self._is_serving = True
         try:
             yield
         finally:
-            self._arrivals.put(None)
+            with self._lock:
+                self._is_serving = False
+                self._arrivals.put(None)
             thread.join()
 
     async def sample(self, request: Request) -> Sample:
-        self._arrivals.put(Pending(request, result := _Result(), Random(request.seed)))
+        with self._lock:
+            if not self._is_serving:
+                raise Outage(CLOSED)
+            self._arrivals.put(Pending(request, result := _Result(), Random(request.seed)))
         return await asyncio.wrap_future(result)
 
     async def gather(self, jobs: Sequence[Awaitable[T]]) -> list[T]:
@@ -59,6 +68,8 @@ class ContinuousSampler(LocalSampler):
                 self._waiting = [reply for reply in self._waiting if not reply.future.done()]
                 while not self._waiting or self._can_take_more():
                     if (arrival := self._arrivals.get()) is None:
+                        for reply in self._waiting:
+                            reply.future.set_exception(Outage(CLOSED))
                         return
                     self._waiting.append(arrival)
                 needed = sum(len(reply.request.prompt) + len(reply.ids) for reply in self._waiting)

@@ -24,7 +24,7 @@ class Refusal(Exception):
 
 def too_long(tokens: int | None, limit: int) -> Refusal:
     """Frameworks know this error by its code, or by the words with which each API begins it."""
-    found = f"{tokens} tokens" if tokens else "far more"
+    found = f"{tokens} tokens" if tokens else "more"
     message = f"prompt is too long: the maximum context length is {limit} tokens, with the reply, and it has {found}"
     return Refusal(400, message, param="messages", code="context_length_exceeded")
 
@@ -37,6 +37,7 @@ class Past:
     calls: list[ToolCall]
     reasoning: str = ""
     results: list[tuple[ToolCall | None, str]] = field(default_factory=list)  # None: the user spoke.
+    reply_id: str = ""  # If the client has sent it back.
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class Reply:
     stop_string: str | None = None
     tokens: Sequence[tuple[str, float | None]] = ()  # All that were sampled, with their log-probabilities.
     is_malformed: bool = False
+    is_abridged: bool = False  # More was sampled than it says.
 
     @property
     def numbered_calls(self) -> list[tuple[str, ToolCall]]:
@@ -120,23 +122,13 @@ def mark_of(context: str, reply: Past | Reply) -> str:
 
 
 def tool_from(name: str, description: str | None, parameters: Mapping[str, Any] | None) -> Tool:
-    from jsonschema import Draft202012Validator, SchemaError
-
+    """Only what the action formats rely on is checked, since a whole check of a large schema takes seconds."""
     schema = dict(parameters or {"type": "object", "properties": {}})
-    if (key := digest(schema)) not in _SOUND_SCHEMAS:
-        try:
-            Draft202012Validator.check_schema(schema)
-        except (SchemaError, RecursionError, OverflowError) as error:
-            cause = getattr(error, "message", "they are too large")
-            raise Refusal(400, f"the parameters of {name} are no JSON schema: {cause:.200}", param="tools") from None
-        if not all(isinstance(value, dict) for value in schema.get("properties", {}).values()):
-            raise Refusal(400, f"each parameter of {name} must be described by an object", param="tools")
-        if len(_SOUND_SCHEMAS) < 10_000:
-            _SOUND_SCHEMAS.add(key)
+    properties = schema.get("properties", {})
+    is_described = isinstance(properties, dict) and all(isinstance(value, dict) for value in properties.values())
+    if schema.get("type", "object") != "object" or not is_described:
+        raise Refusal(400, f"the parameters of {name} are no JSON schema of an object", param="tools")
     return Tool(name, description or "", schema)
-
-
-_SOUND_SCHEMAS: set[str] = set()  # Checking one takes longer than all else that is done for a call.
 
 
 def _arrange(said: Iterable[Said]) -> tuple[list[Message], list[Past]]:
@@ -155,6 +147,7 @@ def _arrange(said: Iterable[Said]) -> tuple[list[Message], list[Past]]:
             last.reasoning = _joined(last.reasoning, message.reasoning)
             last.calls += [call for _, call in message.calls]
             waiting += message.calls
+            last.reply_id = last.reply_id or _reply_id_in(message)
         elif last is None:
             (system if message.role == "system" and not user else user).append(message.text)
         elif answered := next((pair for pair in waiting if pair[0] == message.call_id and message.call_id), None):
@@ -170,6 +163,11 @@ def _arrange(said: Iterable[Said]) -> tuple[list[Message], list[Past]]:
         past.results.sort(key=lambda pair: places.get(id(pair[0]), len(places)))
     opening: list[Message] = [{"role": "system", "content": _joined(*system)}] if system else []
     return [*opening, {"role": "user", "content": _joined(*user)}], history
+
+
+def _reply_id_in(message: Said) -> str:
+    """From the id of its first call, which is a prefix, the reply's id and a 0; or from a stored response's."""
+    return message.calls[0][0].rpartition("_")[2][:-1] if message.calls else message.call_id
 
 
 def _joined(*texts: str) -> str:

@@ -9,7 +9,7 @@ from upturn.engines.rendering import Renderer
 from upturn.engines.sampler import Sample
 from upturn.gateway.calls import Call, Finish, Reply
 from upturn.records import Ids
-from upturn.tools import ToolCall
+from upturn.tools import BadCall, ToolCall
 
 COLDEST = 1e-3  # A lower temperature is 0, or the logits would overflow.
 
@@ -76,6 +76,7 @@ class Reading:
             finish="calls" if calls else finish,
             stop_string=stop[1] if stop else None,
             tokens=[(renderer.decode((token,)), value) for token, value in zip(ids, values, strict=True)],
+            is_abridged=bool(stop) or (len(calls) > 1 and not self.call.parallel),
             is_malformed=not is_sound or is_broken or not all(map(self._fits, calls)),
         )
 
@@ -95,6 +96,8 @@ class Reading:
     def _fits(self, call: ToolCall) -> bool:
         try:
             next(tool for tool in self.call.tools if tool.name == call.name).check(call.arguments)
-        except Exception:  # Also a schema whose reference leads nowhere.
+        except BadCall:
             return False
+        except Exception:  # The schema is broken, which is not the model's fault.
+            return call.name not in self.call.strict
         return True

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from upturn.serving.host import Host
 
 logger = logging.getLogger(__name__)
+LONGEST_PAUSE = 300.0
 Choice = Literal["base", "sft", "rl", "champion"]
 
 
@@ -64,15 +65,16 @@ class Shelf:
 
     def follow(self, host: "Host", seconds: float, ended: Event) -> None:
         """Until it is `ended`. Whatever goes wrong, the policy that is being served stays."""
-        told, serving = "", self.version
-        while not ended.wait(seconds):
+        told, serving, pause = "", self.version, seconds
+        while not ended.wait(pause):
             try:
                 registry, champion = self._reigning()
                 if int(champion.version) != serving:
                     host.take_up(self._champion(registry, champion))
                     logger.warning("Now serving %s.", host.model)
-                    told, serving = "", self.version
+                told, serving, pause = "", int(champion.version), seconds
             except Exception as error:
+                pause = max(seconds, min(2 * pause, LONGEST_PAUSE))  # Each try may load a model.
                 if (cause := str(error)) != told:
                     details = None if isinstance(error, UpturnError | OSError) else error
                     logger.warning("Still serving %s: %s", host.model, told := cause, exc_info=details)

@@ -5,6 +5,7 @@ other share a prefix, and a rewritten history, a retry or a sub-agent is a branc
 """
 
 import asyncio
+import re
 import time
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -29,6 +30,10 @@ from upturn.tools import Observation, speech
 if TYPE_CHECKING:
     from upturn.rollout.agents.program import Program
 
+TICK_SECONDS = 0.25
+# The local sampler holds the event loop. So many turns of it bring the news of a client that has left meanwhile.
+HANG_UP_TURNS = 16
+REFUSED = re.compile(r"BadRequest|ContextOverflow|\b400\b|context_length_exceeded|turn_limit_reached")
 GREEDY = (
     "the program asks for temperature 0, so a task's episodes would all be equal and teach nothing; "
     "set rl.agent.ignore to [temperature], and rl.temperature counts"
@@ -46,7 +51,8 @@ class Hosting:
         self.line = EpisodeLine(self._count, frozenset(agent.ignore), instance.waits_for_reward)
         self._asked: Counter[str] = Counter()  # By the mark of the context.
         self._heard: list[int] = []  # The places of the turns that the program got.
-        self._limit: Stop | None = None  # That for which the last call was refused.
+        self._limit: Stop | None = None  # That for which the last call was refused,
+        self._limit_met: Stop | None = None  # and any call.
 
     async def run(self) -> Stop:
         options, ending = self.instance.options, None
@@ -55,7 +61,7 @@ class Hosting:
             try:
                 ending = await self._serve(program, options.seconds)
             except Crash as crash:
-                if not (self._limit or any(word in str(crash) for word in options.failures)):
+                if not self._is_the_models_fault(crash):
                     raise EnvironmentFailure(self._without_key(f"{crash}{self._refused()}")) from None
             finally:
                 self.line.hang_up()
@@ -66,7 +72,7 @@ class Hosting:
             if self.line.refusal:
                 warn_once(f"the gateway refused a call of the program: {self.line.refusal}")
             if ending and self.instance.waits_for_reward:
-                await asyncio.wait([self.line.reward], timeout=options.reward_seconds)
+                await _first_of([self.line.reward], options.reward_seconds)
         self.instance.end(ending, self.line.reward.result() if self.line.reward.done() else None)
         told = await self.play.stand.guarded(lambda: self.instance.turn_signals(len(self._heard)))
         for place, signals in zip(self._heard, told, strict=True):
@@ -74,21 +80,23 @@ class Hosting:
         return self._limit or Stop.DONE
 
     async def _serve(self, program: asyncio.Future[Ending], seconds: float) -> Ending:
-        """The time that the program waits for the model is not its own."""
         left = seconds
         while True:
-            started, asked = time.monotonic(), asyncio.ensure_future(self.line.calls.get())
+            asked = asyncio.ensure_future(self.line.calls.get())
             try:
-                either: list[asyncio.Future[Any]] = [program, asked]
-                await asyncio.wait(either, timeout=max(left, 0), return_when=asyncio.FIRST_COMPLETED)
+                left = await _first_of([program, asked], left)
             finally:
                 asked.cancel()
             if program.done():
                 return program.result()
-            if not asked.done() or left < 0:
+            if not asked.done() or left <= 0:
                 raise Crash(f"the program did not end in env.seconds ({seconds:g})")
-            left -= time.monotonic() - started
             await self._answer(asked.result())
+
+    def _is_the_models_fault(self, crash: Crash) -> bool:
+        if self._limit_met and REFUSED.search(str(crash)):  # It may have made another call on its way out.
+            self._limit = self._limit_met
+        return bool(self._limit) or any(word in str(crash) for word in self.instance.options.failures)
 
     async def _answer(self, asked: Asked) -> None:
         call, future = asked
@@ -98,11 +106,14 @@ class Hosting:
         try:
             reply = await self._reply(call)
         except Refusal as refusal:
+            self._limit_met = self._limit or self._limit_met
             if not self._limit:
                 self.line.note(refusal)
             if not future.done():
                 future.set_exception(refusal)
             return
+        for _ in range(HANG_UP_TURNS):
+            await asyncio.sleep(0)
         if not future.done():
             self._heard.append(len(self.play.turns) - 1)
             future.set_result(reply)
@@ -185,6 +196,15 @@ class Hosting:
     def _without_key(self, text: str) -> str:
         """Stored errors must not change from run to run."""
         return text.replace(self.line.address, "GATEWAY").replace(self.line.key, "KEY")
+
+
+async def _first_of(awaited: list[asyncio.Future[Any]], seconds: float) -> float:
+    """Returns the seconds that are left. Those in which the sampler holds the event loop do not count."""
+    while seconds > 0 and not any(own.done() for own in awaited):
+        started = time.monotonic()
+        await asyncio.wait(awaited, timeout=min(seconds, TICK_SECONDS), return_when=asyncio.FIRST_COMPLETED)
+        seconds -= min(time.monotonic() - started, TICK_SECONDS)
+    return seconds
 
 
 @dataclass(frozen=True)

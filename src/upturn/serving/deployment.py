@@ -2,11 +2,12 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import RLock
+from typing import Any
 
 from upturn.engines.continuous import ContinuousSampler
 from upturn.engines.policy import Policy
@@ -18,7 +19,7 @@ from upturn.gateway.calls import Call, Refusal, Reply, too_long
 from upturn.gateway.contexts import Contexts
 from upturn.gateway.reading import Reading
 from upturn.recipes import recipe_of
-from upturn.records import AGENT, Episode, Turn
+from upturn.records import AGENT, Episode, Message, Stop, Turn
 from upturn.rollout.agents.program import Program
 from upturn.rollout.chat import Chat
 from upturn.rollout.play import Play
@@ -52,7 +53,8 @@ class Deployment:
             saved.restore(self.recipe.parts("library"))
             saved.load(self.recipe.parts("library"))
         self.renderer = Renderer(policy.tokenizer, settings.model.actions, policy.stop_ids)
-        self.contexts, self.source = Contexts(self.renderer, limits.max_tokens), LiveSource(settings, release.assets)
+        self.contexts = Contexts(self.renderer, limits.max_tokens, is_shared=True)
+        self.source = LiveSource(settings, release.assets)
         self.sampler: Sampler
         if settings.sampler.name == "vllm":
             self.sampler = VllmSampler(policy, settings.sampler, limits.max_tokens)
@@ -125,15 +127,11 @@ class Deployment:
         sample = reading.cut(sampling.result())
         reply, parent = reading.whole(sample.ids, sample.logprobs), self.contexts.parent(call)
         self.contexts.remember(call, reply, reply.id, sample.ids)
-        if self.recorder:
-            message, signals = chat.renderer.read(sample.ids, prompt)[0], {"malformed": float(reply.is_malformed)}
-            signals |= {"cut": 1.0} if reply.finish == "length" else {}
-            ids = (prompt, sample.ids, sample.logprobs)
-            turn = Turn(
-                reply.id, parent, chat.role, None, *ids, temperature, seed, message, (), signals, model=self.name
-            )
-            seen = chat.last_shown if parent else chat.messages
-            self.recorder.add_call(turn, seen, [tool.schema for tool in call.tools], self.renderer)
+        message, signals = chat.renderer.read(sample.ids, prompt)[0], {"malformed": float(reply.is_malformed)}
+        drawn = (prompt, sample.ids, sample.logprobs, temperature, seed)
+        turn = Turn(reply.id, parent, chat.role, None, *drawn, message, signals=signals)
+        seen, tools = chat.last_shown if parent else chat.messages, [tool.schema for tool in call.tools]
+        self._record(turn, seen, tools, is_cut=reply.finish == "length")
         yield reply
 
     async def play(self, question: str, about: str | None) -> Episode:
@@ -144,7 +142,14 @@ class Deployment:
             task = reading.environment.ask(question, reading.assets, about)
             play = Play(reading.arena(self.renderer, recipe.library), task, name, secrets.randbits(63), speaker)
             episode = await play.run(recipe.agent)
-        for turn in episode.turns if self.recorder else ():
-            own, seen = replace(turn, model=self.name), () if turn.parent else episode.opening
-            self.recorder.add_call(own, seen, episode.tools, self.renderer)  # type: ignore[union-attr]
+        for turn in episode.turns:
+            is_cut = episode.stop is Stop.TOKEN_LIMIT and turn is episode.turns[-1]
+            self._record(turn, () if turn.parent else episode.opening, episode.tools, is_cut=is_cut)
         return replace(episode, id=episode.turns[-1].id if episode.turns else name)
+
+    def _record(self, turn: Turn, seen: Sequence[Message], tools: Sequence[Mapping[str, Any]], *, is_cut: bool) -> None:
+        if self.recorder:
+            is_frozen = turn.role in self.recipe.roles and not self.recipe.roles[turn.role].is_trained
+            signals = {**turn.signals, **({"cut": 1.0} if is_cut else {})}
+            turn = replace(turn, model=self.name, signals=signals, given=turn.given or is_frozen)
+            self.recorder.add_call(turn, seen, tools, self.renderer)

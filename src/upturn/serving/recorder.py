@@ -19,7 +19,7 @@ from upturn.store.served import Feedback, ServedCall, write_calls, write_feedbac
 logger = logging.getLogger(__name__)
 Redactor = Callable[[str], str | None]  # None: do not store what holds this text.
 FLUSH_SECONDS, FLUSH_ROWS, MOST_ROWS = 30.0, 1000, 20_000
-STRUCTURE = ("role", "type")  # Their values are not text of anybody's.
+STRUCTURE, DATA = ("role", "type"), ("content", "arguments", "parameters")
 
 
 class _Withheld(Exception):
@@ -106,14 +106,17 @@ class Recorder:
         """Ids spell their text, so they are redacted too. A reply that is changed was not sampled, and is given."""
         text = lru_cache(None)(self._text)
 
-        def within(value: Any, key: str = "") -> Any:
+        def within(value: Any, *, is_data: bool = False) -> Any:
+            """In the data, keys are text too. Around it, they and the values of a few are the messages' own."""
+            if isinstance(value, Mapping) and is_data:
+                return {text(str(key)): within(inner, is_data=True) for key, inner in value.items()}
             if isinstance(value, Mapping):
-                return {name: within(inner, name) for name, inner in value.items()}
+                return {k: inner if k in STRUCTURE else within(inner, is_data=k in DATA) for k, inner in value.items()}
             if isinstance(value, list | tuple):
-                return tuple(within(inner, key) for inner in value)
+                return tuple(within(inner, is_data=is_data) for inner in value)
             if isinstance(value, int | float) and not isinstance(value, bool):  # A card's number may be one.
                 return value if (changed := text(str(value))) == str(value) else changed
-            return text(value) if isinstance(value, str) and value and key not in STRUCTURE else value
+            return text(value) if isinstance(value, str) and value else value
 
         turn = call.turn
         prompt, sampled = (renderer.rewritten(ids, text) for ids in (turn.prompt_ids, turn.sampled_ids))

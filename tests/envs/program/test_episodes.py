@@ -12,6 +12,7 @@ import pytest
 from tests.doubles import ScriptedSampler
 from tests.envs.program import programs
 from tests.envs.program.hosting import PROGRAMS, played, runner_of, task_of
+from tests.project.helpers import wait_for
 from upturn.envs import build_environment
 from upturn.errors import InputError
 from upturn.processes import alive
@@ -86,7 +87,7 @@ def test_a_crash_is_an_infrastructure_error_and_no_reward_of_0(play, code, env, 
 def test_a_crash_that_the_model_caused_is_a_failure(play):
     named = play(CALL + "1 / 0", env={"failures": ["ZeroDivisionError"]})
     endless = play("while True: chat(url, 'Hi')", max_turns=3)
-    long = play(CALL + "chat(url, '~' * 5000)")
+    long = play("try: chat(url, '~' * 5000)\nfinally: " + CALL)
     assert [(e.stop, e.outcome, len(e.turns)) for e in (named, endless, long)] == [
         (Stop.DONE, "failure", 1),
         (Stop.TURN_LIMIT, "failure", 3),
@@ -128,21 +129,31 @@ def test_a_key_opens_one_episode_and_ends_with_it(tokenizer):
     assert programs.SEEN[2:4] == ["expired_api_key", "invalid_api_key"] and "env.reward" in programs.SEEN[4]
 
 
-def test_a_reply_that_nobody_waited_for_is_not_trained_on(tokenizer):
-    import asyncio
+class Blocking(ScriptedSampler):
+    """Like the local sampler, it holds the event loop: for the first reply, until a program says so."""
 
-    class Slow(ScriptedSampler):
-        async def sample(self, request):
-            while not programs.SEEN:
-                await asyncio.sleep(0.01)
-            await asyncio.sleep(0.2)
-            return await super().sample(request)
+    async def sample(self, request):
+        if not self.requests:
+            programs.SEEN.append("begun")
+            wait_for(lambda: "enough" in programs.SEEN, 60)
+        return await super().sample(request)
 
+
+def beside_a_blocking_sampler(tokenizer, *codes, **env):
     programs.SEEN.clear()
-    runner = runner_of(tokenizer, Slow(tokenizer, lambda *_: "yes"), {"function": f"{PROGRAMS}:does"})
-    task = task_of("with suppress(httpx.TimeoutException): chat(url, 'Hi', timeout=1.5)\nSEEN.append(1)\n" + CALL)
-    (episode,) = runner.collect([task], step=1, size=1, temperature=1.0)[0].episodes
+    runner = runner_of(tokenizer, Blocking(tokenizer, lambda *_: "yes"), {"function": f"{PROGRAMS}:does", **env})
+    return [group.episodes[0] for group in runner.collect([*map(task_of, codes)], step=1, size=1, temperature=1.0)]
+
+
+def test_a_reply_that_nobody_waited_for_is_not_trained_on(tokenizer):
+    code = "with suppress(httpx.TimeoutException): chat(url, 'Hi', timeout=2)\nSEEN.append('enough')\n" + CALL
+    (episode,) = beside_a_blocking_sampler(tokenizer, code)
     assert [(turn.given, turn.signals.get("unheard")) for turn in episode.turns] == [(True, 1), (False, None)]
+
+
+def test_a_program_is_not_charged_for_the_samplers_work_on_others(tokenizer):
+    slow = "while not SEEN: time.sleep(0.01)\ntime.sleep(3.5); SEEN.append('enough')\n" + CALL
+    assert [e.outcome for e in beside_a_blocking_sampler(tokenizer, CALL, slow, seconds=3.0)] == ["success"] * 2
 
 
 def test_a_calls_own_settings_count(play, tokenizer):

@@ -77,8 +77,10 @@ class ProgramInstance(Instance):
     async def _rewarded(self) -> Any:
         """As the program or the checker says it."""
         task, options, ending = self.task, self.options, self._ending
-        if self._reward is not None or ending is None:
-            return False if self._reward is None else self._reward
+        if ending is None:
+            return False
+        if self._reward is not None:
+            return self._reward
         if options.reward == "gateway":
             raise TimeoutError(f"no reward came in env.reward_seconds ({options.reward_seconds:g})")
         if not options.checker:

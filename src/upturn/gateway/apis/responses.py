@@ -118,7 +118,8 @@ class ResponsesRequest(Body):
     def keep(self, line: Line, call: Call, reply: Reply) -> None:
         if not self.store:
             return
-        own = Said("assistant", reply.text, [(f"call_{name}", c) for name, c in reply.numbered_calls], reply.reasoning)
+        calls = [(f"call_{name}", own) for name, own in reply.numbered_calls]
+        own = Said("assistant", reply.text, calls, reply.reasoning, call_id=reply.id)
         line.responses[f"resp_{reply.id}"] = [*call.said[bool(self.instructions) :], own]
         if len(line.responses) > KEPT_RESPONSES:
             line.responses.popitem(last=False)
