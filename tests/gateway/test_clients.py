@@ -232,6 +232,19 @@ def test_the_agents_sdk(host, typist, directory, kind, stream):
     assert asyncio.run(run()).final_output == "It is Zoë." and told_the_bosses(typist, directory)
 
 
+def test_an_agent_of_the_sdk_that_names_no_model_and_hands_off(host):
+    import agents
+
+    agents.set_tracing_disabled(True)
+    call = '<tool_call>\n{"name": "transfer_to_clerk", "arguments": {}}\n</tool_call>'
+    call = "<transfer_to_clerk></transfer_to_clerk>" if host.actions == "tags" else call
+    typist = scripted(host, lambda prompt: "Done." if "File it" in prompt else call)
+    agent = agents.Agent("desk", handoffs=[agents.Agent("clerk", instructions="File it.")])
+    config = agents.RunConfig(model_provider=agents.OpenAIProvider(base_url=f"{host.url}/v1", api_key="any"))
+    assert asyncio.run(agents.Runner.run(agent, "Hi", run_config=config)).final_output == "Done."
+    assert "File it.\n\nBe brief." in typist.tokenizer.decode(typist.requests[1].prompt)
+
+
 @STREAMING
 @pytest.mark.filterwarnings("ignore:create_react_agent")
 @pytest.mark.parametrize("responses", [False, True], ids=["chat", "responses"])

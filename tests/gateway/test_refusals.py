@@ -49,6 +49,7 @@ def post(host, route, key=KEY, **changes):
     [
         ("chat/completions", {"top_p": 0.9}, "top_p is 0.9, which is not supported"),
         ("chat/completions", {"top_k": 5}, "top_k is not supported"),
+        ("chat/completions", {"top_k": 5, "min_p": 1}, "top_k is not supported; min_p is not supported"),
         ("chat/completions", {"n": 2}, "n is 2"),
         ("chat/completions", {"frequency_penalty": 0.5}, "frequency_penalty is 0.5"),
         ("chat/completions", {"logit_bias": {"5": 1}}, "logit_bias"),
@@ -68,7 +69,7 @@ def post(host, route, key=KEY, **changes):
             {"tools": [{"type": "function", "function": {"name": "f", "parameters": {"type": 5}}}]},
             "the parameters of f are no JSON schema",
         ),
-        ("responses", {"reasoning": {"effort": "low"}}, "reasoning is not supported"),
+        ("responses", {"reasoning": {"effort": "low"}}, "reasoning.effort is 'low'"),
         ("responses", {"tools": [{"type": "web_search"}]}, "tools.0.type is 'web_search'"),
         ("responses", {"previous_response_id": "resp_1"}, "resp_1 is not kept"),
         ("responses", {"input": [{"type": "item_reference", "id": "x"}]}, "input.0.type is 'item_reference'"),
@@ -99,7 +100,8 @@ def test_the_defaults_may_be_spelt_out(host):
 
 
 def test_a_setting_is_dropped_only_if_the_user_says_so(model_folder):
-    with hosted(release_of(model_folder("llama")), ignored=["top_p"]) as host:
+    with hosted(release_of(model_folder("llama")), ignored=["top_p", "reasoning.effort"]) as host:
+        assert post(host, "v1/responses", **GOOD["responses"], reasoning={"effort": "high"}).status_code == 200
         assert [post(host, "messages", **{name: 0.5}).status_code for name in ("top_p", "top_k")] == [200, 400]
 
 

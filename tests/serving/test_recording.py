@@ -1,6 +1,7 @@
 """What is stored of use, and what is learned from it."""
 
 import re
+import shutil
 from dataclasses import replace
 
 import duckdb
@@ -110,7 +111,7 @@ def test_records_outlast_a_folder_that_cannot_be_written(model_folder, tmp_path,
     with hosted(
         release_of(model_folder("llama")), recorder=Recorder(folder := tmp_path / "served", seconds=0.05)
     ) as host:
-        folder.rmdir()
+        shutil.rmtree(folder)
         folder.write_text("in the way")
         say(host, "Hi", max_tokens=2)
         wait_for(lambda: "is tried again" in caplog.text, 60)

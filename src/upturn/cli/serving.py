@@ -53,6 +53,8 @@ def serve(
 
     if redact and not record:
         raise InputError("--redact is for what is recorded; add --record")
+    if source and is_local(source) and not Path(source).exists():
+        raise InputError(f"--source: there is no file or folder {source}")
     folder, given = record and record.absolute(), parse_changes(changes or [])
     given |= {"env.source": str(Path(source).absolute()) if is_local(source) else source} if source else {}
     interrupt_on_signals()

@@ -60,7 +60,7 @@ class Answer(Response):
         async with aclosing(self.line.answer(self.call)) as replies:
             async for reply in replies:
                 if reply.finish:
-                    self.asked.keep(self.line, self.call, reply)
+                    self.asked.keep(self.line, reply)
                 yield reply
 
     async def _whole(self, scope: Scope, send: Send) -> None:

@@ -108,8 +108,9 @@ class _Front:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"].startswith(KEY_PATH):
             key, _, path = scope["path"].removeprefix(KEY_PATH).partition("/")
-            # Anthropic's client adds /v1 itself, and is to work with the same base URL.
-            scope = {**scope, "key": key, "path": f"/{path}".replace("/v1/v1/", "/v1/")}
+            scope = {**scope, "key": key, "path": f"/{path}"}
+        # Anthropic's client adds /v1 itself, and is to work with the same base URL.
+        scope = {**scope, "path": scope["path"].replace("/v1/v1/", "/v1/")}
         sent: list[str] = []
         try:
             await self.app(scope, receive, partial(self._noting, sent, send))

@@ -1,6 +1,7 @@
 """Reading a request's body, and saying by name what is wrong with it."""
 
 from collections.abc import Collection
+from itertools import groupby
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -11,6 +12,7 @@ from upturn.gateway.calls import Refusal
 
 B = TypeVar("B", bound=BaseModel)
 MAX_BODY_BYTES = 8 * 2**20
+MOST_ERRORS = 200
 UNSUPPORTED = ("extra_forbidden", "literal_error", "none_required")
 ONE_VALUE = ("top_p", "frequency_penalty", "presence_penalty", "logit_bias", "include")
 
@@ -31,20 +33,34 @@ async def read_body(request: Request, kind: type[B], ignored: Collection[str] = 
         raise Refusal(400, f"the body is not JSON: {error}", code="invalid_json") from None
     if not isinstance(values, dict):
         raise Refusal(400, "the body should be a JSON object", code="invalid_json")
+    for name in ignored:
+        _drop(values, name.split("."))
     try:
-        return kind.model_validate({key: v for key, v in values.items() if v is not None and key not in ignored})
+        return kind.model_validate({key: value for key, value in values.items() if value is not None})
     except ValidationError as invalid:
-        raise _refusal(invalid.errors(include_url=False)) from None
+        errors = invalid.errors(include_url=False)[:MOST_ERRORS]
+    first, *others = (_refusal([*own]) for _, own in groupby(errors, lambda error: error["loc"][:1]))
+    raise Refusal(400, "; ".join(map(str, [first, *others[:7]])), param=first.param, code=first.code)
+
+
+def _drop(value: object, path: list[str]) -> None:
+    """A path leads into each member of a list, so `tools.defer_loading` is that of every tool."""
+    for own in value if isinstance(value, list) else [value]:
+        if isinstance(own, dict):
+            _drop(own.get(path[0]), path[1:]) if path[1:] else own.pop(path[0], None)
 
 
 def _refusal(errors: list[ErrorDetails]) -> Refusal:
     """Of a union, each member has errors. The member whose `type` fits and that got furthest says the most."""
-    errors = [error for error in errors if error["loc"][:1] == errors[0]["loc"][:1]]
     misfits = {e["loc"][:-1] for e in errors if e["loc"][-1:] == ("type",)}
     error = max(errors, key=lambda e: (len(_path(e)), e["loc"][:-1] not in misfits, e["loc"][-1:] == ("type",)))
     name, given = ".".join(_path(error))[:200], f"{error['input']!r:.60}"
     if error["type"] == "missing":
         return Refusal(400, f"{name} is missing", param=name, code="missing_required_parameter")
+    if error["type"] == "string_pattern_mismatch":
+        return Refusal(
+            400, f"{name} is {given}, which is no valid {error['loc'][-1]}", param=name, code="invalid_value"
+        )
     if error["type"] == "extra_forbidden":
         return Refusal(400, f"{name} is not supported", param=name, code="unsupported_parameter")
     if error["type"] in UNSUPPORTED or name in ONE_VALUE:

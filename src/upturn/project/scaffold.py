@@ -21,6 +21,7 @@ from upturn.recipes import environment_of, plain_environment, read_recipe, recip
 from upturn.settings import PROJECT_FORMAT, Settings
 from upturn.store.files import read_versioned, write_json, write_text
 from upturn.store.readers import read_text
+from upturn.store.sources import files_in
 from upturn.store.yaml import dump_yaml, parse_yaml, read_yaml
 
 MANIFEST = "upturn.json"  # The hash of each file as it was copied, to tell later whether the user has edited it.
@@ -140,14 +141,22 @@ def _copy_files(folder: Path, earlier: dict[str, str]) -> tuple[list[str], list[
 
 
 def _copy_own_code(folder: Path, settings: Settings) -> list[str]:
-    """Parts named as module:Class are imported from the project, so those in the working folder move in with it."""
+    """Parts named as module:Class are imported from the project, so those in the working folder move in with it.
+
+    So do the files of a program.
+    """
     parts = [environment_of(settings), *(part for _, part in recipe_of(settings).parts())]
     modules = [module for part in parts for member in part.members() for module in member.modules()]
-    files = [file for file in own_files(modules) if not (folder / file).exists()]
+    named = (file for source in parts[0].sources() if _is_below(source) for file in files_in(Path(source)))
+    files = [file for file in dict.fromkeys([*own_files(modules), *named]) if not (folder / file).exists()]
     for file in files:
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, folder / file)
+        shutil.copy(file, folder / file)
     return [file.as_posix() for file in files]
+
+
+def _is_below(source: str) -> bool:
+    return Path(source).exists() and not Path(source).is_absolute() and ".." not in Path(source).parts
 
 
 def _first_commit(folder: Path, files: list[str]) -> None:

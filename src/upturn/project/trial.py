@@ -1,6 +1,7 @@
 """Makes the tasks and plays a few, before any stage runs. No weights are loaded, and no other model is called."""
 
 import asyncio
+import logging
 import time
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from upturn.settings import Settings
 from upturn.tasks import TaskSet, is_reserved, spread
 from upturn.tools import run_to_end
 
+logger = logging.getLogger(__name__)
 CONTRACT_TASKS = 2
 IDLE_TASKS = 12
 MOST_IDLE_TASKS, IDLE_SECONDS = 2000, 5.0  # More imported tasks are tried, while the time lasts.
@@ -125,7 +127,7 @@ def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task]
 
 
 def _try_program(settings: Settings, environment: Environment, task: Task, assets: Path) -> None:
-    """It must get as far as a reply. What it then makes of a meaningless one says nothing."""
+    """It must get as far as a reply. It may well crash on a meaningless one, so that only warns."""
     from upturn.engines.policy import load_tokenizer
     from upturn.engines.rendering import Renderer
     from upturn.engines.sampler import Sample
@@ -144,6 +146,9 @@ def _try_program(settings: Settings, environment: Environment, task: Task, asset
     if not episode.turns or GREEDY in (episode.error or ""):
         cause = episode.error or f"its first prompt is over episode.max_tokens ({settings.episode.max_tokens})"
         raise InputError(f"env fails on the task {task.question!r:.80}: {cause}")
+    if episode.error:
+        remedy = "If a bad reply is the cause, name the error in env.failures."
+        logger.warning('Given the reply "?", the episode is an infrastructure error: %s\n%s', episode.error, remedy)
 
 
 def _try_logs(settings: Settings, tasks: list[Task], assets: Path | None) -> str:

@@ -1,6 +1,7 @@
 """The policy that is being served. Another can take its place while requests go on."""
 
 import asyncio
+import logging
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing, asynccontextmanager, suppress
@@ -17,6 +18,7 @@ from upturn.serving.succession import Succession
 from upturn.store.log_messages import Said
 from upturn.tools import run_detached, run_to_end
 
+logger = logging.getLogger(__name__)
 PAUSE_SECONDS = 0.02
 MAX_QUESTION_CHARACTERS = 200_000
 
@@ -49,6 +51,7 @@ class Host:
 
     def __init__(self, release: Release, recorder: Recorder | None = None, ignored: Iterable[str] = ()) -> None:
         self.recorder, self._ignored, self._is_paused = recorder, frozenset(ignored), False
+        self._has_hinted = False
         self.responses: OrderedDict[str, list[Said]] = OrderedDict()
         (first := Deployment(release, recorder)).open()
         self._deployments = Succession(first)
@@ -93,7 +96,9 @@ class Host:
         return len(self._deployments.newest.chat(call).prompt)
 
     def note(self, refusal: Refusal) -> None:
-        """The client has been told."""
+        if "unsupported" in (refusal.code or "") and not self._has_hinted:
+            self._has_hinted = True
+            logger.warning("A request was refused for a setting that cannot be honoured; --ignore drops one.")
 
     def read_source(self) -> None:
         """Now, and not when the first question comes."""

@@ -31,7 +31,9 @@ class Recorder:
 
     def __init__(self, folder: Path, redact: Redactor | None = None, seconds: float = FLUSH_SECONDS) -> None:
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            if not folder.exists():  # People's conversations must not slip into a commit.
+                folder.mkdir(parents=True)
+                (folder / ".gitignore").write_text("*\n")
             (probe := folder / f".{secrets.token_hex(4)}").touch()
             probe.unlink()
         except OSError as error:

@@ -62,7 +62,10 @@ def episode_folders(folder: Path) -> list[Path]:
     """Those in it that `read_groups` can read, with steps in their order."""
     places = [file.parent for file in folder.rglob(EPISODES.file(Path()).name)]
     if not places:
-        raise InputError(f"{folder}: there are no stored episodes here; `upturn run` or `dvc pull` makes them")
+        raise InputError(
+            f"{folder}: there are no stored episodes here; `upturn run` or `dvc pull` makes them, "
+            "and `upturn serve --record` twice a minute"
+        )
     return sorted(places, key=lambda path: [part.zfill(9) if part.isdigit() else part for part in path.parts])
 
 

@@ -73,7 +73,7 @@ def test_the_reward_comes_from_the_answer_the_output_a_checker_or_the_gateway(pl
         (
             "x",
             python(BY_ENV + "raise KeyError('lost')"),
-            "ended with status 1\nTraceback (most recent call last):\nKeyError: 'lost'",
+            "ended with status 1\n  File \"<string>\", line 4, in <module>\nKeyError: 'lost'",
         ),
         ("x", python(BY_ENV + "os.kill(os.getpid(), 9)"), "was killed"),
     ],
@@ -194,6 +194,7 @@ def test_the_examples_play_their_demonstrations(name, how, tokenizer, tmp_path, 
     [
         ({"command": "a", "function": "a:b"}, "keep one"),
         ({}, "no program"),
+        ({"command": "A=1 sh agent.sh"}, "no shell"),
         ({"command": "sh -c 'run {question}'"}, "whole argument"),
         ({"command": "python 'a"}, "closing quotation"),
         ({"command": "no-such-program"}, "there is no program no-such-program"),

@@ -117,6 +117,8 @@ class ProgramEnvironment(ProgramOptions, Environment):
 
     @cached_property
     def _function(self) -> Callable[..., Any]:
+        if self.source and not self.function:
+            raise InputError("there is an env.source, but no program; set env.command or env.function")
         return import_function(self.function or SAMPLE)
 
 

@@ -111,7 +111,9 @@ async def run_command(command: Sequence[str], task: Mapping[str, Any], at: Addre
     if status := process.returncode:
         how = f"ended with status {status}" if status > 0 else f"was killed: {signal.strsignal(-status)}"
         lines = _end_of(errors).splitlines()
-        said = [line for line in lines if not line.startswith(" ")][-3:]  # Without a traceback's frames.
+        said = [line for line in lines if not line.startswith((" ", "Traceback "))][-3:]
+        frames = [line for line in lines if line.startswith('  File "') and "-packages" not in line]
+        said = [*frames[-1:], *said]  # Of a traceback, the last line of the user's own code.
         raise Crash(f"the program {how}" + "".join(f"\n{line:.500}" for line in said))
     return Ending(text := _end_of(output), text.rpartition("\n")[2].strip())
 

@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from upturn.envs.problems import SourceOptions
 from upturn.envs.program.launching import QUESTION
 
+SHELL = frozenset({"|", "||", "&&", ";", "<", ">", ">>", "2>&1"})
 Word = Annotated[str, Field(min_length=1)]
 
 
@@ -32,12 +33,12 @@ class ProgramOptions(SourceOptions):
             raise ValueError("command and function are both set; keep one")
         if self.checker and self.reward != "answer":
             raise ValueError(f"there is a checker, but reward is {self.reward}; keep one")
-        if self.source and not (self.command or self.function):
-            raise ValueError("there is a source, but no program; set env.command or env.function")
         if (self.command or self.function) and not self.source:
             raise ValueError("the program has no tasks; set env.source to a table with a column of questions")
         if self.command and not self.words:
             raise ValueError("command is empty")
+        if isinstance(self.command, str) and (SHELL & set(self.words) or "=" in self.words[0]):
+            raise ValueError("no shell reads command; put it in a script, or write sh -c '...'")
         if any(QUESTION in word and word != QUESTION for word in self.words) or self.words[:1] == [QUESTION]:
             raise ValueError(f"{QUESTION} must be a whole argument of command, so that nothing takes it for code")
         return self

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from upturn.gateway.calls import Call, Line, Refusal, Reply
+from upturn.store.log_messages import Said
 
 Json = dict[str, Any]
 Events = Iterator[Json | str]
@@ -16,6 +17,7 @@ Count = Annotated[int, Field(ge=1)]
 Temperature = Annotated[float, Field(ge=0, le=2)]
 Zero = Annotated[float, Field(ge=0, le=0)]
 One = Annotated[float, Field(ge=1, le=1)]
+Verbosity = Literal["low", "medium", "high"]
 MOST_STOP_STRINGS = 16
 
 
@@ -61,7 +63,7 @@ class Body(Settings):
     def closing(self, reply: Reply) -> Events:
         """Its text has been sent."""
 
-    def keep(self, line: Line, call: Call, reply: Reply) -> None:
+    def keep(self, line: Line, reply: Reply) -> None:
         """For an API in which a later call can refer to this one."""
 
     def failure(self, refusal: Refusal) -> Json:
@@ -72,6 +74,14 @@ class Body(Settings):
     def error(refusal: Refusal) -> Json:
         kind = "server_error" if refusal.status >= 500 else "invalid_request_error"
         return {"error": {"message": str(refusal), "type": kind, "param": refusal.param, "code": refusal.code}}
+
+
+def told_to_be(verbosity: Verbosity | None, said: list[Said]) -> list[Said]:
+    """An open model has no such setting, so its system prompt ends by asking for it."""
+    if verbosity in (None, "medium"):
+        return said
+    place = next((place for place, own in enumerate(said) if own.role != "system"), len(said))
+    return [*said[:place], Said("system", "Be brief." if verbosity == "low" else "Be thorough."), *said[place:]]
 
 
 def text_in(content: str | list[Any] | None) -> str:

@@ -80,7 +80,9 @@ class ChatRequest(Body):
     stop: apis.StopString | Annotated[list[apis.StopString], Field(max_length=apis.MOST_STOP_STRINGS)] = []
     logprobs: bool = False
     stream_options: ChatStreamOptions = ChatStreamOptions()
+    verbosity: apis.Verbosity | None = None
     # Only as they are by default.
+    reasoning_effort: Literal["none"] = "none"
     n: Literal[1] = 1
     top_p: apis.One = 1
     top_logprobs: Literal[0] = 0
@@ -101,7 +103,7 @@ class ChatRequest(Body):
         functions = [tool.function for tool in self.tools if self.tool_choice != "none"]
         return Call(
             self.model,
-            [message.said() for message in self.messages],
+            apis.told_to_be(self.verbosity, [message.said() for message in self.messages]),
             [tool_from(own.name, own.description, own.parameters) for own in functions],
             strict=frozenset(own.name for own in functions if own.strict),
             parallel=self.parallel_tool_calls,

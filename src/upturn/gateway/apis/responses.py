@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import count
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from upturn.gateway import apis
 from upturn.gateway.apis import Body, Echoed, Events, Json, Settings, text_in
@@ -68,6 +68,11 @@ class ResponsesTool(Settings):
 
 class ResponsesText(Settings):
     format: apis.TextFormat | None = None
+    verbosity: apis.Verbosity | None = None
+
+
+class ResponsesReasoning(Settings):
+    effort: Literal["none"] | None = None
 
 
 class ResponsesRequest(Body):
@@ -83,11 +88,12 @@ class ResponsesRequest(Body):
     parallel_tool_calls: bool = True
     max_output_tokens: apis.Count | None = None
     temperature: apis.Temperature | None = None
+    text: ResponsesText = ResponsesText()
     # Only as they are by default.
     top_p: apis.One = 1
     top_logprobs: Literal[0] = 0
     include: list[str] = Field([], max_length=0)
-    text: ResponsesText | None = None
+    reasoning: ResponsesReasoning | None = None
     truncation: Literal["disabled"] = "disabled"
     background: Literal[False] = False
     service_tier: Literal["auto", "default"] = "auto"
@@ -97,17 +103,19 @@ class ResponsesRequest(Body):
     prompt_cache_key: str = ""
     metadata: dict[str, str] = {}
 
+    _said: list[Said] = PrivateAttr()  # The conversation, without what holds only for this response.
+
     def call(self, line: Line) -> Call:
         if (earlier := self.previous_response_id) is not None and earlier not in line.responses:
             message = f"the previous response {earlier:.80} is not kept; send the whole conversation"
             raise Refusal(400, message, param="previous_response_id", code="previous_response_not_found")
-        said = [Said("system", self.instructions)] if self.instructions else []
-        said += line.responses[earlier] if earlier else ()
-        said += [Said("user", self.input)] if isinstance(self.input, str) else [item.said() for item in self.input]
+        self._said = [*line.responses[earlier]] if earlier else []
+        self._said += [Said("user", self.input)] if isinstance(self.input, str) else [own.said() for own in self.input]
+        system = [Said("system", self.instructions)] if self.instructions else []
         tools = [] if self.tool_choice == "none" else self.tools
         return Call(
             self.model,
-            said,
+            apis.told_to_be(self.text.verbosity, [*system, *self._said]),
             [tool_from(own.name, own.description, own.parameters) for own in tools],
             strict=frozenset(own.name for own in tools if own.strict),
             parallel=self.parallel_tool_calls,
@@ -115,12 +123,12 @@ class ResponsesRequest(Body):
             temperature=self.temperature,
         )
 
-    def keep(self, line: Line, call: Call, reply: Reply) -> None:
+    def keep(self, line: Line, reply: Reply) -> None:
         if not self.store:
             return
         calls = [(f"call_{name}", own) for name, own in reply.numbered_calls]
         own = Said("assistant", reply.text, calls, reply.reasoning, call_id=reply.id)
-        line.responses[f"resp_{reply.id}"] = [*call.said[bool(self.instructions) :], own]
+        line.responses[f"resp_{reply.id}"] = [*self._said, own]
         if len(line.responses) > KEPT_RESPONSES:
             line.responses.popitem(last=False)
 
