@@ -206,7 +206,7 @@ def test_schemathesis_finds_nothing(model_folder, tmp_path):
             "--max-examples",
             "15",
             "--phases",
-            "examples,fuzzing",
+            "coverage,fuzzing",
             "--suppress-health-check",
             "all",
         ]

@@ -95,6 +95,10 @@ class Gateway(Generic[L]):
         document = get_openapi(title="upturn", version=__version__, routes=self.app.routes)
         kinds = [(kind, "validation") for kind in dict.fromkeys(self._bodies)]
         schemas = models_json_schema(kinds, ref_template="#/components/schemas/{model}")[1]["$defs"]  # type: ignore[arg-type]
+        for kind in dict.fromkeys(self._bodies):  # A null counts as not given.
+            fields = schemas[kind.__name__]["properties"]
+            for name in fields.keys() - schemas[kind.__name__]["required"]:
+                fields[name] = {"anyOf": [fields[name], {"type": "null"}]}
         components = {"schemas": schemas, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}}
         return document | {"components": components, "security": [{"key": []}]}
 

@@ -14,7 +14,7 @@ B = TypeVar("B", bound=BaseModel)
 MAX_BODY_BYTES = 8 * 2**20
 MOST_ERRORS = 200
 UNSUPPORTED = ("extra_forbidden", "literal_error", "none_required")
-ONE_VALUE = ("top_p", "frequency_penalty", "presence_penalty", "logit_bias", "include")
+ONE_VALUE = ("n", "top_logprobs", "top_p", "frequency_penalty", "presence_penalty", "logit_bias", "include")
 
 
 async def read_body(request: Request, kind: type[B], ignored: Collection[str] = ()) -> B:

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from upturn.gateway.calls import Call, Line, Refusal, Reply
 from upturn.store.log_messages import Said
@@ -17,6 +17,7 @@ Count = Annotated[int, Field(ge=1)]
 Temperature = Annotated[float, Field(ge=0, le=2)]
 Zero = Annotated[float, Field(ge=0, le=0)]
 One = Annotated[float, Field(ge=1, le=1)]
+Off = Annotated[Literal[False], BeforeValidator(lambda value: value if value is False else repr(value))]  # Not 0.
 Verbosity = Literal["low", "medium", "high"]
 MOST_STOP_STRINGS = 16
 

@@ -62,7 +62,7 @@ class ChatTool(Settings):
 
 class ChatStreamOptions(Settings):
     include_usage: bool | None = None
-    include_obfuscation: Literal[False] | None = None
+    include_obfuscation: apis.Off | None = None
 
 
 class ChatRequest(Body):
@@ -83,16 +83,16 @@ class ChatRequest(Body):
     verbosity: apis.Verbosity | None = None
     # Only as they are by default.
     reasoning_effort: Literal["none"] = "none"
-    n: Literal[1] = 1
+    n: int = Field(1, ge=1, le=1)
     top_p: apis.One = 1
-    top_logprobs: Literal[0] = 0
+    top_logprobs: int = Field(0, ge=0, le=0)
     frequency_penalty: apis.Zero = 0
     presence_penalty: apis.Zero = 0
     logit_bias: dict[str, float] = Field({}, max_length=0)
     response_format: apis.TextFormat | None = None
     modalities: list[Literal["text"]] = []
     service_tier: Literal["auto", "default"] = "auto"
-    store: Literal[False] = False
+    store: apis.Off = False
     # Labels, which ask for nothing.
     user: str = ""
     safety_identifier: str = ""

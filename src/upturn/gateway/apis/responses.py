@@ -91,11 +91,11 @@ class ResponsesRequest(Body):
     text: ResponsesText = ResponsesText()
     # Only as they are by default.
     top_p: apis.One = 1
-    top_logprobs: Literal[0] = 0
+    top_logprobs: int = Field(0, ge=0, le=0)
     include: list[str] = Field([], max_length=0)
     reasoning: ResponsesReasoning | None = None
     truncation: Literal["disabled"] = "disabled"
-    background: Literal[False] = False
+    background: apis.Off = False
     service_tier: Literal["auto", "default"] = "auto"
     # Labels, which ask for nothing.
     user: str = ""
