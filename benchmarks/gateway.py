@@ -80,7 +80,7 @@ def as_program(runner):
             return ProgramInstance(task, self, partial(launch, task))
 
     outside = Outside(reward="output")
-    sampler = LocalSampler(runner.sampler.policy, outside.patience)
+    sampler = LocalSampler(runner.sampler.policy, outside.batch_patience)
     return replace(runner, environment=outside, agent=Program(), sampler=sampler)
 
 

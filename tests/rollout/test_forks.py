@@ -48,9 +48,10 @@ def several_turns(environment, assets, tasks):
 
 
 def test_these_are_all_environments_and_all_agents(bench):
-    assert {own["name"] for own in ENVIRONMENTS.values()} | {"openenv"} >= set(builtin_names(Environment))
+    """But for a program, which cannot be forked."""
+    assert {own["name"] for own in ENVIRONMENTS.values()} | {"openenv", "program"} >= set(builtin_names(Environment))
     agents = {type(recipe_of(bench.settings(name)).agent).__module__.rpartition(".")[2] for name in AGENTS}
-    assert agents == set(builtin_names(Agent)) and set(AGENTS) <= set(recipe_names())
+    assert agents | {"program"} == set(builtin_names(Agent)) and set(AGENTS) <= set(recipe_names())
 
 
 @pytest.mark.parametrize("name", ENVIRONMENTS)

@@ -16,6 +16,8 @@ from tests.servers import serving
 from upturn.engines import continuous
 from upturn.engines.policy import Policy
 from upturn.errors import InputError
+from upturn.serving.deployment import Release
+from upturn.serving.host import Host
 from upturn.serving.recorder import Recorder
 from upturn.store.served import read_served
 from upturn.training.checkpoints import save_checkpoint
@@ -112,3 +114,16 @@ def test_the_whole_agent_runs_on_the_source_as_it_is_now(model_folder, shop, tmp
     episode = read_served(tmp_path / "served")[1].episodes[0]
     assert [turn.signals.get("feedback") for turn in episode.turns] == [None, -1]
     assert episode.turns[0].prompt_ids == typist.requests[0].prompt and episode.conversation == second["messages"]
+
+
+@pytest.mark.parametrize("env", ["search", "math", "code", "service", "mcp", "program"])
+def test_each_built_in_environment_is_served_with_the_prompt_that_it_trains_with(bench, env):
+    settings = bench.settings(
+        "grpo", env, **{"episode.max_reply_tokens": 4, "rl.tasks_per_step": 1, "rl.group_size": 2}
+    )
+    loop = bench.loop(settings)
+    with closing(loop.runner.environment):
+        (group,) = loop.collect()
+    with Host(Release("tiny", settings, None)) as host:
+        answer = host.ask(group.task.question)
+    assert answer.messages[0] == group.episodes[0].opening[0] and answer.messages[-1]["role"] == "assistant"

@@ -113,7 +113,7 @@ class Environment(Part):
         return None
 
     @property
-    def patience(self) -> float | None:
+    def batch_patience(self) -> float | None:
         """The seconds of silence after which the local sampler goes on without the slower episodes. None: never."""
         return None
 

@@ -7,7 +7,7 @@ departs: A schedule is the controller, and it changes weights only. Its threshol
 pending: Asynchronous training.
 explorer: {use: served, newest: 2000, least: 200, below: 0.8}
 rewards:
-  verdict: {use: signal, name: feedback}
+  verdict: {use: signal, name: feedback, default: 0.0}
   format: null
   turn_cost: null
 credit: {use: running_baseline}

@@ -23,6 +23,6 @@ def policy_runner(
     if settings.sampler.name == "vllm":
         sampler = VllmSampler(policy, settings.sampler, settings.episode.max_tokens, work)
     else:
-        sampler = LocalSampler(policy, environment.patience)
+        sampler = LocalSampler(policy, environment.batch_patience)
     played = (recipe.agent, Independent(), settings.episode, settings.seed, recipe.roles, recipe.library)
     return Runner(environment, assets, renderer, sampler, *played)

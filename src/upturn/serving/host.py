@@ -20,6 +20,7 @@ from upturn.tools import run_detached, run_to_end
 
 logger = logging.getLogger(__name__)
 PAUSE_SECONDS = 0.02
+OF_TOKENS = {"name", "revision", "actions"}  # The model's settings that decide what ids mean.
 MAX_QUESTION_CHARACTERS = 200_000
 
 
@@ -107,10 +108,7 @@ class Host:
     def take_up(self, release: Release) -> None:
         """It returns when new requests go to the new policy. If that cannot be loaded, the old one goes on."""
         older, newer = self._deployments.newest, Deployment(release, self.recorder)
-        if all(
-            getattr(older.settings.model, k) == getattr(newer.settings.model, k)
-            for k in ("name", "revision", "actions")
-        ):
+        if older.settings.model.model_dump(include=OF_TOKENS) == newer.settings.model.model_dump(include=OF_TOKENS):
             newer.contexts.go_on_from(older.contexts)
         shares_server = "vllm" in (older.settings.sampler.name, newer.settings.sampler.name)
         try:

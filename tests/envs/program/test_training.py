@@ -12,12 +12,16 @@ from tests.clumsy import clumsily, step
 from tests.doubles import ScriptedSampler, plain_logprobs, relative_error, take_gradient
 from tests.envs.program import programs
 from tests.envs.program.hosting import PROGRAMS, runner_of, task_of
+from tests.servers import chat_reply, serving
 from upturn.credit import credited_episodes
 from upturn.engines.local import LocalSampler
 from upturn.errors import InputError
+from upturn.models import named_model
 from upturn.recipes import build_recipe, recipe_names
 from upturn.rewards import score
+from upturn.rollout.demonstrations import Classroom
 from upturn.rollout.roles.frozen import Frozen
+from upturn.rollout.roles.named import Named
 from upturn.scores import ScoredGroup
 from upturn.settings import RlSettings
 from upturn.store.tables import read_groups, write_groups
@@ -156,3 +160,30 @@ def test_a_recipe_trains_a_program_or_is_refused_for_a_reason(name, bench):
     played = [episode for group in taken.groups for episode in group.episodes]
     assert not any(episode.error for episode in played) and taken.metrics["tokens/unscored"] == 0
     assert any(episode.outcome == "success" for episode in played)
+
+
+def test_another_model_can_teach_a_program_and_play_one_of_its_roles(tokenizer, tmp_path):
+    def answer(path, body, headers):
+        asked.append(body)
+        return (
+            chat_reply("yes")
+            if len(body["messages"]) > 1 or not body.get("tools")
+            else chat_reply(None, [("look", {"at": "x"})])
+        )
+
+    code = "said = chat(url, 'Hi', tools=[LOOK])\n"
+    code += "seen = {'role': 'tool', 'tool_call_id': said['tool_calls'][0]['id'], 'content': 'a'}\n"
+    code += "result = chat(url, 'Hi', said, seen, tools=[LOOK])['content']"
+    asked, sampler = [], ScriptedSampler(tokenizer, lambda *_: "no")
+    with serving(answer) as url:
+        models = {"big": {"use": "endpoint", "url": url, "model": "big"}}
+        runner = runner_of(tokenizer, sampler, {"function": f"{PROGRAMS}:does"}, {"calls_of": {"critic": {}}})
+        played = (runner.environment, tmp_path, [task_of(code)], runner.renderer, runner.agent, runner.limits)
+        (taught,), _ = Classroom(*played, teacher=named_model("big", models)).demonstrate(1)
+        runner = replace(runner, roles={"critic": Named.read({"model": "big"}, "", models)})
+        task = task_of("chat(url, 'Hi'); result = chat(url, 'Hi', headers={'X-Upturn-Role': 'critic'})['content']")
+        (episode,) = runner.collect([task], step=1, size=1, temperature=1.0)[0].episodes
+    assert [turn.message["content"] for turn in taught.episodes[0].turns] == ["<look>x</look>", "yes"]
+    assert asked[1]["messages"][-1]["content"] == "a"
+    assert [(turn.role, turn.given) for turn in episode.turns] == [("agent", False), ("critic", True)]
+    assert episode.outcome == "success"

@@ -112,7 +112,7 @@ class ProgramEnvironment(ProgramOptions, Environment):
         return not self.source or any(row.value(REPLIES) for rows in self.read_rows(COLUMNS).values() for row in rows)
 
     @property
-    def patience(self) -> float:
+    def batch_patience(self) -> float:
         return self.batch_seconds
 
     @cached_property
