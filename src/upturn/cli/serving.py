@@ -48,15 +48,14 @@ def serve(
 ) -> None:
     """Serve the trained policy through OpenAI's and Anthropic's APIs, and as a whole agent. -S is not saved."""
     from upturn.gateway.listening import address_of
-    from upturn.project.serving import Shelf
+    from upturn.project.serving import Shelf, source_change
     from upturn.serving.access import KEY_VARIABLE, listener_for
 
     if redact and not record:
         raise InputError("--redact is for what is recorded; add --record")
     if source and is_local(source) and not Path(source).exists():
         raise InputError(f"--source: there is no file or folder {source}")
-    folder, given = record and record.absolute(), parse_changes(changes or [])
-    given |= {"env.source": str(Path(source).absolute()) if is_local(source) else source} if source else {}
+    folder, given = record and record.absolute(), parse_changes(changes or []) | source_change(source)
     interrupt_on_signals()
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         listener = stack.enter_context(listener_for(host, port, key := os.environ.get(KEY_VARIABLE)))
@@ -65,14 +64,15 @@ def serve(
             raise InputError(
                 f"--record is {record}, which a run would overwrite; choose a folder beside {layout.DATA}/"
             )
-        if redact and not callable(import_member(redact, "--redact")):
+        hook = import_member(redact, "--redact") if redact else None
+        if redact and not callable(hook):
             raise InputError(f"--redact is {redact}, which is not a function")
         release = (shelf := Shelf(policy.value, given)).release()
         from upturn.serving.host import Host
         from upturn.serving.recorder import Recorder
         from upturn.serving.routes import serving_app
 
-        recorder = Recorder(folder, import_member(redact, "--redact") if redact else None) if folder else None
+        recorder = Recorder(folder, hook) if folder else None
         served = stack.enter_context(Host(release, recorder, ignore or ()))
         try:
             served.read_source()

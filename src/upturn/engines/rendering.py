@@ -124,8 +124,15 @@ class Renderer:
         return ids[: self._end_of_reply(ids)]
 
     def read(self, ids: Ids, prompt: Ids) -> tuple[Message, list[ToolCall]]:
-        text = self.decode(ids[:-1] if ids[-1] in self.stop_ids else ids)
-        return self.actions.read(ids, text, prompt, _is_thinking(self.decode(prompt[-8:])))
+        return self.actions.read(ids, self.reply_text(ids), prompt, self.is_thinking(prompt))
+
+    def reply_text(self, ids: Sequence[int]) -> str:
+        """Without its stop token."""
+        return self.decode(tuple(ids[:-1] if ids[-1] in self.stop_ids else ids))
+
+    def is_thinking(self, prompt: Ids) -> bool:
+        """Whether it ends inside the reasoning tags."""
+        return _is_thinking(self.decode(prompt[-8:]))
 
     def rewritten(self, ids: Ids, change: Callable[[str], str]) -> Ids:
         """With the text between control tokens changed. What stays as it was keeps its ids."""

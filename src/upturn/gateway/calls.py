@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 
 from upturn.hashing import digest
 from upturn.records import Message
-from upturn.store.log_messages import Said
+from upturn.store.log_messages import Said, joined
 from upturn.tools import Tool, ToolCall
 
 Finish = Literal["end", "calls", "stop_string", "length"]
@@ -143,8 +143,8 @@ def _arrange(said: Iterable[Said]) -> tuple[list[Message], list[Past]]:
             if last is None or last.results:
                 history.append(last := Past("", []))
                 waiting = []
-            last.text = _joined(last.text, message.text)
-            last.reasoning = _joined(last.reasoning, message.reasoning)
+            last.text = joined(last.text, message.text)
+            last.reasoning = joined(last.reasoning, message.reasoning)
             last.calls += [call for _, call in message.calls]
             waiting += message.calls
             last.reply_id = last.reply_id or _reply_id_in(message)
@@ -155,20 +155,16 @@ def _arrange(said: Iterable[Said]) -> tuple[list[Message], list[Past]]:
             last.results.append((answered[1], message.text))
         else:
             before = last.results.pop()[1] if last.results and last.results[-1][0] is None else ""
-            last.results.append((None, _joined(before, message.text)))
+            last.results.append((None, joined(before, message.text)))
     if history and not history[-1].results:
         raise Refusal(400, "the last message is the assistant's, and a reply cannot be prefilled", param="messages")
     for past in history:  # Few templates show ids, so a result is known by its place.
         places = {id(call): place for place, call in enumerate(past.calls)}
         past.results.sort(key=lambda pair: places.get(id(pair[0]), len(places)))
-    opening: list[Message] = [{"role": "system", "content": _joined(*system)}] if system else []
-    return [*opening, {"role": "user", "content": _joined(*user)}], history
+    opening: list[Message] = [{"role": "system", "content": joined(*system)}] if system else []
+    return [*opening, {"role": "user", "content": joined(*user)}], history
 
 
 def _reply_id_in(message: Said) -> str:
     """From the id of its first call, which is a prefix, the reply's id and a 0; or from a stored response's."""
     return message.calls[0][0].rpartition("_")[2][:-1] if message.calls else message.call_id
-
-
-def _joined(*texts: str) -> str:
-    return "\n\n".join(filter(None, texts))

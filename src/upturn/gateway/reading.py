@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from upturn.engines.actions import THINK_CLOSE, THINK_OPEN, Tags
 from upturn.engines.rendering import Renderer
@@ -26,7 +25,7 @@ class Reading:
         return default if asked is None else asked * (asked >= COLDEST)
 
     def stops(self, ids: Sequence[int]) -> bool:
-        return bool(self.call.stop) and self._stop_in(self._text(ids)) is not None
+        return bool(self.call.stop) and self._stop_in(self.renderer.reply_text(ids)) is not None
 
     def cut(self, sample: Sample) -> Sample:
         """Up to the token that completes a stop string. A server samples past it, which changes nothing before it."""
@@ -37,13 +36,13 @@ class Reading:
 
     def so_far(self, ids: Sequence[int]) -> Reply:
         """With as much text as the whole reply is sure to begin with."""
-        text, reasoning = self._text(ids), ""
+        text, reasoning = self.renderer.reply_text(ids), ""
         if stop := self._stop_in(text):
             text = text[: stop[0]]
         text = text.rstrip("\ufffd")  # Half of a character.
         begun = (size for stop in self.call.stop for size in range(1, len(stop)) if text.endswith(stop[:size]))
         text = text[: len(text) - max(begun, default=0)].lstrip()
-        if self._is_thinking or text.startswith(THINK_OPEN):
+        if self.renderer.is_thinking(self.prompt) or text.startswith(THINK_OPEN):
             reasoning, _, text = text.removeprefix(THINK_OPEN).partition(THINK_CLOSE)
         elif text.startswith("<"):  # It may become that tag, or a header of the template's.
             text = ""
@@ -52,7 +51,7 @@ class Reading:
         return replace(self.blank, text=text.strip(), reasoning=reasoning.strip())
 
     def whole(self, ids: Ids, logprobs: Sequence[float] | None = None) -> Reply:
-        renderer, raw, read = self.renderer, self._text(ids), ids
+        renderer, raw, read = self.renderer, self.renderer.reply_text(ids), ids
         finish: Finish = "end" if ids[-1] in renderer.stop_ids else "length"
         if stop := self._stop_in(raw):
             finish, raw = "stop_string", raw[: stop[0]]
@@ -79,13 +78,6 @@ class Reading:
             is_abridged=bool(stop) or (len(calls) > 1 and not self.call.parallel),
             is_malformed=not is_sound or is_broken or not all(map(self._fits, calls)),
         )
-
-    @cached_property
-    def _is_thinking(self) -> bool:
-        return self.renderer.decode(self.prompt[-8:]).rstrip().endswith(THINK_OPEN)
-
-    def _text(self, ids: Sequence[int]) -> str:
-        return self.renderer.decode(tuple(ids[:-1] if ids[-1] in self.renderer.stop_ids else ids))
 
     def _stop_in(self, text: str) -> tuple[int, str] | None:
         return min(((place, stop) for stop in self.call.stop if (place := text.find(stop)) >= 0), default=None)

@@ -16,6 +16,7 @@ from upturn.recipes import environment_of
 from upturn.settings import Settings
 from upturn.store.checkpoints import Checkpoint
 from upturn.store.readers import read_text
+from upturn.store.sources import is_local
 
 if TYPE_CHECKING:
     from upturn.serving.deployment import Release
@@ -30,12 +31,17 @@ def open_agent(project: str | Path = ".", policy: Choice = "rl", source: str | P
     """A project's trained agent, on its source as it is now or on another: `open_agent("shop").ask("How many?")`."""
     from upturn.serving.host import Host
 
-    changes = {"env.source": str(source if "://" in str(source) else Path(source).absolute())} if source else {}
+    changes = source_change(source)
     if not Path(project).is_dir():
         raise InputError(f"{project}: there is no such folder")
     with chdir(project):
         layout.enter_project()
         return Host(Shelf(policy, changes).release())
+
+
+def source_change(source: str | Path | None) -> dict[str, str]:
+    """Call it before entering the project, since a path is relative to the caller's folder."""
+    return {"env.source": str(Path(source).absolute() if is_local(str(source)) else source)} if source else {}
 
 
 def trained(policy: Choice) -> tuple[Settings, Path | None]:

@@ -127,11 +127,12 @@ class Deployment:
         sample = reading.cut(sampling.result())
         reply, parent = reading.whole(sample.ids, sample.logprobs), self.contexts.parent(call)
         self.contexts.remember(call, reply, reply.id, sample.ids)
-        message, signals = chat.renderer.read(sample.ids, prompt)[0], {"malformed": float(reply.is_malformed)}
-        drawn = (prompt, sample.ids, sample.logprobs, temperature, seed)
-        turn = Turn(reply.id, parent, chat.role, None, *drawn, message, signals=signals)
-        seen, tools = chat.last_shown if parent else chat.messages, [tool.schema for tool in call.tools]
-        self._record(turn, seen, tools, is_cut=reply.finish == "length")
+        if self.recorder:
+            message, signals = chat.renderer.read(sample.ids, prompt)[0], {"malformed": float(reply.is_malformed)}
+            drawn = (prompt, sample.ids, sample.logprobs, temperature, seed)
+            turn = Turn(reply.id, parent, chat.role, None, *drawn, message, signals=signals)
+            seen, tools = chat.last_shown if parent else chat.messages, [tool.schema for tool in call.tools]
+            self._record(turn, seen, tools, is_cut=reply.finish == "length")
         yield reply
 
     async def play(self, question: str, about: str | None) -> Episode:

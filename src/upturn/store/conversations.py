@@ -8,7 +8,7 @@ from typing import Any
 
 from upturn.errors import InputError
 from upturn.records import Message, Split
-from upturn.store.log_messages import Said, json_in, read_messages
+from upturn.store.log_messages import Said, joined, json_in, read_messages
 from upturn.store.sources import Row, read_source
 from upturn.tools import Tool, ToolCall
 
@@ -146,7 +146,7 @@ def _reply(into: Conversation, message: Said) -> None:
         return
     into.changes[JOINED] += 1
     last = into.exchanges[-1]
-    last.text, last.reasoning = _joined(last.text, message.text), _joined(last.reasoning, message.reasoning)
+    last.text, last.reasoning = joined(last.text, message.text), joined(last.reasoning, message.reasoning)
     last.calls += calls
     last.trained &= message.trained
 
@@ -172,13 +172,9 @@ def _hear(into: Conversation, message: Said) -> None:
     if into.exchanges:
         results = into.exchanges[-1].results
         before = results.pop()[1] if results and results[-1][0] is None else ""
-        results.append((None, _joined(before, message.text)))
+        results.append((None, joined(before, message.text)))
     else:
         before = into.opening.pop()["content"] if into.opening and into.opening[-1]["role"] == role else ""
-        into.opening.append({"role": role, "content": _joined(before, message.text)})
+        into.opening.append({"role": role, "content": joined(before, message.text)})
     if before:
         into.changes[JOINED] += 1
-
-
-def _joined(*texts: str) -> str:
-    return "\n\n".join(filter(None, texts))

@@ -44,6 +44,10 @@ class Said:
         return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
+def joined(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
 def json_in(value: Any) -> Any:
     """What a text spells in JSON, or else the value as it is."""
     try:

@@ -57,7 +57,7 @@ class _Watched(Relay):
 
     def _stopped(self, sample: Sample, play: Play, request: Request) -> Sample:
         renderer = play.arena.renderer
-        opened = renderer.decode(request.prompt[-8:]).rstrip().endswith(THINK_OPEN)
+        opened = renderer.is_thinking(request.prompt)
         if not (opened or renderer.decode(sample.ids).lstrip().startswith(THINK_OPEN)) or not sample.logprobs:
             return sample
         count = self.options.enough(sample.logprobs)
