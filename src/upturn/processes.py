@@ -1,7 +1,10 @@
 """Child processes that never outlive their owner, however it ends."""
 
+import os
 import socket
 import subprocess
+import sys
+import sysconfig
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -49,6 +52,16 @@ def end(process: psutil.Process, grace: float = GRACE_SECONDS) -> None:
         deadline = time.monotonic() + seconds
         while any(map(alive, family)) and time.monotonic() < deadline:
             time.sleep(0.02)
+
+
+def search_path() -> str:
+    """A PATH on which `python` is the one that runs upturn, even if no environment is activated."""
+    own = [str(Path(sys.executable).parent), sysconfig.get_path("scripts")]
+    return os.pathsep.join([*own, os.environ.get("PATH", os.defpath)])
+
+
+def with_own_python() -> dict[str, str]:
+    return {**os.environ, "PATH": search_path()}
 
 
 def free_port(wanted: int = 0) -> int:

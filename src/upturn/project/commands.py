@@ -6,7 +6,8 @@ import sys
 
 from upturn.errors import InputError, UpturnError
 from upturn.hashing import digest
-from upturn.project.layout import METRICS, STAGES, with_own_python
+from upturn.processes import with_own_python
+from upturn.project.layout import METRICS, STAGES
 from upturn.project.plan import plan_file, stage_plan
 from upturn.settings import Settings
 from upturn.store.files import read_report

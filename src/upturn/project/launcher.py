@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError, UpturnError, suggestion
-from upturn.processes import child
+from upturn.processes import child, with_own_python
 from upturn.project import layout
 from upturn.project.check import check
 from upturn.project.exits import DISK_FULL, STATUS_FILE, interrupt_on_signals, is_disk_full
@@ -69,7 +69,7 @@ def _launch(stage: str | None, changes: Mapping[str, Any], promoting: bool, quie
         write_text(layout.PARAMS, text)
     status = _status_file()
     with prefect_server():
-        environment, log = layout.with_own_python() | {STATUS_FILE: str(status)}, sys.stderr.buffer if quiet else None
+        environment, log = with_own_python() | {STATUS_FILE: str(status)}, sys.stderr.buffer if quiet else None
         with child([sys.executable, "-m", "flows.pipeline", target], environment, log) as pipeline:
             failed = pipeline.wait()
     if failed:

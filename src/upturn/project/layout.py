@@ -2,7 +2,6 @@
 
 import os
 import sys
-import sysconfig
 from pathlib import Path
 
 from upturn.errors import InputError
@@ -85,12 +84,6 @@ def home_folder() -> Path:
 
 def project_name() -> str:
     return home_folder().parent.name
-
-
-def with_own_python() -> dict[str, str]:
-    """The environment, in which `python` is this one even if none is activated. Stages' commands start with it."""
-    folders = [str(Path(sys.executable).parent), sysconfig.get_path("scripts"), os.environ["PATH"]]
-    return {**os.environ, "PATH": os.pathsep.join(folders)}
 
 
 def enter_project() -> None:

@@ -220,3 +220,11 @@ def test_tasks_need_an_answer_only_if_nothing_else_judges(tmp_path):
     source.write_text('question,answer,replies\nWhere?,Oslo,"[5]"\n')
     with pytest.raises(InputError, match="line 2: replies should be a list"):
         build_environment(options).tasks(tmp_path)
+
+
+def test_python_is_upturns_own_whatever_the_shell_would_find(play, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    options = {"command": ["python", "-c", BY_ENV + f"print('yes' if sys.prefix == {sys.prefix!r} else 'no')"]}
+    build_environment({"name": "program", "source": "tasks.csv"} | options).check()
+    (tmp_path / "python").symlink_to("/bin/false")
+    assert play("x", env=options).outcome == "success"

@@ -17,7 +17,7 @@ from upturn.envs.mcp.catalog import Catalog, Listed
 from upturn.envs.mcp.checker import import_checker
 from upturn.envs.mcp.config import OWN_VARIABLES, Server, read_config
 from upturn.envs.mcp.instance import DONE, McpInstance, Rules
-from upturn.envs.mcp.launcher import Launcher, ServerFailure, search_path
+from upturn.envs.mcp.launcher import Launcher, ServerFailure
 from upturn.envs.mcp.reference import Call, Reference, occurs_in
 from upturn.envs.mcp.rows import FIELDS, problem_of, require_fit
 from upturn.envs.mcp.session import Session
@@ -25,6 +25,7 @@ from upturn.envs.mcp.variables import expand
 from upturn.envs.problems import SourceOptions
 from upturn.errors import InputError, suggestion
 from upturn.parts import import_member
+from upturn.processes import search_path
 from upturn.records import Task
 from upturn.store.sources import files_in, is_local
 from upturn.tasks import TaskSet

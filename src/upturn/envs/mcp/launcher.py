@@ -15,6 +15,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from upturn.processes import search_path
+
 MAX_MESSAGE_BYTES = 2**24
 MAX_OPEN_FILES = 2**16
 INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "SHELL", "TERM", "USER")
@@ -34,11 +36,6 @@ PRELOADED = (
 
 class ServerFailure(Exception):
     """A server crashed, flooded or could not be reached. That says nothing about the policy."""
-
-
-def search_path() -> str:
-    """`python` is the one that runs upturn, however upturn was started."""
-    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
 
 
 def base_environment() -> dict[str, str]:

@@ -18,6 +18,7 @@ from upturn.envs.program.options import ProgramOptions
 from upturn.envs.program.tasks import COLUMNS, REPLIES, read_problem, replies_of
 from upturn.errors import InputError
 from upturn.parts import import_member
+from upturn.processes import search_path
 from upturn.records import Task
 from upturn.tasks import TaskSet
 from upturn.tools import ToolCall, speech
@@ -70,7 +71,7 @@ class ProgramEnvironment(ProgramOptions, Environment):
     def check(self) -> None:
         if not self.command:
             self._function  # noqa: B018
-        elif not shutil.which(self.words[0]):
+        elif not shutil.which(self.words[0], path=search_path()):
             raise InputError(f"env.command: there is no program {self.words[0]}")
         if self.checker and not callable(import_member(self.checker, "env.checker")):
             raise InputError(f"env.checker is {self.checker}, which is not a function")

@@ -14,7 +14,7 @@ from typing import Any
 
 from upturn.errors import InputError
 from upturn.parts import import_member
-from upturn.processes import HOST, child
+from upturn.processes import HOST, child, with_own_python
 from upturn.tools import run_detached
 
 ARGUMENTS = ("question", "task", "base_url", "api_key", "folder")
@@ -101,7 +101,7 @@ async def run_command(command: Sequence[str], task: Mapping[str, Any], at: Addre
             stack.enter_context(path.open(mode)) for path, mode in ((asked, "rb"), (output, "wb"), (errors, "wb"))
         ]
         try:
-            process = stack.enter_context(child(words, {**os.environ, **variables}, streams=streams, grace=0))
+            process = stack.enter_context(child(words, with_own_python() | variables, streams=streams, grace=0))
         except (OSError, ValueError) as error:
             raise Crash(f"the program cannot be started: {error}") from None
         while process.poll() is None:

@@ -8,8 +8,9 @@ from typing import Any
 from prefect import flow
 from prefect.states import Crashed, Failed
 
+from upturn.processes import with_own_python
 from upturn.project.code import installation_digest
-from upturn.project.layout import HOME_VARIABLE, PARAMS, with_own_python
+from upturn.project.layout import HOME_VARIABLE, PARAMS
 from upturn.project.orchestration.flows import Withdrawn, end_without_tracebacks, supervise
 
 EXIT = "exit status "

@@ -9,6 +9,7 @@ from prefect import flow, runtime
 from prefect.states import Cancelled, Completed, Crashed, Failed
 
 from upturn.errors import UpturnError
+from upturn.processes import with_own_python
 from upturn.project import checkouts, layout
 from upturn.project.launcher import failed_stage
 from upturn.project.locks import Busy, locked
@@ -69,7 +70,7 @@ def _train(checkout: Path, changes: dict[str, Any], from_champion: bool, hours: 
     if checkouts.is_done(inputs):
         return Completed(name="NothingToDo", message="Nothing has changed since the last run.")
     command = [sys.executable, "-m", "upturn", "run", "--promote"]
-    ending = supervise(command, layout.with_own_python(), folder=checkout, relay=True, hours=hours)
+    ending = supervise(command, with_own_python(), folder=checkout, relay=True, hours=hours)
     if ending.status > 0:
         raise UpturnError(failed_stage() or ending.last_line.removeprefix("Error: "))
     if ending.status:

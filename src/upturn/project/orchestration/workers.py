@@ -14,9 +14,8 @@ from pathlib import Path
 
 from upturn.errors import UpturnError
 from upturn.hashing import digest
-from upturn.processes import child
+from upturn.processes import child, with_own_python
 from upturn.project.exits import interrupt_on_signals
-from upturn.project.layout import with_own_python
 from upturn.project.orchestration.deployments import ensure_pool
 from upturn.project.orchestration.flows import prefect_client
 from upturn.project.orchestration.server import prefect_server

@@ -9,7 +9,7 @@ from upturn.errors import InputError, UpturnError
 from upturn.evaluation.gate import Ruling, rule
 from upturn.evaluation.results import outcomes_of
 from upturn.hashing import digest, file_digest
-from upturn.processes import child
+from upturn.processes import child, with_own_python
 from upturn.project import layout
 from upturn.project.contest import TERMS
 from upturn.project.locks import locked
@@ -160,6 +160,6 @@ def _play(settings: Settings, folder: Path) -> None:
     if pool := settings.workers.pools.evaluate:
         run_on_pool(pool, "contest", folder.name, arguments, settings.workers)
         return
-    with child([sys.executable, "-m", "flows.job", *arguments], layout.with_own_python(), sys.stderr.buffer) as job:
+    with child([sys.executable, "-m", "flows.job", *arguments], with_own_python(), sys.stderr.buffer) as job:
         if job.wait():
             raise UpturnError("the contest stopped for the reason above; `upturn promote` goes on with it")
