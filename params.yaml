@@ -15,15 +15,33 @@ model:
   pass_tokens: 1024         # tokens in one forward pass; lower it to save memory
 
 sampler:
-  name: local               # local or vllm; the rest is for vllm, but for importance_cap
-  url: null                 # a server that is running; null starts one for each stage
+  name: local               # local or vllm
+  lockstep: true            # local: equal runs give equal bytes; false lets each episode go at its own pace
+  replicas: 1               # vllm servers, or with Ray, local samplers too
+  tensor_parallel: 1        # GPUs for each server; the rest is for vllm too, but for importance_cap
+  own_gpus: false           # true gives the servers other GPUs than the trainer's
+  url: null                 # a server that is running; null starts them
   program: null             # the vllm command; null takes that of `upturn vllm install`
   arguments: []             # more arguments for it
   gpu_share: 0.5            # of the GPU's memory
   sleep: false              # true frees that memory while the trainer works
   seconds: 900.0            # to wait for its start, or for one reply
   max_gap: 0.15             # stop if its log-probabilities are further than this from the trainer's
-  importance_cap: 2.0       # the greatest weight that makes up for that gap, or for bf16's
+  importance_cap: 2.0       # the greatest weight that makes up for that gap, for bf16's, or for rl.staleness
+
+trainer:
+  ranks: 1                  # processes that share each batch, with a GPU each
+  strategy: ddp             # ddp, or fsdp to shard the weights too
+  checkpoint_activations: false  # true computes each layer twice, to save memory
+
+ray:
+  address: null             # null uses no Ray; local starts it here; auto or HOST:PORT joins a cluster
+  environments: 2           # actors; 0 keeps them in the stage's process, as for scorers
+  scorers: 1
+  sampler: true             # its replicas are actors
+  trainer: true             # its ranks are actors, if there are several
+  retries: 3                # of an episode, a reply or a score whose actor is lost
+  seconds: 600.0            # to wait for room for an actor
 
 # Other models by name, such as big: {use: endpoint, url: "https://host/v1", model: its-name, key_env: ITS_KEY}.
 models: {}
@@ -67,6 +85,9 @@ episode:
   max_tokens: 2048          # the whole context
   tool_seconds: 120.0
   concurrency: 128          # episodes played at once
+  starting: null            # environments that open at once; null sets no limit of its own
+  warm: 0                   # more that are opened ahead, and wait for a place; not in lockstep
+  grading: null             # verdicts at once
   max_error_share: 0.25     # stop if more episodes than this end in an infrastructure error or unscored
 
 sft:
@@ -90,6 +111,7 @@ rl:
   tasks_per_step: 8
   group_size: 6
   temperature: 1.1
+  staleness: null           # above 0, sampling goes on during updates, at most so many behind; null is the recipe's
   optimizer: muon           # muon (for lora) or adamw
   learning_rate: 0.0009
   warmup_steps: 0
@@ -153,6 +175,7 @@ workers:
     score: null
     update: null
     evaluate: null
+  remote: null              # the DVC remote through which their files travel; null needs a shared disk
   retries: 3                # after a worker dies
   silent_seconds: 120.0     # a stage that gives no sign for this long is taken for dead
   queue_seconds: 43200.0    # to wait for a free worker

@@ -4,11 +4,11 @@ import os
 import sys
 
 from flows.job import script
+from upturn.project.errands import fill_on_pool
 from upturn.project.exits import STATUS_FILE, exit_with
 from upturn.project.launcher import finish
 from upturn.project.layout import label_of
 from upturn.project.orchestration.flows import as_flow
-from upturn.project.orchestration.pools import run_on_pool
 from upturn.project.orphans import end_orphans, registered
 from upturn.project.stage import Work, run_plan
 
@@ -23,7 +23,7 @@ def main(name: str, number: int) -> None:
         if work.finished:
             pass
         elif pool := getattr(work.settings.workers.pools, name):
-            run_on_pool(pool, work.label, work.key, [name, str(number)], work.settings.workers)
+            fill_on_pool(work, pool)
         else:
             as_flow("stage", work.label, lambda: work.fill(script(name)))
         work.place()

@@ -1,5 +1,7 @@
 """Train on the round's rollout, then take its other steps with the model kept in memory."""
 
+from contextlib import closing
+
 from upturn.loop import Loop, Step
 from upturn.progress import progress
 from upturn.project.layout import ASSETS, SFT, tasks_file
@@ -29,7 +31,7 @@ def run(stage: Stage) -> None:
         groups = loop.collect()
         return loop.update(groups, loop.score(groups))
 
-    with progress(f"update@{stage.round}", rl.steps_per_round, loop.step - first) as advance:
+    with closing(loop), progress(f"update@{stage.round}", rl.steps_per_round, loop.step - first) as advance:
         while loop.step < last and not monitor.stopped and (step := monitor.step(take_step)):
             write_step(stage.output / "steps" / str(loop.step), step, stored)
             stage.note_seconds(loop.step, loop.take_seconds())
@@ -37,4 +39,4 @@ def run(stage: Stage) -> None:
                 save_newest(stage.scratch, loop.step, monitor.save)
             success = f": success {step.metrics['success']:.2f}" if "success" in step.metrics else ""
             advance(1, f"step {loop.step}{success}")
-    monitor.save(stage.output)
+        monitor.save(stage.output)

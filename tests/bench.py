@@ -26,6 +26,7 @@ SMALL = {
     "rl.tasks_per_step": 3,
     "rl.group_size": 4,
     "rl.learning_rate": 0.01,
+    "rl.staleness": 0,  # Timing must not decide the steps. tests/test_asynchronous.py runs the recipes that have one.
 }
 
 

@@ -10,7 +10,7 @@ from tests.doubles import plain_logprobs, relative_error, sample_groups, take_gr
 from tests.fake_vllm import write_program
 from tests.project.helpers import make_project, run_stages
 from tests.tiny import SERVABLE
-from upturn.engines.vllm.server import end_own_server
+from upturn.engines.vllm.owning import end_own_servers
 from upturn.settings import RlSettings
 from upturn.training.losses.clipped import Clipped
 from upturn.training.trainer import Trainer
@@ -53,7 +53,7 @@ def test_every_stage(model_folder, tmp_path, monkeypatch, request, device, sampl
     }
     monkeypatch.chdir(project := make_project(tmp_path / "project", model_folder("llama", **SERVABLE), changes))
     monkeypatch.syspath_prepend(project)
-    request.addfinalizer(end_own_server)
+    request.addfinalizer(end_own_servers)
     run_stages(2)
     final = project / "data/rounds/2/update"
     step = json.loads((final / "steps/2/report.json").read_text())

@@ -25,6 +25,10 @@ class Outage(UpturnError):
     """A server gave no usable answer, even when asked again. That says nothing about the policy."""
 
 
+class Gone(Outage):
+    """The process that held some work has died. Another can do it again."""
+
+
 def without_passwords(text: object) -> str:
     """Libraries quote whole addresses in their errors."""
     return re.sub(r"//[^/\s]*@", "//", str(text))

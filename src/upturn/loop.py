@@ -8,11 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from random import Random
+from statistics import fmean
 
 from upturn.credit import Advantages
 from upturn.records import Group, Task
-from upturn.rewards import score
+from upturn.rollout.ahead import Ticket
+from upturn.rollout.stream import Stream
 from upturn.scores import Score, ScoredGroup
+from upturn.scoring import Scoring
 from upturn.tasks import apportion
 from upturn.training.figures import describe, token_fates
 from upturn.training.standing import Standing
@@ -28,6 +31,7 @@ class Step:
     scores: dict[str, Score]
     advantages: list[Advantages]  # Of the groups that were selected, and of replayed episodes.
     metrics: dict[str, float]
+    draws: list[int]  # Of each group: 0, or the number of its refill.
 
 
 class Loop(Standing):
@@ -37,11 +41,29 @@ class Loop(Standing):
     def _seconds(self) -> dict[str, float]:
         return defaultdict(float)
 
+    @cached_property
+    def _lags(self) -> list[int]:
+        """Of the replies that this step was given: the updates since each was sampled."""
+        return []
+
+    @cached_property
+    def _scoring(self) -> Scoring:
+        return Scoring(self.settings)
+
+    @cached_property
+    def _stream(self) -> Stream:
+        stream = Stream(self.ahead, self.runner, self.staleness)
+        self._change_runners(run=stream.run)
+        return stream
+
     def collect(self, draw: int = 0) -> list[Group]:
+        """With `rl.staleness`, it takes groups that are ready, and more are played until the loop is closed."""
         self.enter_due_phase()
-        rl, horizon, most = self.settings.rl, self.recipe.horizon, self.settings.episode.max_turns
-        chosen, name = self._choose(draw), f"{self.step + 1}+{draw}" if draw else self.step + 1
-        turns = {task.id: horizon.turns(task, self.step, most, self.context) for task in chosen} if horizon else {}
+        if self.staleness:
+            with self._timed("sampling"):
+                return self._take()
+        rl, name = self.settings.rl, f"{self.step + 1}+{draw}" if draw else self.step + 1
+        turns = self._limits(chosen := self._choose(self.step, draw))
         with self._timed("sampling"):
             return self.runner.collect(
                 chosen, step=name, size=rl.group_size, temperature=rl.temperature, turns=turns, training=self.context
@@ -49,16 +71,19 @@ class Loop(Standing):
 
     def score(self, groups: Sequence[Group]) -> dict[str, Score]:
         self.enter_due_phase()
-        return score(groups, self.recipe.rewards, self.settings.episode.max_error_share)
+        (scores,) = self._scoring([groups], self.recipe.rewards, self.phase)
+        return scores
 
     def update(self, groups: Sequence[Group], scores: Mapping[str, Score]) -> Step:
         self.enter_due_phase()
         recipe, context, trainer = self.recipe, self.context, self.trainer
         groups, scores = list(groups), dict(scores)
-        credited, selected = self._select_and_refill(groups, scores)
+        credited, selected = self._select_and_refill(groups, scores, draws := [0] * len(groups))
         fresh = self._scored(groups, scores)
         metrics = {"step": self.step + 1, **describe(groups, scores, fresh, credited)}
         metrics |= {"phase": self.phase + 1} if len(self.phases) > 1 else {}
+        metrics |= {"staleness/mean": fmean(self._lags), "staleness/max": max(self._lags)} if self._lags else {}
+        self._lags.clear()
 
         with self._timed("training"):
             for name, annotator in recipe.annotate.items():
@@ -73,13 +98,34 @@ class Loop(Standing):
 
         metrics |= figures | token_fates(groups, scores, trained) | self._observe(fresh, credited)
         self.progress.observe(metrics)
-        return Step(groups, scores, selected, metrics)
+        return Step(groups, scores, selected, metrics, draws)
 
     def take_seconds(self) -> dict[str, float]:
         """The time spent on sampling and on training since the last call. It is no part of any result."""
         seconds = dict(self._seconds)
         self._seconds.clear()
         return seconds
+
+    def close(self) -> None:
+        """End its threads, processes and actors. Save first: ranks take their part of the optimizer with them."""
+        if "_stream" in vars(self):
+            vars(self).pop("_stream").close()
+        for held in filter(None, [self.runner, self._scoring, self.policy.ranks]):
+            held.close()
+
+    def _take(self) -> list[Group]:
+        def choose(batch: int) -> list[Ticket]:
+            turns = self._limits(chosen := self._choose(batch, 0))
+            return [Ticket(batch, task, turns.get(task.id)) for task in chosen]
+
+        stream, size = self._stream, min(self.settings.rl.tasks_per_step, len(self.tasks))
+        taken = stream.take(self.runner, self.context, size, choose)
+        self._lags.extend(self.step - (own.policy_version or 0) for ticket in taken for own in ticket.replies.values())
+        return self.runner.checked([group for ticket in taken for group in ticket.groups or ()])
+
+    def _limits(self, tasks: Sequence[Task]) -> dict[str, int]:
+        horizon, most = self.recipe.horizon, self.settings.episode.max_turns
+        return {task.id: horizon.turns(task, self.step, most, self.context) for task in tasks} if horizon else {}
 
     def _observe(self, fresh: list[ScoredGroup], credited: list[Advantages]) -> dict[str, float]:
         recipe = self.recipe
@@ -93,28 +139,29 @@ class Loop(Standing):
         learnt = recipe.library.learn([own for own in credited if own.group.task.split == "train"], self.context)
         return {f"library/{key}": value for key, value in learnt.items()}
 
-    def _choose(self, draw: int) -> list[Task]:
+    def _choose(self, step: int, draw: int) -> list[Task]:
         seed, wanted = self.settings.seed, self.settings.rl.tasks_per_step
-        choose = partial(self.recipe.curriculum.choose, seed=seed, step=self.step, draw=draw)
+        choose = partial(self.recipe.curriculum.choose, seed=seed, step=step, draw=draw)
         known = self.recipe.explorer.tasks(self.tasks)
         tags = {tag for task in known for tag in task.tags}  # A share with no task goes to the others.
         if shares := {tag: share for tag, share in self.runner.environment.shares.items() if tag in tags}:
-            counts = apportion(shares, wanted, seed, self.step, draw)
+            counts = apportion(shares, wanted, seed, step, draw)
             pools = [([task for task in known if tag in task.tags], count) for tag, count in counts.items()]
         else:
             pools = [(list(known), wanted)]
         return [task for tasks, count in pools if tasks and count for task in choose(tasks, count)]
 
     def _select_and_refill(
-        self, groups: list[Group], scores: dict[str, Score]
+        self, groups: list[Group], scores: dict[str, Score], draws: list[int]
     ) -> tuple[list[Advantages], list[Advantages]]:
-        """All groups with their credit, and those to train on. Refills are added to `groups` and `scores`."""
+        """All groups with their credit, and those to train on. Refills are added to the arguments."""
         wanted = len(credited := self._credited(groups, scores))
         attempts = max((selector.refill_attempts for selector in self.recipe.select), default=0)
         for draw in range(1, attempts + 1):
             if len(self._selected(credited)) >= wanted:
                 break
             groups += (more := self.collect(draw))
+            draws += [draw] * len(more)
             scores |= self.score(more)
             credited += self._credited(more, scores)
         selected = self._selected(credited)[:wanted]

@@ -14,6 +14,7 @@ from typing import IO, Any
 import psutil
 
 HOST = "127.0.0.1"
+ON_LOOPBACK = dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), "lo" if sys.platform == "linux" else "lo0")
 GRACE_SECONDS = 5.0
 CLOCK_DRIFT_SECONDS = 1.5  # Start times come from the clock's idea of the boot time, which drifts.
 # Reads until its owner is gone, then kills the process group that it was given.

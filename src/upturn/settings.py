@@ -1,5 +1,6 @@
 """Every setting of `params.yaml`. This module imports nothing heavy, so checking them is quick."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -9,6 +10,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
     model_validator,
 )
 
@@ -19,6 +21,7 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]*$"
 SCHEDULE_POOLS = "upturn-schedules"  # How their names begin.
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
 Action = Literal["warn", "stop", "ignore"]
+MAX_PROCESSES, MAX_STALENESS = 1024, 64
 
 
 class ModelSettings(Options):
@@ -36,7 +39,11 @@ class ModelSettings(Options):
 
 class SamplerSettings(Options):
     name: Literal["local", "vllm"] = "local"
+    lockstep: bool = True
+    replicas: int = Field(default=1, ge=1, le=MAX_PROCESSES)
     # The rest is for vLLM.
+    tensor_parallel: int = Field(default=1, ge=1, le=MAX_PROCESSES)
+    own_gpus: bool = False
     url: Url | None = None
     program: str | None = None
     arguments: list[str] = []
@@ -45,6 +52,34 @@ class SamplerSettings(Options):
     seconds: PositiveFloat = 900.0
     max_gap: PositiveFloat = 0.15
     importance_cap: float = Field(default=2.0, ge=1)
+
+
+class TrainerSettings(Options):
+    ranks: int = Field(default=1, ge=1, le=MAX_PROCESSES)
+    strategy: Literal["ddp", "fsdp"] = "ddp"
+    checkpoint_activations: bool = False
+
+
+class RaySettings(Options):
+    """Without an address, nothing runs on Ray."""
+
+    address: str | None = None
+    environments: int = Field(default=2, ge=0, le=MAX_PROCESSES)
+    scorers: int = Field(default=1, ge=0, le=MAX_PROCESSES)
+    sampler: bool = True
+    trainer: bool = True
+    retries: NonNegativeInt = 3
+    seconds: PositiveFloat = 600.0
+
+    @field_validator("address")
+    @classmethod
+    def _names_a_cluster(cls, address: str | None) -> str | None:
+        if address not in (None, "local", "auto") and not re.fullmatch(r"[\w.\[\]:-]+:\d{1,5}", address or ""):
+            raise ValueError("it should be local, auto, or the HOST:PORT of the head node of this machine's cluster")
+        return address
+
+    def runs(self, what: Literal["environments", "scorers", "sampler", "trainer"]) -> bool:
+        return bool(self.address and getattr(self, what))
 
 
 class SynthesisSettings(Options):
@@ -57,6 +92,9 @@ class EpisodeSettings(Options):
     max_tokens: PositiveInt = 2048
     tool_seconds: PositiveFloat = 120.0
     concurrency: PositiveInt = 128
+    starting: PositiveInt | None = None
+    warm: NonNegativeInt = 0
+    grading: PositiveInt | None = None
     max_error_share: float = Field(default=0.25, ge=0, le=1)
 
 
@@ -102,6 +140,7 @@ class RlSettings(SlotChanges):
     tasks_per_step: PositiveInt = 8
     group_size: PositiveInt = 6
     temperature: PositiveFloat = 1.0
+    staleness: int | None = Field(default=None, ge=0, le=MAX_STALENESS)  # None: the recipe's.
     optimizer: Literal["adamw", "muon"] = "muon"
     learning_rate: PositiveFloat = 9e-4
     warmup_steps: NonNegativeInt = 0
@@ -192,6 +231,7 @@ class PoolSettings(Options):
 
 class WorkerSettings(Options):
     pools: PoolSettings = PoolSettings()
+    remote: Name | None = None
     retries: NonNegativeInt = 3
     silent_seconds: float = Field(default=120.0, ge=10)
     queue_seconds: PositiveFloat = 12 * 3600.0
@@ -211,6 +251,8 @@ class Settings(Options):
     seed: NonNegativeInt = 0
     model: ModelSettings = ModelSettings()
     sampler: SamplerSettings = SamplerSettings()
+    trainer: TrainerSettings = TrainerSettings()
+    ray: RaySettings = RaySettings()
     models: dict[Name, dict[str, Any] | None] = {}  # Each kind of model checks its own options,
     env: dict[str, Any] = {"name": "sql"}  # and so does the environment.
     synthesis: SynthesisSettings = SynthesisSettings()
@@ -237,4 +279,19 @@ class Settings(Options):
     def _vllm_has_a_hottest_temperature(self) -> "Settings":
         if self.sampler.name == "vllm" and max(self.rl.temperature, self.evaluation.temperature) > 2:
             raise ValueError("sampler.name is vllm, which takes no temperature above 2")
+        return self
+
+    @model_validator(mode="after")
+    def _replicas_have_a_place(self) -> "Settings":
+        sampler = self.sampler
+        if sampler.name == "local" and sampler.replicas > 1 and not self.ray.runs("sampler"):
+            raise ValueError(
+                "sampler.replicas is above 1; that needs sampler.name vllm, or ray.address and ray.sampler"
+            )
+        if sampler.name == "local" and (sampler.tensor_parallel > 1 or sampler.own_gpus):
+            raise ValueError("sampler.tensor_parallel and sampler.own_gpus are for sampler.name vllm")
+        if sampler.url and (sampler.replicas > 1 or sampler.tensor_parallel > 1 or sampler.own_gpus):
+            raise ValueError(
+                "sampler.url names one running server; replicas, tensor_parallel and own_gpus start others"
+            )
         return self

@@ -17,6 +17,8 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 SPEECH = ""  # No tool has this name.
 
+SECONDS = "seconds"  # The one signal of an observation that may differ when a call is made again.
+
 
 @dataclass(frozen=True)
 class ToolCall:

@@ -18,8 +18,8 @@ from tests.servers import serving
 from tests.tiny import SERVABLE
 from upturn.engines.sampler import Request
 from upturn.engines.vllm.installation import install, program
+from upturn.engines.vllm.owning import end_own_servers
 from upturn.engines.vllm.sampler import VllmSampler
-from upturn.engines.vllm.server import end_own_server
 from upturn.errors import Diverged, InputError, Outage, UpturnError
 from upturn.processes import alive
 from upturn.settings import SamplerSettings
@@ -82,7 +82,7 @@ def test_each_named_set_of_weights_is_served_as_an_adapter_of_its_own(make_polic
 def test_the_contract(make_policy, tmp_path, request, device, kind, tuning):
     if not (command := write_program(tmp_path) if kind == "fake" else os.environ.get("UPTURN_TEST_VLLM")):
         pytest.skip("UPTURN_TEST_VLLM does not name a vllm program")
-    request.addfinalizer(end_own_server)
+    request.addfinalizer(end_own_servers)
     half = device == "cuda" and kind == "real"
     config, tolerance = SERVABLE | {"initializer_range": 0.05}, 0.03 if half else 2e-3
     policy = make_policy(config=config, tuning=tuning, lora_rank=8, device=device, precision="bf16" if half else "fp32")
@@ -93,7 +93,7 @@ def test_the_contract(make_policy, tmp_path, request, device, kind, tuning):
     temperatures = (0.0, 0.5, 1.0, 1.5)
     for sample, t in zip(draw(sampler, *(request_of(temperature=t) for t in temperatures)), temperatures, strict=True):
         assert len(sample.ids) == 12 and gap(policy, sample, t) < tolerance
-    assert sampler.server.call("/is_sleeping").json()["is_sleeping"]
+    assert sampler.replicas[0].server.call("/is_sleeping").json()["is_sleeping"]
 
     stops = tuple(range(0, 380, 3))
     first, other, stopped, longest = draw(
@@ -107,7 +107,7 @@ def test_the_contract(make_policy, tmp_path, request, device, kind, tuning):
     assert gap(policy, second) < tolerance < gap(policy, first) / 2
     assert (first.policy_version, second.policy_version) == (0, 1) and first.model != second.model
 
-    call, (old,) = sampler.server.call, tmp_path.glob("work/vllm/upturn-*/weights")
+    call, (old,) = sampler.replicas[0].server.call, tmp_path.glob("work/vllm/upturn-*/weights")
     shutil.copytree(old, stale := tmp_path / "stale")
 
     def with_stale_weights(route, body=None):
@@ -117,19 +117,19 @@ def test_the_contract(make_policy, tmp_path, request, device, kind, tuning):
         }
         return call(route, body | swaps[route] if route in swaps else body)
 
-    sampler.server.call = with_stale_weights
+    sampler.replicas[0].server.call = with_stale_weights
     updated(policy, 0.02)
     with pytest.raises(UpturnError, match="earlier weights"):
         draw(sampler)
-    sampler.server.call = call
+    sampler.replicas[0].server.call = call
 
-    server = psutil.Process(sampler.server.process.pid)
+    server = psutil.Process(sampler.replicas[0].server.process.pid)
     family = [server, *server.children(recursive=True)]
     if tuning == "lora":
         server.kill()
         server.wait()
         assert gap(policy, draw(sampler, request_of(seed=3))[0]) < tolerance
-    end_own_server()
+    end_own_servers()
     assert not any(map(alive, family))
 
 
@@ -140,7 +140,7 @@ def test_a_sync_that_does_nothing_stops_the_run_however_small_the_update(make_po
     draw(sampler := sampler_for(policy := make_policy(tuning=tuning), max_gap=100.0))
     draw(sampler_for(updated(policy, size)))  # Syncs that work pass, from a new process and from the same.
     draw(sampler)
-    assert sampler.probe.gap < 1e-4
+    assert sampler.replicas[0].probe.gap < 1e-4
     fake.ignores_syncs = True
     updated(policy, size)
     with pytest.raises(UpturnError, match="still answers with the earlier weights"):

@@ -12,6 +12,7 @@ from tests.clumsy import clumsily, step
 from tests.doubles import TASK, ScriptedSampler, nudge, plain_logprobs
 from tests.rollout.test_contexts import prompts
 from upturn.engines.policy import Policy
+from upturn.evaluation.briefs import briefs_of
 from upturn.evaluation.policies import evaluate
 from upturn.evaluation.results import summarise
 from upturn.export import export
@@ -179,6 +180,6 @@ def test_a_verifier_learns_picks_the_best_sample_and_serves_as_a_judge(bench, tm
         replace(e, verdict=replace(e.verdict, signals={"verifier": float(e.verdict.success)}))
         for e in groups[0].episodes
     ]
-    figures = summarise([replace(groups[0], episodes=tuple(scored))])
+    figures = summarise(briefs_of([replace(groups[0], episodes=tuple(scored))]))
     assert figures["success"] < figures["verified"] == figures["verified_high"] == 1
-    assert "verifier" not in json.dumps(summarise(groups))
+    assert "verifier" not in json.dumps(summarise(briefs_of(groups)))

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
 
 from upturn.annotators import Annotator
 from upturn.scores import ScoredGroup
@@ -17,8 +18,6 @@ class Entropies(Annotator):
     def __call__(self, groups: Sequence[ScoredGroup], context: "Context") -> list[ScoredGroup]:
         from upturn.training.logprobs import by_turn, target_figures
 
-        def read(batch: Any) -> Any:
-            return target_figures(context.policy.network, batch, entropy=True).entropies
-
-        column = by_turn(context.policy, [episode.turns for group in groups for episode in group.episodes], read)
+        turns = [episode.turns for group in groups for episode in group.episodes]
+        column = by_turn(context.policy, turns, partial(target_figures, entropy=True), lambda found: found.entropies)
         return [group.with_column("token_entropies", column) for group in groups]

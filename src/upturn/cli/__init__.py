@@ -7,7 +7,19 @@ from pathlib import Path
 import typer
 
 from upturn import __version__
-from upturn.cli import evaluating, judging, policies, projects, registry, results, serving, sources, unattended, vllm
+from upturn.cli import (
+    evaluating,
+    judging,
+    policies,
+    projects,
+    registry,
+    replaying,
+    results,
+    serving,
+    sources,
+    unattended,
+    vllm,
+)
 from upturn.cli.output import plain
 from upturn.errors import UpturnError
 from upturn.project.exits import DISK_FULL, is_disk_full
@@ -33,6 +45,7 @@ for command in (
     policies.show,
     policies.export,
     serving.serve,
+    replaying.replay,
     results.report,
     results.compare,
     results.ui,

@@ -25,7 +25,7 @@ def agreement(
 ) -> None:
     """Check a judge, or any reward, against the verdicts of stored episodes. -S is tried and not saved."""
     from upturn.evaluation import agreement as agreeing
-    from upturn.store.tables import episode_folders, read_groups
+    from upturn.store.tables import each_group, episode_folders
 
     places = [place.absolute() for place in episode_folders(folder)]
     rewards = recipe_of(_settings(parse_changes(changes or []))).rewards
@@ -34,7 +34,7 @@ def agreement(
     rewards = {name: part for name, part in rewards.items() if not reward or name in reward}
     for member in (member for part in rewards.values() for member in part.members()):
         member.weights_digest()  # It refuses a model that cannot be loaded, before any is.
-    groups = agreeing.sample_with_verdicts((group for place in places for group in read_groups(place)), limit)
+    groups = agreeing.sample_with_verdicts((group for place in places for group in each_group(place)), limit)
     if len({episode.outcome for group in groups for episode in group.episodes}) < 2:
         raise InputError(f"{folder}: the episodes need both successes and failures; raise --limit, or play more")
     figures = agreeing.agreement(groups, rewards)

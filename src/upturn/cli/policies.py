@@ -13,7 +13,7 @@ from upturn.errors import InputError
 from upturn.project import layout
 from upturn.project.serving import trained
 from upturn.recipes import environment_of
-from upturn.settings import EvaluationSettings, SamplerSettings, Settings
+from upturn.settings import Settings
 
 
 class Which(StrEnum):
@@ -45,8 +45,9 @@ def ask(
     task = environment_of(settings).ask(question, layout.ASSETS, about)
     from upturn.evaluation.policies import evaluate
 
-    # For one episode, starting vLLM would take longer than it saves.
-    once = settings.model_copy(update={"evaluation": EvaluationSettings(), "sampler": SamplerSettings()})
+    # For one episode, starting vLLM or Ray would take longer than it saves.
+    plain = {key: Settings.model_fields[key].default for key in ("evaluation", "sampler", "trainer", "ray")}
+    once = settings.model_copy(update=plain)
     (episode,) = evaluate(once, checkpoint, [task], layout.ASSETS, label=which.value)[0].episodes
     if as_json:
         print_json(episode_as_json(task, episode))
@@ -67,7 +68,7 @@ def show(
 ) -> None:
     """Read stored episodes."""
     from upturn.store.served import read_served
-    from upturn.store.tables import episode_folders, read_groups
+    from upturn.store.tables import each_group, episode_folders
 
     if folder is None:
         layout.enter_project()
@@ -75,7 +76,7 @@ def show(
     served = read_served(folder)[::-1]  # The newest first.
     matching = (
         (group.task, episode)
-        for group in served or (group for place in episode_folders(folder) for group in read_groups(place))
+        for group in served or (group for place in episode_folders(folder) for group in each_group(place))
         if group.task.id.startswith(task or "") and (tag is None or tag in group.task.tags)
         for episode in group.episodes
         if success is None or (episode.verdict and episode.verdict.success == success)

@@ -21,7 +21,7 @@ PATH_KEYS = ("source", "questions", "logs", "conversations", "servers", "files",
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
-    preset: Annotated[str, typer.Option(help="cpu, smoke or gpu.")] = "cpu",
+    preset: Annotated[str, typer.Option(help="cpu, smoke, gpu or gpu8.")] = "cpu",
     env: Annotated[str | None, typer.Option(help="Its name, or module:Class. Default: the recipe's, or sql.")] = None,
     source: Source = None,
     questions: Questions = None,
@@ -86,13 +86,20 @@ def _with_own_models(given: dict[str, object]) -> dict[str, object]:
 def check(changes: Changes = None, as_json: Json = False) -> None:
     """Check the params, the recipe and the inputs, without loading weights. -S is tried and not saved."""
     from upturn.project.check import check
+    from upturn.project.memory import check_memory, describe_memory
 
     layout.enter_project()
-    _, report = check(parse_settings(changed_text(read_text(layout.PARAMS), parse_changes(changes or []))))
+    settings = parse_settings(changed_text(read_text(layout.PARAMS), parse_changes(changes or [])))
+    report, memory = check(settings)[1], check_memory(settings)
     if as_json:
-        print_json(report)
+        print_json(report | {"memory": memory})
     else:
-        print(f"{describe_tasks(report)}\nThe project is ready to run.")
+        print(
+            describe_tasks(report),
+            *([describe_memory(memory)] if memory else []),
+            "The project is ready to run.",
+            sep="\n",
+        )
 
 
 def run(

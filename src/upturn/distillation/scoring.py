@@ -1,6 +1,7 @@
 """A teacher's pass over turns. Each is scored at the temperature at which it was sampled."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from upturn.engines.policy import Policy
 from upturn.records import Turn
 from upturn.scores import Column
 from upturn.training.context import Context
-from upturn.training.logprobs import Figures, passes_of, target_figures
+from upturn.training.logprobs import Figures, computed, passes_of, target_figures
 
 
 def teacher_columns(
@@ -40,14 +41,12 @@ def _read(
     """A turn that is longer than the model takes is left out."""
     fitting = [turn for turn in turns if model.network.takes(len(turn.prompt_ids) + len(turn.sampled_ids))]
     found: dict[str, Figures] = {}
+    passes = passes_of(model, [[turn] for turn in fitting])
+    others = (torch.cat([_some(ids[fitting[n].id]) for n in batch.episodes]) if ids else None for batch in passes)
     with torch.no_grad():
-        for batch in passes_of(model, [[turn] for turn in fitting]):
+        for batch, figures in computed(model, passes, [partial(target_figures, others=own, top=top) for own in others]):
             own = [fitting[index] for index in batch.episodes]
-            others = torch.cat([_some(ids[turn.id]) for turn in own]).to(model.network.device) if ids else None
-            figures, sizes = (
-                target_figures(model.network, batch, others=others, top=top),
-                [len(t.sampled_ids) for t in own],
-            )
+            sizes = [len(turn.sampled_ids) for turn in own]
             pieces = [[None] * len(own) if column is None else column.cpu().split(sizes) for column in figures]
             found |= {turn.id: Figures(*row) for turn, *row in zip(own, *pieces, strict=True)}
     return found

@@ -1,4 +1,4 @@
-"""The local sampler for a server: it has a thread of its own, and a request joins the batch as soon as it comes."""
+"""The local sampler with a thread of its own: a request joins the batch as soon as it comes."""
 
 import asyncio
 from collections.abc import Awaitable, Iterator, Sequence
@@ -10,7 +10,7 @@ from threading import Lock, Thread
 from typing import Any, TypeVar
 
 from upturn.engines.local import LocalSampler, Pending
-from upturn.engines.policy import Policy
+from upturn.engines.policy import Edition, Policy
 from upturn.engines.sampler import Request, Sample
 from upturn.errors import Outage
 
@@ -34,10 +34,13 @@ class _Result(Future[Sample]):
 class ContinuousSampler(LocalSampler):
     """Timing decides the batches, so a result can differ in its rounding. A request's `watch` runs in the thread."""
 
+    is_in_lockstep = False
+
     def __init__(self, policy: Policy, most: int) -> None:
         super().__init__(policy)
         self.most = most  # In one batch.
-        self._arrivals: SimpleQueue[Pending | None] = SimpleQueue()
+        self._arrivals: SimpleQueue[Pending | Edition | None] = SimpleQueue()
+        self._next: Edition | None = None
         self._lock, self._is_serving = Lock(), False
 
     @contextmanager
@@ -59,6 +62,10 @@ class ContinuousSampler(LocalSampler):
             self._arrivals.put(Pending(request, result := _Result(), Random(request.seed)))
         return await asyncio.wrap_future(result)
 
+    def switch(self, edition: Edition) -> None:
+        """Later requests get these weights, once the earlier ones have ended. So no reply is of two versions."""
+        self._arrivals.put(edition)
+
     async def gather(self, jobs: Sequence[Awaitable[T]]) -> list[T]:
         return await asyncio.gather(*jobs)
 
@@ -66,19 +73,29 @@ class ContinuousSampler(LocalSampler):
         with super().serving():  # PyTorch's modes hold for one thread, so they begin and end in this one.
             while True:
                 self._waiting = [reply for reply in self._waiting if not reply.future.done()]
-                while not self._waiting or self._can_take_more():
+                if self._next and not self._waiting:
+                    self.rest()
+                    self.policy.take(self._next)
+                    self._decoders, self._next = {}, None
+                while not self._next and (not self._waiting or self._can_take_more()):
                     if (arrival := self._arrivals.get()) is None:
                         for reply in self._waiting:
                             reply.future.set_exception(Outage(CLOSED))
                         return
-                    self._waiting.append(arrival)
+                    if isinstance(arrival, Edition):
+                        self._next = arrival
+                    else:
+                        self._waiting.append(arrival)
                 needed = sum(len(reply.request.prompt) + len(reply.ids) for reply in self._waiting)
                 if sum(decoder.size for decoder in self._decoders.values()) > max(CACHED_TOKENS, 2 * needed):
                     self._decoders = {}
                 self._sample()
 
     def _can_take_more(self) -> bool:
-        return not self._arrivals.empty() and sum(not reply.future.done() for reply in self._waiting) < self.most
+        return (
+            not (self._next or self._arrivals.empty())
+            and sum(not reply.future.done() for reply in self._waiting) < self.most
+        )
 
     def _should_pause(self, unfinished: int, count: int) -> bool:
         return self._can_take_more() or any(reply.future.cancelled() for reply in self._waiting)

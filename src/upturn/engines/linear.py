@@ -20,17 +20,19 @@ def plain_adapter(layer: Any) -> tuple[Tensor, Tensor, float] | None:
     return layer.lora_A[name].weight, layer.lora_B[name].weight, layer.scaling[name]
 
 
-def fuse_adapters(model: torch.nn.Module) -> None:
+def fuse_adapters(model: Any) -> None:
     """PEFT scales and adds an adapter's output at full width. Here one matrix product adds it in place."""
     for layer in model.modules():
         if adapter := plain_adapter(layer):
-            layer.forward = partial(_adapted, layer.base_layer, *adapter)
+            (name,) = layer.active_adapters
+            layer.forward = partial(_adapted, layer.base_layer, layer.lora_A[name], layer.lora_B[name], adapter[2])
 
 
-def _adapted(base: Any, a: Tensor, b: Tensor, scale: float, inputs: Tensor) -> Tensor:
+def _adapted(base: Any, down: Any, up: Any, scale: float, inputs: Tensor) -> Tensor:
+    """It takes the layers and not their weights, which FSDP replaces as it gathers them."""
     rows = inputs.reshape(-1, inputs.shape[-1])
     outputs = torch.nn.functional.linear(rows, base.weight, base.bias)
-    outputs.addmm_(torch.nn.functional.linear(rows, a) * scale, b.T.to(outputs.dtype))
+    outputs.addmm_(torch.nn.functional.linear(rows, down.weight) * scale, up.weight.T.to(outputs.dtype))
     return outputs.view(*inputs.shape[:-1], -1)
 
 

@@ -35,6 +35,8 @@ class Pending:
 
 
 class LocalSampler:
+    is_in_lockstep = True
+
     def __init__(self, policy: Policy, patience: float | None = None) -> None:
         """After `patience` seconds with no new request, it samples without the jobs that have not asked."""
         self.policy, self.patience = policy, patience

@@ -1,12 +1,15 @@
 """A causal language model as the sampler and the trainer call it: hidden states first, logits only where needed."""
 
 import logging
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from upturn.engines.attention import IMPLEMENTATION, Branch, TreeLayout
 from upturn.errors import InputError
@@ -17,12 +20,26 @@ logger = logging.getLogger(__name__)
 class Network:
     def __init__(self, model: Any, dtype: torch.dtype) -> None:
         self.model, self.dtype = model, dtype
-        self.device: torch.device = model.device
         self.config = model.config.get_text_config()
         self.max_tokens: int | None = getattr(self.config, "max_position_embeddings", None)
         self.flat_reason = self._take_up_trees()  # None if attention can take a tree.
         if self.flat_reason:
             logger.warning("Prefixes are not shared between episodes: %s.", self.flat_reason)
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.get_input_embeddings().weight.device
+
+    @property
+    def layers(self) -> list[Any]:
+        """The blocks of attention and feed-forward layers."""
+        kinds = set(self.model._no_split_modules or ())
+        return [module for module in self.model.modules() if kinds & {own.__name__ for own in type(module).__mro__}]
+
+    def checkpoint_activations(self) -> None:
+        """Keep only each layer's input for the way back. transformers' own switch acts only with dropout on."""
+        for layer in self.layers:
+            layer.forward = partial(_checkpointed, type(layer).forward, layer)
 
     def takes(self, tokens: int) -> bool:
         return not self.max_tokens or tokens <= self.max_tokens
@@ -89,3 +106,9 @@ class Network:
     def _agree(self, found: Tensor, expected: Tensor) -> bool:
         tolerance = 1e-3 if self.dtype == torch.float32 else 0.1
         return bool((found - expected).norm() <= tolerance * expected.norm())
+
+
+def _checkpointed(forward: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    if not torch.is_grad_enabled():
+        return forward(*arguments, **options)
+    return checkpoint(partial(forward, **options), *arguments, use_reentrant=False)

@@ -1,10 +1,12 @@
 """The policy: a model, the weights of it that are trained, and their place on disk."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from copy import deepcopy
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 import transformers
@@ -29,17 +31,33 @@ from upturn.hashing import seed_of
 from upturn.settings import ModelSettings
 from upturn.store.checkpoints import ROLES, Checkpoint
 
+if TYPE_CHECKING:
+    from upturn.training.ranks import Ranks
+
 Weights = dict[str, Tensor]
 
 
+class Edition(NamedTuple):
+    """A copy of all that training changes in a policy."""
+
+    version: int
+    sets: dict[str, Weights]  # Its own are "".
+
+
 class Policy:
-    def __init__(self, settings: ModelSettings, folder: Path | None = None, *, seed: int = 0) -> None:
-        """Load the weights of the checkpoint in `folder`, or else those that training starts from."""
+    def __init__(
+        self, settings: ModelSettings, folder: Path | None = None, *, seed: int = 0, in_main_memory: bool = False
+    ) -> None:
+        """Load the weights of the checkpoint in `folder`, or else those that training starts from.
+
+        `in_main_memory` keeps them off the GPU, where other processes do all of the computing.
+        """
         transformers.utils.logging.disable_progress_bar()
         keep_freed_memory()
         self.settings = settings
         self.version = Checkpoint.open(folder).step if folder else 0  # RL updates so far.
-        device, dtype = choose_device(settings)
+        self.device, dtype = choose_device(settings, elsewhere=in_main_memory)  # Where it computes.
+        device = torch.device("cpu") if in_main_memory else self.device
         whole, adapter = policy_layers(settings.start, folder)
         self.base_folder = whole  # None: the weights under the adapter are those of the named model.
         # Frozen weights can be stored as they are used. Trained ones need fp32, or small updates round to nothing.
@@ -54,11 +72,42 @@ class Policy:
         self.module: Any = _trainable(model.to(device), settings, adapter, seed).eval()  # No dropout in RL.
         fuse_adapters(self.module)
         self.network = Network(self.module.get_base_model() if settings.tuning == "lora" else self.module, dtype)
-        self._quick_layers = CpuSampling(self.network.model, dtype) if device.type == "cpu" else nullcontext
         # More sets of the trained weights. Those of roles and side models are saved with the policy.
         self.roles = {path.name: self._read(path) for path in sorted((folder / ROLES).glob("*/"))} if folder else {}
         self.lent: dict[str, Weights] = {}  # Whoever lends one keeps it.
         self.edits = 0  # Changes to the weights that were not updates.
+        self.ranks: Ranks | None = None  # The processes that compute its passes, if this one does not.
+
+    @cached_property
+    def _quick_layers(self) -> Callable[[], AbstractContextManager[None]]:
+        network = self.network
+        return CpuSampling(network.model, network.dtype) if network.device.type == "cpu" else nullcontext
+
+    @property
+    def stamp(self) -> object:
+        """It changes when any set of the weights does."""
+        return self.version, self.edits, list(self.named)
+
+    def twin(self) -> "Policy":
+        """A policy that another thread or process can sample from. It shares the frozen weights."""
+        twin = object.__new__(Policy)
+        frozen = {id(weight): weight for weight in self.module.parameters() if not weight.requires_grad}
+        own = {key: value for key, value in vars(self).items() if key != "_quick_layers"}
+        vars(twin).update(own, roles={}, lent={}, ranks=None)
+        twin.module, twin.network = deepcopy((self.module, self.network), frozen)
+        return twin
+
+    def edition(self) -> "Edition":
+        sets: dict[str, Mapping[str, Tensor]] = {"": self.weights(), **self.named}
+        return Edition(self.version, {name: self.on_device(weights) for name, weights in sets.items()})
+
+    def take(self, edition: "Edition") -> None:
+        """Of a twin. It keeps the tensors."""
+        device = self.network.device
+        sets = {name: {key: own.to(device) for key, own in weights.items()} for name, weights in edition.sets.items()}
+        for name, weight in self.weights().items():
+            weight.data = sets[""][name]
+        self.version, self.roles = edition.version, {name: weights for name, weights in sets.items() if name}
 
     @property
     def named(self) -> dict[str, Weights]:
@@ -124,8 +173,11 @@ class Policy:
         return weights
 
 
-def choose_device(settings: ModelSettings) -> tuple[torch.device, torch.dtype]:
+def choose_device(settings: ModelSettings, *, elsewhere: bool = False) -> tuple[torch.device, torch.dtype]:
+    """`elsewhere`: the GPUs may be on other machines."""
     cuda = torch.cuda.is_available()
+    if elsewhere and settings.device == "cuda" and not cuda:
+        return torch.device("cuda"), torch.float32 if settings.precision == "fp32" else torch.bfloat16
     device = torch.device(("cuda" if cuda else "cpu") if settings.device == "auto" else settings.device)
     if device.type == "cuda" and not cuda:
         raise InputError(f"model.device is {settings.device}, but PyTorch finds no GPU")

@@ -22,6 +22,7 @@ class Request:
     weights: str = ""  # One of the policy's named sets. If it has none of that name, its own.
     # It is shown the ids after each token, and says whether that is enough. A server's sampler does not ask it.
     watch: Callable[[Sequence[int]], bool] | None = field(default=None, compare=False)
+    group: str = field(default="", compare=False)  # Those of one group go to one replica.
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Sample:
 
 class Batching(Protocol):
     def serving(self) -> AbstractContextManager[None]:
-        """Surrounds all sampling from one version of the weights."""
+        """Surrounds all sampling. Out of lockstep it can be entered again, and later requests get the new weights."""
 
     async def gather(self, jobs: Sequence[Awaitable[T]]) -> list[T]:
         """Run jobs that sample side by side. Use it in place of `asyncio.gather`, so that they can be batched."""
@@ -62,3 +63,6 @@ class ServerBatching:
 
     def rest(self) -> None:
         """The server has a network of its own."""
+
+    def close(self) -> None:
+        """Free what it holds on other machines."""

@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -12,7 +13,7 @@ from upturn.envs.world import World
 from upturn.errors import InputError
 from upturn.records import Task
 from upturn.store.formats.text import warn_once
-from upturn.tools import Tool, ToolCall, speech
+from upturn.tools import SECONDS, Observation, Tool, ToolCall, speech
 
 BLANKS: dict[str, Any] = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
 
@@ -128,8 +129,12 @@ async def _check(world: World, task: Task) -> None:
             await isolation()
 
 
+def _untimed(seen: Observation) -> Observation:
+    return replace(seen, signals={name: value for name, value in seen.signals.items() if name != SECONDS})
+
+
 def _difference(expected: History, found: History) -> str:
     for number, ((call, wanted), (_, seen)) in enumerate(zip(expected, found, strict=False), 1):
-        if wanted != seen:
+        if _untimed(wanted) != _untimed(seen):
             return f"call {number} ({call.name or 'speech'}) gives {seen.text!r:.80} and not {wanted.text!r:.80}"
     return ""

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from upturn.envs import Environment
 from upturn.errors import InputError
 from upturn.evaluation.choosing import evaluation_tasks, limited
-from upturn.evaluation.policies import Player, Script, evaluate
+from upturn.evaluation.policies import Player, Script, played
 from upturn.evaluation.results import BASELINE, BLANKED, results
 from upturn.evaluation.sets import held_out, set_environments, unseen_tasks
 from upturn.models import named_model
@@ -16,7 +15,7 @@ from upturn.recipes import environment_of
 from upturn.records import Task
 from upturn.settings import Settings
 from upturn.store.files import remove, replacing
-from upturn.store.tables import read_groups, write_groups
+from upturn.store.tables import each_group, write_groups
 from upturn.synthesis import make_tasks
 
 SETS = "sets"
@@ -35,11 +34,11 @@ class Exam:
         self, tasks: Sequence[Task], assets: Path, training: Sequence[Task], whole: bool = False
     ) -> dict[str, Any]:
         """The figures on `tasks`, with those of each further set under `sets`."""
-        metrics = self._played(environment_of(self.settings), tasks, assets, self.folder)
+        metrics = self._played("", tasks, assets, self.folder)
         for name, environment in set_environments(self.settings).items():
             remove(own := self.scratch / SETS / name)
             unseen, seen = unseen_tasks(self.settings, name, environment, own, training, whole)
-            figures = self._played(environment, unseen, own, self.folder / SETS / name)
+            figures = self._played(name, unseen, own, self.folder / SETS / name)
             metrics.setdefault(SETS, {})[name] = figures | {"seen_in_training": seen}
         return metrics
 
@@ -47,9 +46,9 @@ class Exam:
         """With no project, the tasks are made first."""
         environment, assets = environment_of(self.settings), self.scratch / "assets"
         sets = {f"evaluation.sets.{name}": other for name, other in set_environments(self.settings).items()}
-        for place, played in {"env": environment, **sets}.items():
-            played.check_with_wrappers()
-            if not played.has_teacher and any(isinstance(player, Script) for player in self.players.values()):
+        for place, own in {"env": environment, **sets}.items():
+            own.check_with_wrappers()
+            if not own.has_teacher and any(isinstance(player, Script) for player in self.players.values()):
                 raise InputError(f"{place} has no teacher; leave --teacher out")
         found = make_tasks(self.settings, environment, assets)
         if self.settings.evaluation.split == "validation":
@@ -58,13 +57,12 @@ class Exam:
             raise InputError("env: there is no test task")
         return self.held(tasks, assets, (), whole)
 
-    def _played(self, environment: Environment, tasks: Sequence[Task], assets: Path, folder: Path) -> dict[str, Any]:
+    def _played(self, test_set: str, tasks: Sequence[Task], assets: Path, folder: Path) -> dict[str, Any]:
         settings, chosen = self.settings, limited(tasks, self.settings.evaluation.tasks)
         baselines = {BASELINE + name: named_model(name, settings.models) for name in settings.evaluation.baselines}
         for name, player in (players := {**self.players, **baselines}).items():
             if not (folder / name).exists():
-                options: dict[str, Any] = {"blank": name == BLANKED, "work": self.scratch, "environment": environment}
-                groups = evaluate(settings, player, chosen, assets, label=name, **options)
+                options: dict[str, Any] = {"blank": name == BLANKED, "work": self.scratch, "test_set": test_set}
                 with replacing(folder / name) as draft:
-                    write_groups(draft, groups)
-        return results({name: read_groups(folder / name) for name in players})
+                    write_groups(draft, played(settings, player, chosen, assets, label=name, **options))
+        return results({name: each_group(folder / name) for name in players})

@@ -1,31 +1,41 @@
 """Playing held-out tasks with a policy, or with another model for comparison."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, nullcontext
 from pathlib import Path
+from typing import Any
 
 from upturn.annotators import SIDE_MODELS
-from upturn.engines.policy import Policy, load_tokenizer
+from upturn.engines.policy import load_tokenizer
 from upturn.engines.rendering import Renderer
 from upturn.envs import Environment
+from upturn.evaluation.sets import set_environments
 from upturn.evaluation.verifying import verified
 from upturn.models import ChatModel
 from upturn.progress import progress
 from upturn.recipes import environment_of, recipe_of
 from upturn.records import Group, Task
 from upturn.rollout.explorers.independent import Independent
-from upturn.rollout.policies import policy_runner
+from upturn.rollout.policies import hosts_of, policy_runner
 from upturn.rollout.runner import Runner
 from upturn.rollout.script import Script
 from upturn.settings import Settings
 from upturn.store.checkpoints import Checkpoint
+from upturn.training.placed import placed_policy
 
 logger = logging.getLogger(__name__)
-__all__ = ["Player", "Script", "evaluate"]
+__all__ = ["Player", "Script", "evaluate", "played"]
+EPISODES_AT_ONCE = 2048  # In memory.
 Player = Path | ChatModel | Script | None  # A path is a checkpoint's. None is the policy that training starts from.
 
 
-def evaluate(
+def evaluate(settings: Settings, player: Player, tasks: Sequence[Task], assets: Path, **options: Any) -> list[Group]:
+    """All at once. The options are those of `played`."""
+    return list(played(settings, player, tasks, assets, **options))
+
+
+def played(
     settings: Settings,
     player: Player,
     tasks: Sequence[Task],
@@ -34,17 +44,25 @@ def evaluate(
     label: str,
     blank: bool = False,
     work: Path | None = None,
+    test_set: str = "",
     environment: Environment | None = None,
-) -> list[Group]:
-    """`environment` is that of the settings, unless another is given."""
-    environment = environment or environment_of(settings)
+) -> Iterator[Group]:
+    """A shard at a time, in the settings' environment or in that of one of `evaluation.sets`.
+
+    Another `environment` runs in this process, since an actor makes its own from the settings.
+    """
+    if environment:
+        settings = settings.model_copy(update={"ray": settings.ray.model_copy(update={"environments": 0})})
+    else:
+        environment = set_environments(settings)[test_set] if test_set else environment_of(settings)
     recipe, policy = recipe_of(settings), None
     if isinstance(player, ChatModel | Script):
         renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
-        played = (recipe.agent, Independent(), settings.episode, settings.seed, recipe.roles)
-        runner = Runner(environment, assets, renderer, player, *played)
+        parts = (recipe.agent, Independent(), settings.episode, settings.seed, recipe.roles)
+        hosts = None if isinstance(player, Script) else hosts_of(settings, environment, assets, test_set)
+        runner = Runner(environment, assets, renderer, player, *parts, hosts=hosts)
     else:
-        policy = Policy(settings.model, player, seed=settings.seed)
+        policy = placed_policy(settings, player)
         if player:  # The library as that checkpoint has it.
             saved = Checkpoint.open(player).fitting(recipe.parts("library"))
             unused = [f"the role {name}" for name in policy.roles.keys() - {*recipe.roles, *SIDE_MODELS}]
@@ -54,16 +72,18 @@ def evaluate(
                 logger.warning(message, player, " and ".join(sorted(unused)), settings.rl.recipe)
             saved.restore(recipe.parts("library"))
             saved.load(recipe.parts("library"))
-        runner = policy_runner(policy, environment, assets, settings, recipe, work)
-    with progress(f"playing {label}", len(tasks)) as advance:
-        groups = runner.collect(
-            tasks,
-            step="evaluation",
-            size=settings.evaluation.samples,
-            temperature=settings.evaluation.temperature,
-            blank=blank,
-            label=label,
-            finished=lambda groups: advance(len(groups), ""),
-        )
-    environment.close()
-    return verified(groups, settings, policy)
+        runner = policy_runner(policy, environment, assets, settings, recipe, work, test_set=test_set)
+    size = -(-max(EPISODES_AT_ONCE, 8 * settings.episode.concurrency) // settings.evaluation.samples)
+    ranks = policy and policy.ranks
+    with closing(runner), ranks or nullcontext(), progress(f"playing {label}", len(tasks)) as advance:
+        for first in range(0, len(tasks), size):
+            groups = runner.collect(
+                tasks[first : first + size],
+                step="evaluation",
+                size=settings.evaluation.samples,
+                temperature=settings.evaluation.temperature,
+                blank=blank,
+                label=label,
+                finished=lambda groups: advance(len(groups), ""),
+            )
+            yield from verified(groups, settings, policy)

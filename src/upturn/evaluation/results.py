@@ -1,15 +1,16 @@
 """What evaluation reports: each policy's results, and paired differences between policies."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import isfinite
 from statistics import fmean
 from typing import Any, TypedDict
 
 from upturn.errors import UpturnError
+from upturn.evaluation.briefs import Brief, Briefs, briefs_of
 from upturn.evaluation.samples import sample_figures, success_by_turns
 from upturn.evaluation.statistics import paired_difference, success_rate
-from upturn.records import Episode, Group, Stop
+from upturn.records import Group, Stop
 
 BASELINE = "baseline_"  # Before the name of another model that is evaluated beside the policies.
 BLANKED = "rl_blanked"
@@ -25,7 +26,7 @@ class Outcome(TypedDict):
 Outcomes = Mapping[str, Outcome]  # By the task's id. A task with no verdict at all is left out.
 
 
-def outcomes_of(groups: Sequence[Group]) -> Outcomes:
+def outcomes_of(groups: Iterable[Group | Briefs]) -> Outcomes:
     return {
         group.task.id: Outcome(success=fmean(verdicts), family=group.task.family, tags=list(group.task.tags))
         for group in groups
@@ -38,15 +39,16 @@ def by_tag(outcomes: Outcomes) -> dict[str, Outcomes]:
     return {tag: {task: outcome for task, outcome in outcomes.items() if tag in outcome["tags"]} for tag in tags}
 
 
-def results(policies: Mapping[str, Sequence[Group]]) -> dict[str, Any]:
+def results(played: Mapping[str, Iterable[Group]]) -> dict[str, Any]:
     """The content of `metrics.json`, from each policy's episodes on the same tasks."""
+    policies = {name: briefs_of(groups) for name, groups in played.items()}
     found = {name: summarise(groups) for name, groups in policies.items()}
     pairs = [*COMPARISONS, *((own, name) for own in ("rl", "model") for name in policies if name.startswith(BASELINE))]
     outcomes = {name: outcomes_of(groups) for name, groups in policies.items()}
     return found | {f"{a}_vs_{b}": compare(outcomes[a], outcomes[b]) for a, b in pairs if {a, b} <= policies.keys()}
 
 
-def summarise(groups: Sequence[Group]) -> dict[str, Any]:
+def summarise(groups: Sequence[Briefs]) -> dict[str, Any]:
     """A task with no verdict at all is left out of the rates, and counted."""
     outcomes = outcomes_of(groups)
     episodes = [episode for group in groups for episode in group.episodes]
@@ -54,12 +56,9 @@ def summarise(groups: Sequence[Group]) -> dict[str, Any]:
     summary = {
         **success_of(outcomes),
         "unscored_tasks": len(groups) - len(outcomes),
-        "turns": fmean(len(episode.turns) for episode in episodes),
+        "turns": fmean(episode.turns for episode in episodes),
         "sampled_tokens": fmean(episode.sampled_tokens for episode in episodes),
-        "context_tokens": fmean(
-            max((len(turn.prompt_ids) + len(turn.sampled_ids) for turn in episode.turns), default=0)
-            for episode in episodes
-        ),
+        "context_tokens": fmean(episode.context_tokens for episode in episodes),
         "stops": {stop.value: stops[stop] for stop in Stop},
         "by_turns": success_by_turns(groups),
         "signals": _mean_signals(episodes),
@@ -68,7 +67,7 @@ def summarise(groups: Sequence[Group]) -> dict[str, Any]:
     return summary | sample_figures(groups)
 
 
-def _mean_signals(episodes: Sequence[Episode]) -> dict[str, float]:
+def _mean_signals(episodes: Sequence[Brief]) -> dict[str, float]:
     """Each over the verdicts that have it."""
     columns: dict[str, list[float]] = defaultdict(list)
     for verdict in filter(None, (episode.verdict for episode in episodes)):
@@ -95,5 +94,5 @@ def compare(after: Outcomes, before: Outcomes) -> dict[str, float]:
     return {"delta": delta, "low": low, "high": high, "tasks": len(both)}
 
 
-def _verdicts(group: Group) -> list[bool]:
+def _verdicts(group: Group | Briefs) -> list[bool]:
     return [episode.verdict.success for episode in group.episodes if episode.verdict]

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from math import inf
 from statistics import fmean
 
+from upturn.evaluation.briefs import Brief, Briefs
 from upturn.evaluation.statistics import pass_all_k, pass_at_k, success_rate
-from upturn.records import Episode, Group, Verdict
+from upturn.records import Verdict
 
 VERIFIER_SIGNAL = "verifier"
 
 
-def sample_figures(groups: Sequence[Group]) -> dict[str, float]:
+def sample_figures(groups: Sequence[Briefs]) -> dict[str, float]:
     """For k = 1, 2, 4, ... up to the number of samples, each over the tasks with at least k scored episodes."""
     scored = [episodes for group in groups if (episodes := [e for e in group.episodes if e.verdict])]
     if (most := max(map(len, scored), default=0)) < 2:
@@ -27,7 +28,7 @@ def sample_figures(groups: Sequence[Group]) -> dict[str, float]:
     return figures | {"fewest_turns": fmean(map(fewest_turns, scored))} | _best_of(groups)
 
 
-def _best_of(groups: Sequence[Group]) -> dict[str, float]:
+def _best_of(groups: Sequence[Briefs]) -> dict[str, float]:
     """The success of the sample that a verifier likes best, with its interval. Ties are drawn by lot."""
     rates, families, is_verified = [], [], False
     for group in groups:
@@ -50,22 +51,22 @@ def majority(verdicts: Sequence[Verdict]) -> float:
     return fmean(fmean(own) for own in votes.values() if len(own) == most) if votes else 0.0
 
 
-def fewest_turns(episodes: Sequence[Episode]) -> float:
+def fewest_turns(episodes: Sequence[Brief]) -> float:
     """The chance that the shortest finished episode is right, which is how DeepDive chooses among samples."""
     finished = [episode for episode in episodes if episode.stop == "done"] or episodes
-    least = min(len(episode.turns) for episode in finished)
-    return fmean(_won(episode) for episode in finished if len(episode.turns) == least)
+    least = min(episode.turns for episode in finished)
+    return fmean(_won(episode) for episode in finished if episode.turns == least)
 
 
-def success_by_turns(groups: Sequence[Group]) -> dict[str, float]:
+def success_by_turns(groups: Sequence[Briefs]) -> dict[str, float]:
     """For each number of turns, the share that had ended in success by then. The policy is not told of the budget."""
     scored = [episodes for group in groups if (episodes := [e for e in group.episodes if e.verdict])]
-    longest = max((len(episode.turns) for episodes in scored for episode in episodes), default=0)
+    longest = max((episode.turns for episodes in scored for episode in episodes), default=0)
     return {
-        str(turns): fmean(fmean(_won(e) and len(e.turns) <= turns for e in episodes) for episodes in scored)
+        str(turns): fmean(fmean(_won(e) and e.turns <= turns for e in episodes) for episodes in scored)
         for turns in range(1, longest + 1)
     }
 
 
-def _won(episode: Episode) -> bool:
+def _won(episode: Brief) -> bool:
     return bool(episode.verdict and episode.verdict.success)

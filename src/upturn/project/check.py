@@ -5,6 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from upturn.cluster.connection import require_ray
+from upturn.engines.gpus import replica_gpus
 from upturn.engines.locating import (
     ADAPTER_CONFIG,
     MODEL_CONFIG,
@@ -23,6 +25,7 @@ from upturn.models import named_model
 from upturn.project.layout import DATA, OUTPUTS, private_folder
 from upturn.project.params import blaming_params
 from upturn.project.plan import make_plans, tried_parts_plan
+from upturn.project.transit import remote_named
 from upturn.project.trial import trial
 from upturn.recipes import environment_of, phases_of, read_recipe, recipe_of, source_paths
 from upturn.recipes.phases import reachable
@@ -116,17 +119,24 @@ def _check_deadlines(settings: Settings, environment: Environment) -> None:
 def _check_this_machine(settings: Settings, environment: Environment) -> None:
     """With work pools, the GPU, vLLM and the keys may be on other machines."""
     if any(pool for _, pool in settings.workers.pools):
+        if settings.workers.remote:
+            remote_named(settings.workers.remote)
         return
+    if settings.ray.address:
+        require_ray()
     for playing in (environment, *set_environments(settings).values()):
         playing.check_with_wrappers()
-    if settings.sampler.name == "vllm" and not settings.sampler.url:
+    if settings.trainer.ranks > 1 or settings.sampler.name == "vllm":
+        replica_gpus(settings)
+    is_elsewhere = settings.ray.address != "local" and settings.ray.runs("sampler")
+    if settings.sampler.name == "vllm" and not settings.sampler.url and not is_elsewhere:
         program(settings.sampler)
     for name in (name for name, entry in settings.models.items() if entry is not None):
         named_model(name, settings.models).check()
     if settings.model.device == "cuda":
         from upturn.engines.policy import choose_device
 
-        choose_device(settings.model)
+        choose_device(settings.model, elsewhere=is_elsewhere and settings.ray.trainer)
 
 
 def _check_model(settings: Settings) -> None:

@@ -31,12 +31,16 @@ def require_current(settings: Settings, project: str = "the project") -> None:
     plans = {stage: plan_file(stage) for stage in STAGES}
     if not METRICS.exists() or not all(path.exists() for path in plans.values()):
         raise InputError(f"{project} has no finished run; `upturn run` or `dvc pull` makes it")
-    for stage, path in plans.items():
-        now, planned = stage_plan(settings, stage), read_report(path)
-        if any(digest(now[key]) != digest(planned[key]) for key in ("settings", "parts")):
-            raise InputError(f"the params of {project} have changed since its last run; `upturn run` catches up")
+    require_planned(settings, project)
     if stale := stale_stages():
         raise InputError(f"{project} is not up to date, for example at {min(stale)}; `upturn run` catches up")
+
+
+def require_planned(settings: Settings, project: str = "the project") -> None:
+    for stage in STAGES:
+        now, planned = stage_plan(settings, stage), read_report(plan_file(stage))
+        if any(digest(now[key]) != digest(planned[key]) for key in ("settings", "parts")):
+            raise InputError(f"the params of {project} have changed since its last run; `upturn run` catches up")
 
 
 def _output(name: str, command: list[str]) -> str:

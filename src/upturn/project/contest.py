@@ -15,7 +15,7 @@ TERMS = "terms.json"  # The settings, and the folder of each player. One with no
 
 def play_contest(folder: Path) -> None:
     """Writes each player's episodes beside the terms. Both get today's environment, limits and tasks."""
-    from upturn.evaluation.policies import evaluate
+    from upturn.evaluation.policies import played
 
     terms = read_report(folder / TERMS)
     settings = Settings.read(terms["settings"])
@@ -28,7 +28,6 @@ def play_contest(folder: Path) -> None:
             if player:  # A champion may be of another model, or write its actions in another way.
                 model = settings.model.model_copy(update=Checkpoint.open(player).model | {"start": None})
                 own = settings.model_copy(update={"model": model})
-            groups = evaluate(own, player, tasks, layout.ASSETS, label=name, work=folder / "scratch")
             with replacing(folder / name) as draft:
-                write_groups(draft, groups)
+                write_groups(draft, played(own, player, tasks, layout.ASSETS, label=name, work=folder / "scratch"))
         remove(folder / "scratch")

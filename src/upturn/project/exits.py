@@ -15,7 +15,10 @@ from upturn.store.files import write_report
 STATUS_FILE = "UPTURN_STATUS_FILE"  # Set by the launcher.
 NEARLY_FULL_BYTES = 2**20
 DISK_FULL = "the disk is full; free some space, for example with `upturn gc`, and run again"
-GPU_FULL = "the GPU's memory is full; lower model.pass_tokens, episode.max_tokens or sampler.gpu_share"
+GPU_FULL = (
+    "the GPU's memory is full; set trainer.checkpoint_activations, "
+    "or lower model.pass_tokens, episode.max_tokens or sampler.gpu_share"
+)
 
 
 class Reported(UpturnError):

@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from upturn.engines.vllm.owning import keeping_servers
 from upturn.errors import InputError, UpturnError, suggestion
 from upturn.processes import child, with_own_python
 from upturn.project import layout
 from upturn.project.check import check
 from upturn.project.exits import DISK_FULL, STATUS_FILE, interrupt_on_signals, is_disk_full
 from upturn.project.locks import locked
+from upturn.project.memory import check_memory
 from upturn.project.mending import damaged_lock, mend_dvc
 from upturn.project.orchestration.server import prefect_server
 from upturn.project.orphans import end_orphans
@@ -65,11 +67,12 @@ def _launch(stage: str | None, changes: Mapping[str, Any], promoting: bool, quie
     if promoting and target != "evaluate":
         raise InputError(f"--promote needs a whole run, but this one stops after {target}")
     check(settings)
+    check_memory(settings)
     if changes:
         write_text(layout.PARAMS, text)
     status = _status_file()
-    with prefect_server():
-        environment, log = with_own_python() | {STATUS_FILE: str(status)}, sys.stderr.buffer if quiet else None
+    with prefect_server(), keeping_servers() as kept:
+        environment, log = with_own_python() | kept | {STATUS_FILE: str(status)}, sys.stderr.buffer if quiet else None
         with child([sys.executable, "-m", "flows.pipeline", target], environment, log) as pipeline:
             failed = pipeline.wait()
     if failed:

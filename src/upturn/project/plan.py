@@ -14,6 +14,7 @@ from upturn.parts import Part
 from upturn.project.code import code_digest
 from upturn.project.layout import PLAN, STAGES, phase_plan_folder
 from upturn.recipes import AGENT_SLOTS, PLAYING_SLOTS, SLOTS, environment_of, phases_of, recipe_of, recipes_of
+from upturn.recipes.files import staleness_of
 from upturn.recipes.phases import Phase, reachable
 from upturn.settings import Settings
 from upturn.store.files import REPORT, write_report
@@ -23,7 +24,13 @@ from upturn.store.sources import files_in
 from upturn.synthesis import synthesis_steps
 
 SAMPLING = {"tasks_per_step", "group_size", "temperature"}
-PATIENCE = {"tool_seconds", "max_error_share"}  # Raising them after a stop must not undo finished work.
+PATIENCE = {
+    "tool_seconds",
+    "max_error_share",
+    "starting",
+    "warm",
+    "grading",
+}  # Changing them must not undo finished work.
 RECIPE_SLOTS = {
     "sft": ("demonstrations", "agent", "roles"),
     "rollout": PLAYING_SLOTS,
@@ -152,13 +159,14 @@ def _settings_of(stage: str, settings: Settings, environment: Environment) -> di
         return {}
     as_parts = {"recipe", "phases", *RECIPE_SLOTS["update"]}  # These join the plan once they are resolved.
     served = set() if settings.sampler.name == "local" else {"arguments"}
-    has_gap = served or settings.model.precision != "fp32"
+    staleness = staleness_of(settings.rl)
+    has_gap = served or staleness or settings.model.precision != "fp32"
     sampler = settings.sampler.model_dump(include={"name", *served})
     own: dict[str, Any] = {
         "sft": {"sft": settings.sft.model_dump(exclude={"checkpoint_every", "logs"})},
         "rollout": {"rl": settings.rl.model_dump(include=SAMPLING), "sampler": sampler},
         "update": {
-            "rl": settings.rl.model_dump(exclude={"checkpoint_every", *as_parts}),
+            "rl": settings.rl.model_dump(exclude={"checkpoint_every", "staleness", *as_parts}),
             "sampler": sampler | ({"importance_cap": settings.sampler.importance_cap} if has_gap else {}),
             **settings.model_dump(include={"validation", "health"}),
         },
@@ -169,6 +177,8 @@ def _settings_of(stage: str, settings: Settings, environment: Environment) -> di
             "sampler": sampler,
         },
     }
+    if stage in ("rollout", "update"):
+        own[stage]["rl"]["staleness"] = staleness
     if stage in ("rollout", "update") and environment.shares:
         own[stage]["shares"] = dict(environment.shares)
     playing = settings.model_dump(include={"seed", "model", "episode"}, exclude={"episode": PATIENCE})

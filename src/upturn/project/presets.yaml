@@ -15,12 +15,13 @@ smoke:
   evaluation.tasks: 12
   promotion.tasks: 12
   rounds: 1
-gpu:
+gpu: &gpu
   # Tuned for tool calls, Apache-2.0, no reasoning phase to pay for, and full attention in every layer. The newer small
   # Qwen models have linear-attention layers, which cannot take a prefix tree.
   model.name: Qwen/Qwen3-4B-Instruct-2507
   model.actions: native
   model.pass_tokens: 4096
+  trainer.checkpoint_activations: true
   sampler.name: vllm
   sampler.sleep: true
   episode.max_turns: 8
@@ -40,3 +41,15 @@ gpu:
   evaluation.tasks: null
   promotion.automatic: true
   rounds: 4
+gpu8:
+  # One node. Four GPUs train while four sample.
+  <<: *gpu
+  trainer.ranks: 4
+  sampler.replicas: 4
+  sampler.own_gpus: true
+  sampler.gpu_share: 0.9
+  sampler.sleep: false
+  episode.concurrency: 1024
+  sft.batch: 32
+  rl.tasks_per_step: 64
+  rl.staleness: 2

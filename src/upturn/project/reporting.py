@@ -1,6 +1,7 @@
-"""Gathers a project's outputs for the report."""
+"""Gathers a project's outputs for the report, a shard at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,12 @@ from upturn.evaluation.report.rows import row_of
 from upturn.project import layout
 from upturn.project.tracking.figures import points
 from upturn.project.tracking.publishing import evaluated_outcomes, params_of
-from upturn.records import Group
-from upturn.scores import Score
 from upturn.settings import Settings
 from upturn.store.credit import read_advantages, read_scores
 from upturn.store.files import read_report
-from upturn.store.schemas import EPISODES
-from upturn.store.tables import read_groups
+from upturn.store.parquet import size_of
+from upturn.store.schemas import EPISODES, TASKS
+from upturn.store.tables import each_group
 
 EVALUATED_TASKS, TRAINING_EPISODES = 500, 2500  # The page must stay small enough to send and to open.
 
@@ -24,34 +24,34 @@ EVALUATED_TASKS, TRAINING_EPISODES = 500, 2500  # The page must stay small enoug
 def report_page(settings: Settings) -> str:
     rounds, outcomes = len(settings.rounds), evaluated_outcomes()
     rows: list[dict[str, Any]] = []
-    played = 0
     for name in outcomes:
-        groups = read_groups(layout.EVALUATION / name)
-        played += sum(len(group.episodes) for group in groups)
-        shown = groups[:: -(-len(groups) // EVALUATED_TASKS)]
+        stride = -(-size_of(TASKS.file(folder := layout.EVALUATION / name), TASKS)[0] // EVALUATED_TASKS)
+        shown = islice(each_group(folder), None, None, stride)
         rows += [row_of(name, group.task, episode) for group in shown for episode in group.episodes[:2]]
-    steps = len(layout.step_folders(rounds))
-    stride, seen = -(-steps * settings.rl.tasks_per_step * settings.rl.group_size // TRAINING_EPISODES), 0
-    for folder, groups, scores in _steps(rounds):
-        advantages = read_advantages(folder)
-        for group in groups:  # Whole groups, or their advantages would make no sense.
-            played += len(group.episodes)
-            if seen % stride == 0:
-                rows += [row_of(f"step {folder.name}", group.task, e, scores[e.id], advantages) for e in group.episodes]
-            seen += 1
-    charts = charts_of(points(rounds))
+    places, numbers = list(_places(rounds)), count()
+    trained = _episodes_in(episodes for _, episodes, _ in places)
+    stride = max(1, -(-trained // TRAINING_EPISODES))
+    for step, episodes, scored in places:
+        # Whole groups, or their advantages would make no sense.
+        chosen = [(g.task, e) for g in each_group(episodes) if next(numbers) % stride == 0 for e in g.episodes]
+        ids = [episode.id for _, episode in chosen]
+        scores, advantages = read_scores(scored, ids), read_advantages(step, ids)
+        rows += [row_of(f"step {step.name}", task, e, scores[e.id], advantages) for task, e in chosen]
+    played, charts = trained + _episodes_in(layout.EVALUATION / name for name in outcomes), charts_of(points(rounds))
     return render(
         layout.project_name(), read_report(layout.METRICS), outcomes, charts, rows, played, params_of(settings)
     )
 
 
-def _steps(rounds: int) -> Iterator[tuple[Path, list[Group], dict[str, Score]]]:
-    """A round's first step has its episodes in the rollout's folder, and only its refills in its own."""
+def _episodes_in(folders: Iterable[Path]) -> int:
+    return sum(size_of(EPISODES.file(folder), EPISODES)[0] for folder in folders)
+
+
+def _places(rounds: int) -> Iterator[tuple[Path, Path, Path]]:
+    """Folders of a step, of episodes and of their scores. A round's first step has only its refills in its own."""
     for number in range(1, rounds + 1):
-        groups = read_groups(layout.round_folder(number, "rollout"))
-        scores = read_scores(layout.round_folder(number, "score"))
-        for folder in layout.steps_of_round(number):
-            if EPISODES.file(folder).exists():
-                groups, scores = groups + read_groups(folder), scores | read_scores(folder)
-            yield folder, groups, scores
-            groups, scores = [], {}
+        for place, step in enumerate(layout.steps_of_round(number)):
+            if not place:
+                yield step, layout.round_folder(number, "rollout"), layout.round_folder(number, "score")
+            if EPISODES.file(step).exists():
+                yield step, step, step

@@ -79,7 +79,8 @@ def params_text(preset: str, changes: Mapping[str, Any]) -> str:
     values = flatten(defaults.model_dump(exclude={"rounds"})) | {"rounds": len(defaults.rounds)}
     values |= {f"env.{key}": options[key] for key in sorted(options, key=_place_of_option)}
     values |= {"models": {}, "evaluation.sets": {}} | {f"rl.{slot}": {} for slot, value in defaults.rl if value == {}}
-    values |= known[preset] | environment.presets().get(preset, {})
+    own = environment.presets()
+    values |= known[preset] | own.get(preset, own.get("gpu", {}) if preset == "gpu8" else {})
     recipe = read_recipe(str(changes.get("rl.recipe") or values["rl.recipe"]))
     for key, least in {
         "episode.max_turns": recipe.min_turns,

@@ -6,7 +6,7 @@ basis: paper
 departs: >-
   Two environments stand in for its five, until you set `env.mix`. The pool of policies is a reading, and their tokens get a
   capped importance weight.
-pending: Asynchronous training.
+staleness: 2
 env: mixture
 env_options:
   mix:

@@ -4,7 +4,8 @@ systems: [DART]
 family: Selection and curricula
 basis: code
 departs: The limit on turns is a reading. The store of successes starts empty, and all tasks get equally many episodes.
-pending: Asynchronous training; screenshots.
+pending: Screenshots.
+staleness: 2
 horizon: {use: longest_success}
 replay: {use: successes, per_task: 1, pick: newest, importance_cap: 1.0}
 select: [{use: mixed_outcomes}]

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from upturn.errors import InputError, require_version, suggestion
 from upturn.parts import Options
-from upturn.settings import Name
+from upturn.settings import MAX_STALENESS, Name, RlSettings
 from upturn.store.yaml import read_yaml
 
 RECIPE_FORMAT = 1
@@ -36,6 +36,7 @@ class RecipeFile(Entry):
     # `upturn init` raises a preset's limits to these, and lower ones are refused.
     min_turns: PositiveInt = 1
     min_reply_tokens: PositiveInt = 1
+    staleness: int = Field(0, ge=0, le=MAX_STALENESS)  # Unless `rl.staleness` is set.
     models: dict[str, dict[str, Any]] = {}  # For the names that the params' `models` lack.
     phases: list[Any] = []
     demonstrations: dict[str, Any] | None = None
@@ -57,6 +58,11 @@ class RecipeFile(Entry):
 
 def recipe_names() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.yaml"))
+
+
+def staleness_of(rl: RlSettings) -> int:
+    """0: rollout and update take turns."""
+    return read_recipe(rl.recipe).staleness if rl.staleness is None else rl.staleness
 
 
 def read_recipe(name: str) -> RecipeFile:

@@ -8,7 +8,7 @@ from upturn.envs import Environment
 from upturn.errors import InputError, suggestion
 from upturn.libraries import Library
 from upturn.parts import builtin_names, find_part
-from upturn.recipes.files import read_recipe
+from upturn.recipes.files import read_recipe, staleness_of
 from upturn.rewards import Reward
 from upturn.rollout.agents import Agent
 from upturn.rollout.explorers import Explorer
@@ -123,6 +123,11 @@ def require_fit_to(environment: Environment, recipe: "Recipe", settings: Setting
     for key, least in {"max_turns": written.min_turns, "max_reply_tokens": written.min_reply_tokens}.items():
         if getattr(limits, key) < least:
             raise InputError(f"episode.{key} is {getattr(limits, key)}, but {name} needs {least} or more")
+    if staleness := staleness_of(settings.rl):
+        if any(getattr(member, "runs_the_policy", False) for member in recipe.explorer.members()):
+            raise InputError(f"rl.staleness is {staleness}, but rl.explorer runs the trainer's own model; set it to 0")
+        if settings.sampler.name == "vllm" and settings.sampler.sleep:
+            raise InputError(f"rl.staleness is {staleness}, so vLLM samples during updates; set sampler.sleep to false")
     note = "" if written.env == settings.env["name"] else f" ({name} is made for env.name {written.env})"
     of_verdicts, of_turns = environment.known_signals(), environment.known_turn_signals()
     for place, needs in recipe.needs_by_place().items():

@@ -4,8 +4,7 @@ summary: Act by writing Python cells in which the tools are functions, for a rew
 systems: [L0]
 family: Environments
 basis: abstract
-departs: Any environment. The interpreters run on one machine.
-pending: Asynchronous rollout.
+departs: Any environment. `ray.environments` spreads the interpreters over machines.
 env: search
 wrappers: [{use: notebook}]
 rewards: {format: null, turn_cost: null}

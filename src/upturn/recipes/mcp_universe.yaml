@@ -4,6 +4,7 @@ systems: [MCP-Universe RL]
 family: Environments
 basis: code
 departs: >-
-  [Servers are processes](mcp.md#mcp-universe-rl), in place of containers.
-pending: Asynchronous rollout and training.
+  [Servers are processes](mcp.md#mcp-universe-rl), in place of containers. `episode.starting`, `warm` and `grading`
+  size the pipeline.
+staleness: 2
 env: mcp

@@ -4,7 +4,7 @@ systems: [MobileRL]
 family: Selection and curricula
 basis: paper
 departs: An episode is replayed once.
-pending: Screenshots; pools of emulators.
+pending: Screenshots.
 curriculum: {use: cooling}
 rewards:
   verdict: {use: shortest_success}

@@ -4,8 +4,7 @@ summary: >-
 systems: [OpenClaw-RL]
 family: Distillation
 basis: code
-departs: Grades and hints are asked for apart. A schedule trains on what was served, once you set `rl.explorer.source`.
-pending: Asynchronous training.
+departs: Grades and hints are asked for apart. A schedule trains on what was served while serving goes on, once you set `rl.explorer.source`.
 models: {judge: {use: local, max_reply_tokens: 32}}
 explorer: {use: served, ready: answered}
 rewards:

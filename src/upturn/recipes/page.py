@@ -37,6 +37,7 @@ FAMILIES = {
     "Cold starts and phases": "Set the lengths of the [phases](phases.md) to suit your run.",
     "Several roles": "[Roles and side models](agents.md#roles).",
     "Programs and live use": "[Your own program](program.md), and [learning from use](serving.md#learning-from-use).",
+    "Scale": "[Asynchronous rounds, several devices and Ray](scale.md).",
     "Whole pipelines": "",
     "Environments": "",
     "Synthesis": "",

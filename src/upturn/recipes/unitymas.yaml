@@ -4,8 +4,7 @@ summary: >-
 systems: [UnityMAS-O]
 family: Several roles
 basis: abstract
-departs: The sets are adapters on one model, with one critic. This graph is an example.
-pending: Groups of workers for each model.
+departs: The sets are adapters on one model, with one critic, and share the ranks and replicas. This graph is an example.
 env: search
 agent:
   use: workflow

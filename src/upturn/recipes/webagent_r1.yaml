@@ -4,7 +4,7 @@ systems: [WebAgent-R1]
 family: Whole pipelines
 basis: abstract
 departs: Linked pages stand in for the browser. Evaluation's `by_turns` has the growing limits.
-pending: A browser; asynchronous rollout.
+pending: A browser.
 env: search
 env_options: {tools: [search, read]}
 agent: {use: window, turns: 2}

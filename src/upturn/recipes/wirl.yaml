@@ -5,6 +5,7 @@ family: Turn credit
 basis: abstract
 departs: Three tiers of reward, for failing, running and improving, with no trend. Heuristics in place of Kaggle's tasks.
 pending: Training on windows before their episode ends.
+staleness: 2
 env: code
 env_options: {mode: optimisation}
 rewards:

@@ -1,10 +1,11 @@
 """Rewards turn an episode's evidence into named scores. Unscored is not zero."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import fsum, isfinite
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from upturn.errors import UpturnError
 from upturn.parts import Part
@@ -66,6 +67,37 @@ def total(value: Value) -> float | None:
 
 def score(groups: Sequence[Group], rewards: Mapping[str, Reward], max_unscored: float = 1.0) -> dict[str, Score]:
     """Every episode's score, by its id. If more than the share `max_unscored` has none, that is an error."""
+    scores = (tally := Tally()).add(scored(groups, rewards))
+    tally.require_at_most(max_unscored, rewards)
+    return scores
+
+
+class Scored(NamedTuple):
+    scores: dict[str, Score]
+    failures: Counter[str]  # How many episodes each reward could not score.
+
+
+class Tally:
+    """Of the unscored episodes, over all shards."""
+
+    def __init__(self) -> None:
+        self.episodes, self.unscored, self.failures = 0, 0, Counter[str]()
+
+    def add(self, piece: Scored) -> dict[str, Score]:
+        self.episodes, self.failures = self.episodes + len(piece.scores), self.failures + piece.failures
+        self.unscored += sum(entry.reward is None for entry in piece.scores.values())
+        return piece.scores
+
+    def require_at_most(self, share: float, rewards: Mapping[str, Reward]) -> None:
+        if self.unscored > share * self.episodes:
+            worst = max(rewards, key=self.failures.__getitem__)
+            raise UpturnError(
+                f"{self.unscored} of {self.episodes} episodes have no score, which is more than "
+                f"episode.max_error_share ({share:g}) allows; see rl.rewards.{worst}"
+            )
+
+
+def scored(groups: Sequence[Group], rewards: Mapping[str, Reward]) -> Scored:
     episodes = [episode for group in groups for episode in group.episodes]
     sound = {episode.id for episode in episodes if episode.stop is not Stop.INFRASTRUCTURE_ERROR}
     columns: dict[str, dict[str, Value]] = {}
@@ -76,13 +108,9 @@ def score(groups: Sequence[Group], rewards: Mapping[str, Reward], max_unscored: 
                 columns[name] = part.of_groups(shown)
                 sound = {key for key in sound if total(columns[name][key]) is not None}
     scores = {e.id: _score(e, {name: columns[name].get(e.id) for name in rewards}, rewards) for e in episodes}
-    if (unscored := sum(entry.reward is None for entry in scores.values())) > max_unscored * len(scores):
-        worst = max(rewards, key=lambda name: sum(total(value) is None for value in columns[name].values()))
-        raise UpturnError(
-            f"{unscored} of {len(scores)} episodes have no score, which is more than episode.max_error_share "
-            f"({max_unscored:g}) allows; see rl.rewards.{worst}"
-        )
-    return scores
+    return Scored(
+        scores, Counter(name for name, own in columns.items() for value in own.values() if total(value) is None)
+    )
 
 
 def _score(episode: Episode, values: Mapping[str, Value], rewards: Mapping[str, Reward]) -> Score:

@@ -1,18 +1,36 @@
 """What the episodes that are played side by side have in common."""
 
-import asyncio
-from contextlib import AbstractAsyncContextManager, nullcontext
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from upturn.engines.rendering import Renderer
-from upturn.envs import Environment, World
+from upturn.envs import Environment, Instance, World
 from upturn.libraries import Library
+from upturn.records import Task
+from upturn.rollout.lanes import Lanes
 from upturn.settings import EpisodeSettings
 
 Purpose = Literal["training", "evaluation", "demonstration"]
+
+
+class Hosts(ABC):
+    """Other processes, which hold the episodes' environments. A call to one that has died raises `Gone`."""
+
+    count: int
+    retries: int  # Of an episode.
+
+    @abstractmethod
+    async def available(self) -> None:
+        """Wait until one can take an episode."""
+
+    @abstractmethod
+    def start(self, task: Task) -> Instance: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -24,15 +42,21 @@ class Arena:
     purpose: Purpose = "evaluation"
     library: Library | None = None
     blank: bool = False  # Hide what the tools say, to measure how much the policy relies on it.
+    hosts: Hosts | None = None
+    shared_lanes: Lanes | None = None
 
     @cached_property
-    def world(self) -> World:
+    def lanes(self) -> Lanes:
+        return self.shared_lanes or Lanes(self.limits, self.environment.calls_at_once, in_waves=True)
+
+    @cached_property
+    def own_world(self) -> World:
+        """In this process."""
         return self.environment.world(self.assets)
 
     @cached_property
-    def queue(self) -> AbstractAsyncContextManager[None]:
-        limit = self.environment.calls_at_once
-        return asyncio.Semaphore(limit) if limit else nullcontext()
+    def world(self) -> World:
+        return World(self.environment, self.hosts.start, self.own_world.teacher) if self.hosts else self.own_world
 
     @property
     def adviser(self) -> Library | None:

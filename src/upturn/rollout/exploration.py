@@ -74,9 +74,13 @@ class Exploration:
         task, number = task or self.task, f"{self.task.id}.{number}" if task else number
         name, seed = self.name(number, task), seed_of(*self.seeds, task.id, number)
         options: dict[str, Any] = {"hint": hint, "turns": self.turns.get(task.id), "world": world, "fork": fork}
-        play = Play(self.arena, task, name, seed, speaker or self.speaker, snapshots=self.snapshots, **options)
-        self._plays[name] = play
-        return await play.run(agent or self.agent)
+        for _ in range(1 + (self.arena.hosts.retries if self.arena.hosts else 0)):  # Each time with the same seeds.
+            play = Play(self.arena, task, name, seed, speaker or self.speaker, snapshots=self.snapshots, **options)
+            self._plays[name] = play
+            episode = await play.run(agent or self.agent)
+            if not play.has_lost_its_host:
+                break
+        return episode
 
     async def fork(
         self, episode: Episode, turn: int, number: Number, *, nudge: str = "", speaker: Speaker | None = None

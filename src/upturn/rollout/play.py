@@ -1,6 +1,7 @@
 """One episode in progress: what an agent can do, and the record that this leaves."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from math import inf
 from typing import Protocol, TypeVar
@@ -13,7 +14,7 @@ from upturn.libraries import Moment
 from upturn.records import AGENT, Episode, Ids, Message, Stop, Task, Turn, Verdict
 from upturn.rollout.arena import Arena
 from upturn.rollout.chat import Chat, Exchange
-from upturn.rollout.stand import EnvironmentFailure, Log, Stand
+from upturn.rollout.stand import EnvironmentFailure, HostFailure, Log, Stand
 from upturn.rollout.trail import Fork, Setting, Trail
 from upturn.tools import Observation, Tool, ToolCall, refusal, speech
 from upturn.wrappers import with_instruction
@@ -66,7 +67,7 @@ class Play:
         """The `hint` is added to the system prompt, and `turns` is a limit below that of the arena."""
         self.arena, self.task, self.name, self.seed, self.speaker = arena, task, name, seed, speaker
         self.hint, self.limits, self._most_turns, self._snapshots = hint, arena.limits, turns, snapshots
-        self.stand = Stand(world or arena.world, task, arena.queue, arena.limits.tool_seconds)
+        self.stand = Stand(world or arena.world, task, arena.lanes.calls, arena.limits.tool_seconds)
         self.log: Log = ()  # Set it to an earlier value to take calls back.
         self.trail = Trail()
         self.turns = self.trail.turns
@@ -75,6 +76,7 @@ class Play:
         self._opening: tuple[Message, ...] = ()
         self._fork = fork  # Until it has parted.
         self._tokens_left: float = inf
+        self.has_lost_its_host = False
 
     async def run(self, agent: Callable[["Play"], Awaitable[Stop]]) -> Episode:
         def record(stop: Stop, verdict: Verdict | None, error: str | None = None) -> Episode:
@@ -82,19 +84,25 @@ class Play:
             hint = "\n".join(filter(None, [self.hint, *self.trail.nudges.values()]))
             return Episode(self.name, self._opening, (*self.turns,), stop, verdict, error, schemas, hint=hint)
 
+        lanes = self.arena.lanes
         try:
-            try:
-                await self._open()
+            async with lanes.passage() as passage, aclosing(self.stand):
+                async with lanes.starting:
+                    if self.arena.hosts:
+                        await self.arena.hosts.available()
+                    await self._open()
+                await passage.to_running()
                 self._opening = tuple((first := self.chat()).opening)
                 self.stand.reminder = first.renderer.actions.reminder
                 try:
                     stop = await agent(self)
                 except Ended as ended:
                     stop = ended.stop
-                verdict = await self.stand.verdict(self.log)
-            finally:
-                await self.stand.close()
+                await passage.to_grading()
+                async with lanes.grading:
+                    verdict = await self.stand.verdict(self.log)
         except EnvironmentFailure as error:
+            self.has_lost_its_host = isinstance(error, HostFailure)
             return record(Stop.INFRASTRUCTURE_ERROR, None, str(error))
         return record(stop, verdict)
 

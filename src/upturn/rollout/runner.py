@@ -1,9 +1,11 @@
 """Plays groups of episodes with a sampler. Training and evaluation both collect through it."""
 
-from collections.abc import Callable, Mapping, Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from upturn.engines.rendering import Renderer
 from upturn.engines.sampler import Batching, Sampler, ServerBatching
@@ -13,9 +15,10 @@ from upturn.libraries import Library
 from upturn.models import ChatModel
 from upturn.records import Group, Stop, Task
 from upturn.rollout.agents import Agent
-from upturn.rollout.arena import Arena, Purpose
+from upturn.rollout.arena import Arena, Hosts, Purpose
 from upturn.rollout.exploration import Exploration
 from upturn.rollout.explorers import Explorer
+from upturn.rollout.lanes import Lanes
 from upturn.rollout.play import Speaker
 from upturn.rollout.roles import Role
 from upturn.rollout.script import Script
@@ -25,6 +28,8 @@ from upturn.tools import run_to_end
 
 if TYPE_CHECKING:
     from upturn.training.context import Context
+
+Explore = Callable[[Task], Awaitable[list[Group]]]
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class Runner:
     seed: int
     roles: Mapping[str, Role] = field(default_factory=dict)
     library: Library | None = None
+    hosts: Hosts | None = None  # None: the environment runs in this process.
+    run: Callable[[Coroutine[Any, Any, Any]], Any] = run_to_end
 
     def collect(
         self,
@@ -58,33 +65,43 @@ class Runner:
         Episodes' ids start with `label`, or else with the step. `turns` has lower limits for some tasks, by their ids.
         Without `training`, the episodes are played as in evaluation.
         """
-        purpose: Purpose = "training" if training else "evaluation"
-        arena = Arena(self.environment, self.assets, self.renderer, self.limits, purpose, self.library, blank)
-        speaker, batching = self._speaker(temperature)
-        cast, snapshots = Cast(speaker, self.roles), any("forks" in part.needs for part in self.explorer.members())
+        arena = self.arena("training" if training else "evaluation", self.lanes(), blank)
+        speaker, batching = self.speaker(temperature)
+        options: dict[str, Any] = {"step": step, "size": size, "label": label, "turns": turns, "training": training}
+        explore = partial(self.explore, arena=arena, speaker=speaker, batching=batching, **options)
 
-        async def explore(task: Task) -> list[Group]:
-            named = (str(label or step), (self.seed, step))
-            exploration = Exploration(
-                task, size, arena, self.agent, cast, batching, *named, turns or {}, snapshots, training
-            )
-            try:
-                return await self.explorer.groups(exploration)
-            finally:
-                await exploration.close()
-
-        async def waves() -> list[Group]:
-            groups: list[Group] = []
-            count = -(-len(tasks) // max(1, self.limits.concurrency // size))
+        async def played() -> list[Group]:
             with batching.serving():
-                for wave in range(count):
-                    chosen = tasks[wave * len(tasks) // count : (wave + 1) * len(tasks) // count]
-                    explored = await batching.gather([explore(task) for task in chosen])
-                    groups += (done := [group for own in explored for group in own if group.episodes])
-                    finished(done)
-            return groups
+                if self._is_in_lockstep:
+                    return await _in_waves(tasks, max(1, self.limits.concurrency // size), explore, finished, batching)
+                return await _each_alone(tasks, self.limits.concurrency + self.limits.warm, explore, finished)
 
-        groups = run_to_end(waves()) if tasks else []
+        return self.checked(self.run(played()) if tasks else [])
+
+    async def explore(
+        self,
+        task: Task,
+        arena: Arena,
+        speaker: Speaker,
+        batching: Batching,
+        *,
+        step: int | str,
+        size: int,
+        label: str = "",
+        turns: Mapping[str, int] | None = None,
+        training: "Context | None" = None,
+    ) -> list[Group]:
+        cast, snapshots = Cast(speaker, self.roles), any("forks" in part.needs for part in self.explorer.members())
+        named = (str(label or step), (self.seed, step))
+        exploration = Exploration(
+            task, size, arena, self.agent, cast, batching, *named, turns or {}, snapshots, training
+        )
+        try:
+            return [group for group in await self.explorer.groups(exploration) if group.episodes]
+        finally:
+            await exploration.close()
+
+    def checked(self, groups: list[Group]) -> list[Group]:
         require_few_errors(groups, self.limits.max_error_share)
         if groups and not any(e.turns or e.stop is not Stop.TOKEN_LIMIT for group in groups for e in group.episodes):
             raise InputError(
@@ -92,12 +109,61 @@ class Runner:
             )
         return groups
 
-    def _speaker(self, temperature: float) -> tuple[Speaker, Batching]:
+    def lanes(self) -> Lanes:
+        calls = self.environment.calls_at_once
+        return Lanes(
+            self.limits, calls and calls * (self.hosts.count if self.hosts else 1), in_waves=self._is_in_lockstep
+        )
+
+    def arena(self, purpose: Purpose, lanes: Lanes, blank: bool = False) -> Arena:
+        shared = (self.environment, self.assets, self.renderer, self.limits)
+        return Arena(*shared, purpose, self.library, blank, self.hosts, lanes)
+
+    def speaker(self, temperature: float) -> tuple[Speaker, Batching]:
         if isinstance(self.sampler, ChatModel):
             return ChatSpeaker(self.sampler), ServerBatching()
         if isinstance(self.sampler, Script):
             return self.sampler, ServerBatching()
         return PolicySpeaker(self.sampler, temperature), self.sampler
+
+    def close(self) -> None:
+        """End its helper processes and actors. It can be used again afterwards."""
+        self.environment.close()
+        for held in (self.hosts, self.sampler):
+            if isinstance(held, Hosts | ServerBatching):
+                held.close()
+
+    @property
+    def _is_in_lockstep(self) -> bool:
+        return getattr(self.sampler, "is_in_lockstep", False)
+
+
+async def _in_waves(
+    tasks: Sequence[Task], most: int, explore: Explore, finished: Callable[[list[Group]], None], batching: Batching
+) -> list[Group]:
+    groups: list[Group] = []
+    count = -(-len(tasks) // most)
+    for wave in range(count):
+        chosen = tasks[wave * len(tasks) // count : (wave + 1) * len(tasks) // count]
+        groups += (done := [group for own in await batching.gather([*map(explore, chosen)]) for group in own])
+        finished(done)
+    return groups
+
+
+async def _each_alone(
+    tasks: Sequence[Task], most: int, explore: Explore, finished: Callable[[list[Group]], None]
+) -> list[Group]:
+    """A task begins as soon as another has ended. The lanes limit their episodes."""
+    found: list[list[Group]] = [[] for _ in tasks]
+    waiting = enumerate(tasks)
+
+    async def work() -> None:
+        for place, task in waiting:
+            found[place] = await explore(task)
+            finished(found[place])
+
+    await asyncio.gather(*(work() for _ in tasks[:most]))
+    return [group for own in found for group in own]
 
 
 def require_few_errors(groups: Sequence[Group], share: float) -> None:

@@ -24,7 +24,7 @@ class PolicySpeaker:
     temperature: float
 
     async def __call__(self, play: Play, request: Request) -> Sample:
-        return await self.sampler.sample(request)
+        return await self.sampler.sample(replace(request, group=play.task.id))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from upturn.envs import Instance, World
+from upturn.errors import Gone
 from upturn.records import Message, Task, Verdict
 from upturn.tools import BadCall, NotHeard, Observation, ToolCall, refusal
 
@@ -16,6 +17,10 @@ Log = tuple[tuple[ToolCall, Observation], ...]  # The calls that lead to a state
 
 class EnvironmentFailure(Exception):
     """The environment broke. That says nothing about the policy."""
+
+
+class HostFailure(EnvironmentFailure):
+    """The process that held it has died."""
 
 
 class Stand:
@@ -77,12 +82,16 @@ class Stand:
         if instance:
             await self.guarded(instance.close)
 
+    aclose = close
+
     async def guarded(self, work: Callable[[], Awaitable[T]]) -> T:
         async with self.queue:
             deadline = asyncio.timeout(self.seconds)
             try:
                 async with deadline:
                     return await work()
+            except Gone as gone:
+                raise HostFailure(str(gone)) from gone
             except (Exception, SystemExit) as error:
                 late = f"the environment gave no answer in {self.seconds:g} s"
                 raise EnvironmentFailure(late if deadline.expired() else f"{type(error).__name__}: {error}") from error

@@ -1,28 +1,34 @@
 """The tables that stand beside a step's episodes: rewards, annotations and advantages."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from upturn.credit import Advantages, credited_episodes
 from upturn.scores import Score, ScoredGroup
-from upturn.store.parquet import read_table, write_table
-from upturn.store.schemas import ADVANTAGES, ANNOTATIONS, REWARDS
+from upturn.store.parquet import read_table, rows_with, shard_writer, write_table
+from upturn.store.schemas import ADVANTAGES, ANNOTATIONS, REWARDS, Table
 
 
 def write_scores(folder: Path, scores: Mapping[str, Score]) -> None:
-    rows = (
-        {"episode_id": name, "reward": s.reward, "parts": json.dumps(s.parts), "by_turn": json.dumps(s.by_turn)}
-        for name, s in scores.items()
-    )
-    write_table(REWARDS.file(folder), REWARDS, rows)
+    write_score_shards(folder, [scores])
 
 
-def read_scores(folder: Path) -> dict[str, Score]:
+def write_score_shards(folder: Path, shards: Iterable[Mapping[str, Score]]) -> None:
+    with shard_writer(REWARDS.file(folder), REWARDS) as add:
+        for scores in shards:
+            add(
+                {"episode_id": name, "reward": s.reward, "parts": json.dumps(s.parts), "by_turn": json.dumps(s.by_turn)}
+                for name, s in scores.items()
+            )
+
+
+def read_scores(folder: Path, episodes: Iterable[str] | None = None) -> dict[str, Score]:
+    """Of those episodes, or of all."""
     scores = {}
-    for row in read_table(REWARDS.file(folder), REWARDS):
+    for row in _rows(folder, REWARDS, episodes):
         by_turn = {name: tuple(values) for name, values in json.loads(row.get("by_turn", "{}")).items()}
         scores[row["episode_id"]] = Score(json.loads(row["parts"]), row["reward"], by_turn)
     return scores
@@ -57,7 +63,12 @@ def write_advantages(folder: Path, groups: Sequence[Advantages]) -> None:
     write_table(ADVANTAGES.file(folder), ADVANTAGES, rows())
 
 
-def read_advantages(folder: Path) -> dict[tuple[str, str], float]:
+def read_advantages(folder: Path, episodes: Iterable[str] | None = None) -> dict[tuple[str, str], float]:
     """Each trained turn's mean, by the ids of episode and turn."""
-    rows = read_table(ADVANTAGES.file(folder), ADVANTAGES)
+    rows = _rows(folder, ADVANTAGES, episodes)
     return {(row["episode_id"], row["turn_id"]): row["advantage"] for row in rows if row["advantage"] is not None}
+
+
+def _rows(folder: Path, table: Table, episodes: Iterable[str] | None) -> Iterable[dict[str, Any]]:
+    file = table.file(folder)
+    return read_table(file, table) if episodes is None else rows_with(file, table, "episode_id", episodes)

@@ -49,15 +49,17 @@ def flush(path: Path) -> None:
 
 
 def link_tree(source: Path, target: Path, *, hidden: bool = True) -> None:
+    shutil.copytree(source, target, copy_function=link_file, ignore=None if hidden else shutil.ignore_patterns(".*"))
+
+
+def link_file(source: Path | str, target: Path | str) -> None:
     """A copy that takes no space where files can be linked. Stored files are never changed in place."""
-
-    def link(old: str, new: str) -> None:
-        try:
-            os.link(old, new)
-        except OSError:
-            shutil.copyfile(old, new)
-
-    shutil.copytree(source, target, copy_function=link, ignore=None if hidden else shutil.ignore_patterns(".*"))
+    Path(target).parent.mkdir(parents=True, exist_ok=True)
+    Path(target).unlink(missing_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
 
 
 def user_cache() -> Path:

@@ -101,6 +101,18 @@ CALLS = Table(
     },
 )
 FEEDBACK = Table("feedback", {"call_id": TEXT, "time": TIME, "score": NUMBER, "text": TEXT})
+ORDER = Table("order", {"draw": INTEGER, "task_id": TEXT, "episode_ids": pa.list_(TEXT)})  # A step's groups.
+REPLIES = Table(
+    "replies",
+    {
+        "ticket": INTEGER,
+        "request": TEXT,  # A hash.
+        "ids": IDS,
+        "logprobs": pa.list_(NUMBER),
+        "policy_version": INTEGER,
+        "model": TEXT,
+    },
+)
 REWARDS = Table("rewards", {"episode_id": TEXT, "reward": NUMBER, "parts": JSON, "by_turn": JSON})
 ANNOTATIONS = Table("annotations", {"episode_id": TEXT, "turn_id": TEXT, "name": TEXT, "values": pa.list_(NUMBER)})
 ADVANTAGES = Table(

@@ -1,14 +1,19 @@
 """Records to Parquet and back."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError
 from upturn.records import Episode, Group, Ids, Stop, Task, Turn, Verdict, common_length
-from upturn.store.parquet import read_table, write_table
+from upturn.store.parquet import read_table, shard_writer, size_of, table_shards, write_table
 from upturn.store.schemas import EPISODES, TASKS, TURNS
+
+# A shard is about 50 MB in memory. A row costs as much as so many ids of a prompt.
+SHARD_TOKENS, ROW_TOKENS = 2**22, 512
+Rows = list[dict[str, Any]]
 
 
 def json_text(value: Any) -> str | None:
@@ -20,41 +25,87 @@ def _text(text: str | None) -> str | None:
 
 
 def write_tasks(path: Path, tasks: Iterable[Task]) -> None:
-    write_table(
-        path, TASKS, (vars(t) | {"input": json_text(t.input), "reference": json_text(t.reference)} for t in tasks)
-    )
+    write_table(path, TASKS, map(_task_row, tasks))
 
 
 def read_tasks(path: Path) -> list[Task]:
-    rows = read_table(path, TASKS)
-    for row in rows:
-        row.update(input=json.loads(row["input"]), reference=json.loads(row["reference"]), tags=tuple(row["tags"]))
-    return [Task(**row) for row in rows]
+    return [*map(_task, read_table(path, TASKS))]
 
 
-def write_groups(folder: Path, groups: Sequence[Group], prefix: str = "") -> None:
-    """Three tables that need nothing else to be read: tasks, episodes and turns. `prefix` begins the files' names."""
-    turns = {turn.id: turn for group in groups for episode in group.episodes for turn in episode.turns}
-    write_tasks(TASKS.file(folder, prefix), [group.task for group in groups])
-    write_table(TURNS.file(folder, prefix), TURNS, (_turn_row(turn, turns) for turn in turns.values()))
-    rows = (_episode_row(e, place, group.task) for place, group in enumerate(groups) for e in group.episodes)
-    write_table(EPISODES.file(folder, prefix), EPISODES, rows)
+def write_groups(folder: Path, groups: Iterable[Group], prefix: str = "") -> None:
+    """Three tables that need nothing else to be read: tasks, episodes and turns. `prefix` begins the files' names.
+
+    Their shards match, so that each can be read alone.
+    """
+    with ExitStack() as stack:
+        add_episodes, add_turns, add_tasks = (
+            stack.enter_context(shard_writer(table.file(folder, prefix), table)) for table in (EPISODES, TURNS, TASKS)
+        )
+        first = 0
+        for shard in _shards(groups):
+            turns = {turn.id: turn for group in shard for episode in group.episodes for turn in episode.turns}
+            add_tasks(_task_row(group.task) for group in shard)
+            add_turns(_turn_row(turn, turns) for turn in turns.values())
+            add_episodes(_episode_row(e, place, g.task) for place, g in enumerate(shard, first) for e in g.episodes)
+            first += len(shard)
 
 
 def read_groups(folder: Path, prefix: str = "") -> list[Group]:
+    return list(each_group(folder, prefix))
+
+
+def each_group(folder: Path, prefix: str = "") -> Iterator[Group]:
+    return (group for shard in group_shards(folder, prefix) for group in shard)
+
+
+def group_shards(folder: Path, prefix: str = "") -> Iterator[list[Group]]:
+    files = [(table.file(folder, prefix), table) for table in (TURNS, TASKS, EPISODES)]
+    if len({size_of(*file)[1] for file in files}) > 1:  # Another program has written them anew.
+        turns, tasks, episodes = (read_table(*file) for file in files)
+        yield _groups(turns, tasks, episodes, 0)
+        return
+    first = 0
+    for turns, tasks, episodes in zip(*(table_shards(*file) for file in files), strict=True):
+        yield _groups(turns, tasks, episodes, first)
+        first += len(tasks)
+
+
+def _shards(groups: Iterable[Group]) -> Iterator[list[Group]]:
+    """At least one. A task's groups stay together, since they may share turns."""
+    shard: list[Group] = []
+    size = 0
+    for group in groups:
+        if size >= SHARD_TOKENS and group.task.id != shard[-1].task.id:
+            yield shard
+            shard, size = [], 0
+        shard.append(group)
+        size += sum(ROW_TOKENS + sum(ROW_TOKENS + len(t.prompt_ids) for t in e.turns) for e in group.episodes)
+    yield shard
+
+
+def _task_row(task: Task) -> dict[str, Any]:
+    return vars(task) | {"input": json_text(task.input), "reference": json_text(task.reference)}
+
+
+def _task(row: dict[str, Any]) -> Task:
+    row.update(input=json.loads(row["input"]), reference=json.loads(row["reference"]), tags=tuple(row["tags"]))
+    return Task(**row)
+
+
+def _groups(turn_rows: Rows, task_rows: Rows, episode_rows: Rows, first: int) -> list[Group]:
     turns: dict[str, Turn] = {}
-    for row in read_table(TURNS.file(folder, prefix), TURNS):  # Parents come first.
+    for row in turn_rows:  # Parents come first.
         turns[row["id"]] = _turn(row, turns)
-    tasks = read_tasks(TASKS.file(folder, prefix))
+    tasks = [*map(_task, task_rows)]
     episodes: list[list[Episode]] = [[] for _ in tasks]
-    for row in read_table(EPISODES.file(folder, prefix), EPISODES):
+    for row in episode_rows:
         row = {"answer": None, "tools": "[]"} | row  # Tables of earlier releases lack these.
         verdict = None if row["success"] is None else Verdict(row["success"], json.loads(row["signals"]), row["answer"])
         own = tuple(turns[name] for name in row["turn_ids"])
         opening, tools = (tuple(json.loads(row[key])) for key in ("opening", "tools"))
         marks = {key: row[key] for key in ("root", "hint", "aside") if key in row}
         episode = Episode(row["id"], opening, own, Stop(row["stop"]), verdict, row["error"], tools, **marks)
-        episodes[row["group"]].append(episode)
+        episodes[row["group"] - first].append(episode)
     return [Group(task, tuple(members)) for task, members in zip(tasks, episodes, strict=True)]
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from upturn.settings import Settings
 from upturn.tasks import balanced, spread
 from upturn.training.log_tools import tools_when_needed
 from upturn.training.logs import Logs, import_logs
+from upturn.training.placed import placed_policy
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +35,7 @@ def cold_start(
     settings: Settings, tasks: Sequence[Task], assets: Path, work: Path, held_out: Sequence[Task] = ()
 ) -> ColdStart:
     """Logs that have a question of the `held_out` tasks are dropped. An interrupted run resumes from `work`."""
-    policy = Policy(settings.model, seed=settings.seed)
+    policy = placed_policy(settings)
     report: dict[str, Any] = {"demonstrations": 0, "dropped": {}, "steps": []}
     if not settings.sft.demonstrations and not settings.sft.logs:
         return ColdStart(policy, [], [], report)
@@ -48,7 +50,8 @@ def cold_start(
     )
     from upturn.training.sft import fine_tune  # TRL takes seconds to import.
 
-    steps = fine_tune(policy, [*kept, *logs.groups], settings.sft, seed=settings.seed, work=work)
+    with policy.ranks or nullcontext():
+        steps = fine_tune(policy, [*kept, *logs.groups], settings.sft, seed=settings.seed, work=work)
     report |= {"demonstrations": len(kept), "dropped": dict(sorted(dropped.items())), "steps": steps}
     return ColdStart(policy, kept, logs.groups, report)
 

@@ -11,10 +11,11 @@ from upturn.engines.policy import Policy
 from upturn.engines.sampler import Request, Sampler
 from upturn.envs.attempt import taught_calls
 from upturn.hashing import seed_of
+from upturn.recipes.files import staleness_of
 from upturn.records import Task, Turn
 from upturn.rollout.runner import Runner
 from upturn.settings import Settings
-from upturn.tools import Tool, ToolCall, run_to_end
+from upturn.tools import Tool, ToolCall
 
 
 @dataclass
@@ -42,7 +43,8 @@ class Context:
     @property
     def samples_exactly(self) -> bool:
         """Whether the sampler's log-probabilities are the trainer's. bf16 rounds by the batch."""
-        return self.settings.sampler.name == "local" and self.policy.network.dtype.itemsize == 4
+        is_own = self.settings.sampler.name == "local" and not staleness_of(self.settings.rl)
+        return is_own and self.policy.network.dtype.itemsize == 4
 
     def seed(self, *more: object) -> int:
         """Of this step."""
@@ -52,7 +54,7 @@ class Context:
         """The task's tools, and the calls with which the environment's teacher solves it. No calls: it does not."""
         if task.id not in self._taught:
             world = self.runner.environment.world(self.runner.assets)
-            self._taught[task.id] = run_to_end(taught_calls(world, task, self.settings.episode.tool_seconds))
+            self._taught[task.id] = self.runner.run(taught_calls(world, task, self.settings.episode.tool_seconds))
         return self._taught[task.id]
 
     def resampled(self, turns: Sequence[Turn], label: str) -> list[Turn]:
@@ -75,4 +77,4 @@ class Context:
                     made += await sampler.gather([again(turn) for turn in turns[first : first + limits.concurrency]])
             return made
 
-        return run_to_end(waves())
+        return self.runner.run(waves())

@@ -9,7 +9,7 @@ from upturn.models import Exchange
 from upturn.records import Turn
 from upturn.training.context import Context
 from upturn.training.critics.learner import SideModel
-from upturn.training.logprobs import passes_of, target_logprobs
+from upturn.training.logprobs import computed, passes_of, target_logprobs
 
 
 class Imitator(SideModel):
@@ -24,9 +24,9 @@ class Imitator(SideModel):
             return {}
         total = 0.0
         with self.worn():
-            for batch in passes_of(self.policy, [[turn for turn, _ in row] for row in rows]):
+            passes = passes_of(self.policy, [[turn for turn, _ in row] for row in rows])
+            for batch, logprobs in computed(self.policy, passes, target_logprobs):
                 shares = [weight / tokens for n in batch.episodes for turn, weight in rows[n] for _ in turn.sampled_ids]
-                logprobs = target_logprobs(self.policy.network, batch)
                 loss = -torch.dot(logprobs, logprobs.new_tensor(shares))
                 loss.backward()
                 total += loss.item()

@@ -1,7 +1,7 @@
 """What a model says of a pass's targets. The output head runs once a node, where one is needed, in chunks."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -14,25 +14,39 @@ from upturn.engines.policy import Policy
 from upturn.training.packing import Pass, Turns, pack
 
 LOGITS_PER_CHUNK = 2**25
+T = TypeVar("T")
+Read = Callable[[Network, Pass], T]  # It can be pickled, and gives a tensor or `Figures`.
 
 
 def passes_of(policy: Policy, episodes: Sequence[Turns]) -> list[Pass]:
-    return pack(episodes, policy.settings.pass_tokens, tree=policy.network.flat_reason is None)
+    ranks = policy.ranks.count if policy.ranks else 1
+    return pack(episodes, policy.settings.pass_tokens, tree=policy.network.flat_reason is None, ranks=ranks)
 
 
-def by_turn(policy: Policy, episodes: Sequence[Turns], read: Callable[[Pass], Tensor]) -> dict[str, tuple[Any, ...]]:
-    """What `read` gives for each target, by the turn's id. No gradient is kept."""
+def computed(policy: Policy, passes: Sequence[Pass], read: Read[T] | Sequence[Read[T]]) -> Iterator[tuple[Pass, T]]:
+    """Each pass with what `read`, or its own `read`, gives for it, in this process or on the policy's ranks.
+
+    Go backwards through each before asking for the next. The weights have their gradient once the iterator has ended.
+    """
+    jobs = list(zip(passes, read if isinstance(read, Sequence) else [read] * len(passes), strict=True))
+    return policy.ranks.computed(jobs) if policy.ranks else ((batch, own(policy.network, batch)) for batch, own in jobs)
+
+
+def by_turn(
+    policy: Policy, episodes: Sequence[Turns], read: Read[T], then: Callable[[T], Any] = lambda found: found
+) -> dict[str, tuple[Any, ...]]:
+    """What `then` makes of what `read` gives for each target, by the turn's id. No gradient is kept."""
     found: dict[str, tuple[Any, ...]] = {}
     with torch.no_grad():
-        for batch in passes_of(policy, episodes):
+        for batch, own in computed(policy, passes_of(policy, episodes), read):
             turns = [turn for index in batch.episodes for turn in episodes[index]]
-            pieces = read(batch).cpu().split([len(turn.sampled_ids) for turn in turns])
+            pieces = then(own).cpu().split([len(turn.sampled_ids) for turn in turns])
             found |= {turn.id: tuple(piece.tolist()) for turn, piece in zip(turns, pieces, strict=True)}
     return found
 
 
 def logprobs_by_turn(policy: Policy, episodes: Sequence[Turns]) -> dict[str, tuple[float, ...]]:
-    return by_turn(policy, episodes, lambda batch: target_logprobs(policy.network, batch))
+    return by_turn(policy, episodes, target_logprobs)
 
 
 def target_states(network: Network, batch: Pass) -> Tensor:
@@ -75,7 +89,7 @@ def target_figures(
         return torch.cat(figures, dim=1)
 
     asked = tensor(batch.targets)[:, None]
-    asked = asked if others is None else torch.cat([asked, others.long()], dim=1)
+    asked = asked if others is None else torch.cat([asked, others.long().to(asked.device)], dim=1)
     states = _states(network, batch)
     wanted, row_of = np.unique(np.stack([batch.sources, batch.temperatures], axis=1), axis=0, return_inverse=True)
     size = max(1, LOGITS_PER_CHUNK // network.config.vocab_size)

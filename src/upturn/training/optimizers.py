@@ -1,11 +1,16 @@
 """The optimizers of SFT and RL."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 from torch import Tensor
+
+from upturn.training.ranks.optimizer import ShardedAdamW
+
+if TYPE_CHECKING:
+    from upturn.engines.policy import Policy
 
 # The quintic Newton-Schulz iteration of Jordan et al. (2024). Five steps bring all singular values near 1.
 NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 5
@@ -17,6 +22,22 @@ def make_optimizer(name: OptimizerName, weights: Iterable[Tensor], rate: float) 
     if name == "muon":
         return Muon(weights, rate)
     return torch.optim.AdamW(weights, rate, weight_decay=0.0, fused=True)
+
+
+def optimizer_for(
+    name: OptimizerName, weights: Mapping[str, Tensor], rate: float, policy: "Policy | None"
+) -> torch.optim.Optimizer:
+    """Give the `policy` if these are a set of its trained weights. An adapter is small, and is stepped here."""
+    if policy and policy.ranks and policy.ranks.keep_gradient:
+        return ShardedAdamW(policy.ranks, weights, rate)
+    return make_optimizer(name, weights.values(), rate)
+
+
+def clip_gradient(optimizer: torch.optim.Optimizer, most: float) -> Tensor:
+    """Returns the norm that it had."""
+    if isinstance(optimizer, ShardedAdamW):
+        return optimizer.clip(most)
+    return torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], most)
 
 
 class Muon(torch.optim.Optimizer):

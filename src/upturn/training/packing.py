@@ -29,11 +29,22 @@ class Pass:
     temperatures: list[float]
 
 
-def pack(episodes: Sequence[Turns], budget: int, *, tree: bool) -> list[Pass]:
-    """Cut the episodes into passes of at most `budget` tokens. An episode that is larger gets a pass to itself."""
+def pack(episodes: Sequence[Turns], budget: int, *, tree: bool, ranks: int = 1) -> list[Pass]:
+    """Cut the episodes into passes of at most `budget` tokens. An episode that is larger gets a pass to itself.
+
+    Several `ranks` compute as many passes at a time, and wait for the longest. So the passes are then made as short as
+    they can be without another such round, and those of like length come together.
+    """
     sequences = [[np.array(t.prompt_ids + t.sampled_ids[:-1], dtype=np.int64) for t in turns] for turns in episodes]
     present = [index for index, turns in enumerate(episodes) if turns]
     cut, lay_out = (_cut_tree, _as_tree) if tree else (_cut_rows, _as_rows)
+    if ranks > 1:
+
+        def count(tokens: int) -> int:
+            return sum(1 for _ in cut(sequences, present, tokens))
+
+        most = -(-count(budget) // ranks) * ranks
+        budget = bisect_left(range(budget), True, lo=1, key=lambda tokens: count(tokens) <= most)
     passes = []
     for members in cut(sequences, present, budget):
         turns = [turn for index in members for turn in episodes[index]]
@@ -42,7 +53,7 @@ def pack(episodes: Sequence[Turns], budget: int, *, tree: bool) -> list[Pass]:
         targets = np.array([token for turn in turns for token in turn.sampled_ids], dtype=np.int64)
         temperatures = [turn.temperature or 1.0 for turn in turns for _ in turn.sampled_ids]
         passes.append(Pass(members, ids, branches, sources, targets, temperatures))
-    return passes
+    return sorted(passes, key=lambda own: -own.ids.size) if ranks > 1 else passes
 
 
 def _key(sequence: Indices) -> bytes:

@@ -19,9 +19,11 @@ from upturn.hashing import digest, seed_of
 from upturn.progress import Advance, progress
 from upturn.records import Episode, Group
 from upturn.settings import SftSettings
-from upturn.training.logprobs import target_logprobs
-from upturn.training.optimizers import make_optimizer
-from upturn.training.packing import pack
+from upturn.store.checkpoints import OPTIMIZER
+from upturn.training.checkpoints import load_optimizer, save_optimizer
+from upturn.training.logprobs import computed, passes_of, target_logprobs
+from upturn.training.optimizers import optimizer_for
+from upturn.training.ranks.optimizer import ShardedAdamW
 
 WARMUP_SHARE = 0.05
 COMPLETE = "complete"
@@ -58,10 +60,14 @@ def fine_tune(
         report_to="none",
     )
     config._n_gpu = min(config.n_gpu, 1)  # With several GPUs in view, Trainer would reach for DataParallel.
-    optimizer = make_optimizer(settings.optimizer, policy.weights().values(), settings.learning_rate)
+    optimizer = optimizer_for(settings.optimizer, policy.weights(), settings.learning_rate, policy)
     trainer = _TreeSftTrainer(policy, episodes, config, optimizer)
     trainer.remove_callback(PrinterCallback)
     saved = max(work.glob(f"checkpoint-*/{COMPLETE}"), key=_step_of, default=None)
+    if saved and saved.with_name(OPTIMIZER).exists() != bool(trainer.sharded):  # trainer.ranks has changed.
+        saved = None
+    if saved and trainer.sharded:
+        load_optimizer(saved.with_name(OPTIMIZER), policy.weights(), optimizer)
     with progress("sft", -(-len(episodes) // settings.batch), _step_of(saved) if saved else 0) as advance:
         trainer.add_callback(_Watcher(advance))
         trainer.train(resume_from_checkpoint=str(saved.parent) if saved else None)
@@ -94,6 +100,7 @@ class _TreeSftTrainer(SFTTrainer):
         self, policy: Policy, episodes: list[Episode], config: SFTConfig, optimizer: torch.optim.Optimizer
     ) -> None:
         self.policy, self.episodes = policy, episodes
+        self.sharded = optimizer if isinstance(optimizer, ShardedAdamW) else None
         super().__init__(
             model=policy.module,
             args=config,
@@ -106,15 +113,18 @@ class _TreeSftTrainer(SFTTrainer):
     def save_model(self, output_dir: str, *_: Any, **__: Any) -> None:
         """Trainer's own lets PEFT ask the hub about the base model, at every checkpoint."""
         self.policy.save(Path(output_dir))
+        if self.sharded:
+            save_optimizer(Path(output_dir, OPTIMIZER), self.policy.weights(), self.sharded)
 
-    def training_step(self, model: Any, inputs: dict[str, Any], *_: Any, **__: Any) -> torch.Tensor:
-        network = self.policy.network
-        turns = [self.episodes[index].turns for index in inputs["episodes"]]
-        passes = pack(turns, self.policy.settings.pass_tokens, tree=network.flat_reason is None)
+    def _clip_grad_norm(self, model: Any) -> torch.Tensor:
+        return self.sharded.clip(self.args.max_grad_norm) if self.sharded else super()._clip_grad_norm(model)
+
+    def training_step(self, model: Any, inputs: dict[str, Any], *unused: Any, **__: Any) -> torch.Tensor:
+        passes = passes_of(self.policy, [self.episodes[index].turns for index in inputs["episodes"]])
         count = sum(len(batch.targets) for batch in passes)
         total = torch.zeros((), device=self.args.device)
-        for batch in passes:
-            loss = -target_logprobs(network, batch).sum() / count
+        for _, logprobs in computed(self.policy, passes, target_logprobs):
+            loss = -logprobs.sum() / count
             self.accelerator.backward(loss)
             total += loss.detach().to(total.device)
         return total

@@ -5,17 +5,20 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from upturn.engines.policy import Policy
 from upturn.parts import Part
 from upturn.recipes import PLAYING_SLOTS, SLOTS, environment_of, phases_of, recipe_of
+from upturn.recipes.files import staleness_of
 from upturn.recipes.phases import Progress
 from upturn.records import Task
 from upturn.rollout.policies import policy_runner
 from upturn.settings import Settings
+from upturn.store.ahead import read_ahead, write_ahead
 from upturn.store.checkpoints import Checkpoint
 from upturn.training.checkpoints import load_optimizer, optimizer_file, save_checkpoint
 from upturn.training.context import Context
+from upturn.training.placed import placed_policy
 from upturn.training.tensors import load_tensors, save_tensors
 from upturn.training.trainer import Trainer
 
@@ -41,8 +44,10 @@ class Standing:
         self.settings, self.tasks, saved = settings, tasks, Checkpoint.open(checkpoint)
         self.phases, self.progress = phases_of(settings.rl), Progress()
         saved.restore([("phase", self.progress)])
-        self.policy, self.recipe = Policy(settings.model, checkpoint), recipe_of(settings, self.phase)
-        self.runner = policy_runner(self.policy, environment_of(settings), assets, settings, self.recipe, work)
+        self.policy, self.recipe = placed_policy(settings, checkpoint), recipe_of(settings, self.phase)
+        self.staleness, self.ahead = staleness_of(settings.rl), read_ahead(checkpoint, saved.step)
+        played = (environment_of(settings), assets, settings, self.recipe, None if self.staleness else work)
+        self.runner = policy_runner(self.policy, *played, beside_training=bool(self.staleness))
         self.context = Context(settings, self.policy, self.runner, start or checkpoint, frozenset(), tasks, held_out)
         if (checkpoint / ANCHOR).exists():
             self.context.anchor = self.policy.copy_of_weights()
@@ -75,7 +80,7 @@ class Standing:
         old_cap = (recipe.replay and recipe.replay.importance_cap) or recipe.explorer.importance_cap
         own = {"": 1.0} | {name: role.rate for name, role in recipe.roles.items() if role.is_trained}
         rates = {name: rate * self.phases[self.phase].rate_factor for name, rate in own.items()}
-        trainer = Trainer(self.policy, recipe.loss, self.settings.rl, reference, cap, old_cap, rates)
+        trainer = Trainer(self.policy, recipe.loss, self.settings.rl, reference, cap, old_cap, rates, self.staleness)
         for name, optimizer in trainer.optimizers.items():
             if (file := optimizer_file(saved.folder, name)).is_file():  # The cold start has none.
                 load_optimizer(file, self.policy.weights(), optimizer)
@@ -85,6 +90,8 @@ class Standing:
         save_checkpoint(folder, self.policy, self.trainer.optimizers, self._parts())
         if self.context.anchor:
             save_tensors(folder / ANCHOR, self.context.anchor)
+        if self.staleness:
+            write_ahead(folder, self.ahead)
 
     def save_agent(self, folder: Path) -> None:
         """All that playing needs, and nothing that only training does."""
@@ -101,6 +108,7 @@ class Standing:
             self.save(folder := Path(name))
             trained = list(self.trainer.optimizers)
             self.progress.advance()
+            self.ahead.begin_again()
             reset, self.recipe = self.phases[self.phase].reset, recipe_of(self.settings, self.phase)
             self.policy.lent.clear()
             self.policy.edits += 1
@@ -119,13 +127,16 @@ class Standing:
     def _take_up(self, checkpoint: Checkpoint) -> None:
         recipe, self._checkpoint = self.recipe, checkpoint
         own = {"agent": recipe.agent, "explorer": recipe.explorer, "library": recipe.library}
-        self.runner, self.context.runner = (replace(runner, **own) for runner in (self.runner, self.context.runner))  # type: ignore[arg-type]
+        self._change_runners(**own)
         self.context.needs = recipe.needs
         if recipe.library:
             recipe.library.prepare(self.context)
         recipe.explorer.prepare(self.context)
         checkpoint.restore(recipe.parts())
         checkpoint.load(recipe.parts(*PLAYING_SLOTS))
+
+    def _change_runners(self, **changes: Any) -> None:
+        self.runner, self.context.runner = (replace(runner, **changes) for runner in (self.runner, self.context.runner))
 
     def _parts(self) -> Iterator[tuple[str, Part]]:
         yield from self.recipe.parts()

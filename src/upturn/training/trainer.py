@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from math import isfinite, nan
 from statistics import fmean
 
@@ -14,9 +15,17 @@ from upturn.errors import Diverged
 from upturn.records import Turn
 from upturn.scores import Column
 from upturn.settings import RlSettings
-from upturn.training.logprobs import logprobs_by_turn, passes_of, target_figures, target_logprobs
+from upturn.training.logprobs import (
+    Figures,
+    Read,
+    computed,
+    logprobs_by_turn,
+    passes_of,
+    target_figures,
+    target_logprobs,
+)
 from upturn.training.losses import MAX_LOG_RATIO, LossTerm, Tokens
-from upturn.training.optimizers import make_optimizer
+from upturn.training.optimizers import clip_gradient, optimizer_for
 from upturn.training.packing import Pass
 from upturn.training.tokens import detached, for_each_token, laid_out, of_term, rows_of
 
@@ -34,17 +43,19 @@ class Trainer:
         importance_cap: float | None = None,
         replay_cap: float | None = None,
         rates: Mapping[str, float] | None = None,
+        staleness: int = 0,
     ) -> None:
         """Give an `importance_cap` if the sampler's arithmetic is not the trainer's.
 
-        `replay_cap` is the same for the turns of earlier policies. With none, they count as if they were fresh.
+        `replay_cap` is the same for the turns of earlier policies. With none, they count as if they were fresh,
+        but for those at most `staleness` updates old, to which `importance_cap` then applies.
         `rates` has multiples of the learning rate: for each role that trains its own weights, and as "" the policy's.
         """
-        self.importance_cap, self.replay_cap = importance_cap, replay_cap
+        self.importance_cap, self.replay_cap, self.staleness = importance_cap, replay_cap, staleness
         self.policy, self.terms, self.settings, self.reference = policy, terms, settings, reference
         self.rates = {"": 1.0, **(rates or {})}
         self.optimizers = {
-            name: make_optimizer(settings.optimizer, policy.weights().values(), settings.learning_rate)
+            name: optimizer_for(settings.optimizer, policy.weights(), settings.learning_rate, policy)
             for name in self.rates
         }
         self._seen: dict[str, list[Tokens]] = defaultdict(list)
@@ -97,14 +108,17 @@ class Trainer:
         metrics: Counter[str] = Counter()
         sums: dict[str, float] = defaultdict(float)
         sizes: Counter[str] = Counter()
-        for batch, reference in zip(passes, self._reference_logprobs(passes), strict=True):
-            members = [rows[index] for index in batch.episodes]
-            flat = [row for own in members for row in own]
-            like = torch.empty(0, device=self.policy.network.device)
+        like = torch.empty(0, device=self.policy.network.device)
+
+        def reading(batch: Pass) -> Read[Figures]:
+            flat = [row for index in batch.episodes for row in rows[index]]
             top_ids = laid_out(flat, "_top_ids", like) if "teacher_top" in needs else None
-            logprobs, entropies, top, _ = target_figures(
-                self.policy.network, batch, entropy="entropy" in needs, others=top_ids
-            )
+            return partial(target_figures, entropy="entropy" in needs, others=top_ids)
+
+        references = iter(self._reference_logprobs(passes))
+        for batch, (logprobs, entropies, top, _) in computed(self.policy, passes, [*map(reading, passes)]):
+            members, reference = [rows[index] for index in batch.episodes], next(references)
+            flat = [row for own in members for row in own]
             old, weights, figures = self._corrected([row.turn for row in flat], logprobs.detach(), before)
             optional = {"reference_logprobs": reference, "entropies": entropies, "top": top}
             if "teacher_logprobs" in needs:
@@ -161,7 +175,7 @@ class Trainer:
 
     def _step(self, optimizer: torch.optim.Optimizer, metrics: dict[str, float], rate: float) -> dict[str, float]:
         if metrics["tokens/trained"]:  # With no gradient, Adam would still move the weights along its momentum.
-            norm = torch.nn.utils.clip_grad_norm_(self.policy.weights().values(), self.settings.max_grad_norm)
+            norm = clip_gradient(optimizer, self.settings.max_grad_norm)
             if not (norm.isfinite() and all(isfinite(value) for value in metrics.values())):
                 optimizer.zero_grad()
                 raise Diverged("the loss or its gradient is not finite; lower rl.learning_rate or use fp32")
@@ -173,6 +187,9 @@ class Trainer:
 
     def _is_fresh(self, turn: Turn) -> bool:
         return turn.policy_version == self.policy.version
+
+    def _is_recent(self, turn: Turn) -> bool:
+        return turn.policy_version is not None and 0 <= self.policy.version - turn.policy_version <= self.staleness
 
     def _is_exact(self, turn: Turn) -> bool:
         """Whether the sampler's log-probabilities are the trainer's before this step."""
@@ -194,7 +211,8 @@ class Trainer:
         gap = (now - sampled).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO)[fresh]
         figures = [("sampler_gap", gap.abs()), ("sampler_kl", gap.expm1() - gap)]
         ratio, weights = (own - sampled).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO).exp(), torch.ones_like(now)
-        for cap, where in ((self.importance_cap, fresh), (self.replay_cap, ~fresh)):
+        recent = now.new_tensor([self._is_recent(turn) for turn in turns for _ in turn.sampled_ids]).bool()
+        for cap, where in ((self.importance_cap, fresh if self.replay_cap else recent), (self.replay_cap, ~fresh)):
             if cap is not None:
                 weights = ratio.clamp(max=cap).where(where, weights)
                 figures.append(("truncated_share", (ratio[where] > cap).float()))
@@ -204,4 +222,4 @@ class Trainer:
         if self.reference is None:
             return [None] * len(passes)
         with torch.no_grad(), self.policy.holding(self.reference):
-            return [target_logprobs(self.policy.network, batch) for batch in passes]
+            return [logprobs for _, logprobs in computed(self.policy, passes, target_logprobs)]

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
 import torch
 
 from upturn.engines.policy import Policy
 from upturn.engines.sampler import NOT_FINITE
 from upturn.errors import Diverged, UpturnError
 from upturn.records import Ids
+from upturn.training.logprobs import target_logprobs
+from upturn.training.packing import Pass
 
 TEXT = """The assistant looks at the tables before it answers. How many orders did each customer place last year?
 SELECT name, COUNT(*) FROM customer JOIN orders ON customer.id = orders.customer_id WHERE year = 2025 GROUP BY name
@@ -41,11 +44,14 @@ def distance(a: Sequence[float], b: Sequence[float]) -> float:
 
 
 def own_logprobs(policy: Policy, ids: Ids, temperature: float = 1.0) -> list[float]:
-    network = policy.network
-    row = torch.tensor([ids], device=network.device)
-    with torch.no_grad(), network.autocast():
-        logits = network.logits(network.flat_states(row)[:-1])
-    found = (logits / temperature).log_softmax(-1).gather(1, row[0, 1:, None])[:, 0]
+    """Ranks are not started for this."""
+    row, ranks = np.array(ids), policy.ranks
+    batch = Pass([0], row[None, :-1], None, np.arange(len(row) - 1), row[1:], [temperature] * (len(row) - 1))
+    with torch.no_grad():
+        if ranks and ranks.are_running:
+            ((_, found),) = ranks.computed([(batch, target_logprobs)])
+        else:
+            found = target_logprobs(policy.network, batch)
     if not found.isfinite().all():
         raise Diverged(NOT_FINITE)
     return found.tolist()

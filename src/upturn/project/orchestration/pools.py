@@ -19,26 +19,34 @@ from upturn.project.orchestration.server import START_SECONDS, prefect_server
 from upturn.settings import WorkerSettings
 
 T = TypeVar("T")
+Errand = dict[str, Any]  # The `remote`, and the `parcel` that holds the inputs.
 POLL_SECONDS = 1.0
 TICK = timedelta(microseconds=500)
 
 
-def run_on_pool(pool: str, label: str, key: str, arguments: Sequence[str], settings: WorkerSettings) -> None:
-    """`key` names the work. If a run with that key is still going, this waits for it and submits nothing."""
+def run_on_pool(
+    pool: str, label: str, key: str, arguments: Sequence[str], settings: WorkerSettings, errand: Errand | None = None
+) -> str:
+    """`key` names the work. If a run with that key is still going, this waits for it and submits nothing.
+
+    With an `errand`, it returns the hash of the parcel that the worker has sent back.
+    """
     interrupt_on_signals()
     with prefect_server(), prefect_client() as client:
-        submission = _Submission(client, pool, label, key, settings)
-        for tries_left in reversed(range(settings.retries + 1)):
+        submission = _Submission(client, pool, label, digest(key, bool(errand)), settings)
+        tries_left = settings.retries
+        while True:
             try:
-                state = submission.wait(_patiently(lambda: submission.find_or_submit(arguments)))
+                state = submission.wait(_patiently(lambda: submission.find_or_submit(arguments, errand)))
             except KeyboardInterrupt:
                 submission.cancel()
                 raise
             if state.is_completed():
-                return
+                return state.message or ""
             if not (state.is_crashed() and tries_left):
                 raise _error(f"{label} on the pool {pool}", state)
             print(f"Warning: {label} is submitted again: {state.message}", file=sys.stderr)
+            tries_left -= 1
 
 
 class _Submission:
@@ -47,7 +55,7 @@ class _Submission:
         self.checkout = f"upturn:{digest(str(Path.cwd()))[:8]}"
         self.work = f"work:{digest(key, pool, installation_digest())}"
 
-    def find_or_submit(self, arguments: Sequence[str]) -> Any:
+    def find_or_submit(self, arguments: Sequence[str], errand: Errand | None) -> Any:
         from upturn.project.orchestration.jobs import job
 
         if same := self.cancel_all_but(self.work):
@@ -57,7 +65,7 @@ class _Submission:
         if not live_workers(self.client, self.pool):
             print(f"{self.label}: waiting for a worker; start one with `upturn worker {self.pool}`", file=sys.stderr)
         places = {"folder": str(Path.cwd()), "home": str(layout.home_folder().parent)}
-        parameters = {**places, "arguments": list(arguments), "code": installation_digest()}
+        parameters = {**places, "arguments": list(arguments), "code": installation_digest(), "errand": errand}
         tags = [layout.project_name(), self.checkout, self.work]
         return self.client.create_flow_run_from_deployment(
             deployment, parameters=parameters, name=self.label, tags=tags

@@ -3,8 +3,6 @@
 import fcntl
 import os
 import secrets
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -12,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from upturn.engines.gpus import VISIBLE, visible_gpus
 from upturn.errors import UpturnError
 from upturn.hashing import digest
 from upturn.processes import child, with_own_python
@@ -21,7 +20,6 @@ from upturn.project.orchestration.flows import prefect_client
 from upturn.project.orchestration.server import prefect_server
 from upturn.settings import SCHEDULE_POOLS
 
-VISIBLE = "CUDA_VISIBLE_DEVICES"
 RESTART_SECONDS = 5
 SCHEDULED_AT_ONCE = 6  # One trains. The others wait for it, or find that they are to be skipped.
 DEFAULTS = {"PREFECT_WORKER_QUERY_SECONDS": "2", "PREFECT_WORKER_PREFETCH_SECONDS": "1"}
@@ -48,19 +46,6 @@ def run_worker(pool: str, gpus: int | None, name: str | None) -> None:
                 status = worker.wait()
             print(f"Warning: Prefect's worker ended with status {status}, and is started again", file=sys.stderr)
             time.sleep(RESTART_SECONDS)
-
-
-def visible_gpus() -> list[str]:
-    if VISIBLE in os.environ:
-        return [name.strip() for name in os.environ[VISIBLE].split(",") if name.strip() not in ("", "-1")]
-    if not shutil.which("nvidia-smi"):
-        return []
-    listing = subprocess.run(
-        ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"], capture_output=True, text=True, check=False
-    )
-    if listing.returncode:  # Or it would train on the CPU all night.
-        raise UpturnError(f"nvidia-smi fails: {(listing.stdout + listing.stderr).strip()}; --gpus 0 uses no GPU")
-    return listing.stdout.split()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Moving the `champion` alias: forward only by a contest, and back by a rollback."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,17 @@ from upturn.hashing import digest, file_digest
 from upturn.processes import child, with_own_python
 from upturn.project import layout
 from upturn.project.contest import TERMS
+from upturn.project.errands import run_job
 from upturn.project.locks import locked
-from upturn.project.orchestration.pools import run_on_pool
 from upturn.project.plan import plan_file
 from upturn.project.tracking import blaming_mlflow
 from upturn.project.tracking.publishing import publish_or_fail
 from upturn.project.tracking.registry import PARENT_TAG, POLICY_TAG, Registry
+from upturn.project.transit import files_in_folders
 from upturn.project.webhook import notify
 from upturn.settings import Settings
 from upturn.store.files import read_report, write_report
-from upturn.store.tables import read_groups
+from upturn.store.tables import each_group
 
 STATUS, REASON, PREVIOUS = "promotion.status", "promotion.reason", "promotion.previous"
 PROMOTED, REJECTED, ROLLED_BACK = "promoted", "rejected", "rolled_back"
@@ -148,17 +150,26 @@ def _contest(settings: Settings, registry: Registry, candidate: Any, champion: A
     key = digest(weights, tasks, read_report(plan_file("evaluate")), settings.promotion.tasks)
     folder = layout.private_folder() / "contests" / key
     if not all((folder / name).exists() for name in versions):
-        players = {name: version and str(registry.download(version)) for name, version in versions.items()}
-        write_report(folder / TERMS, {"settings": settings.model_dump(), "players": players})
-        _play(settings, folder)
-    after, before = (outcomes_of(read_groups(folder / name)) for name in versions)
+        players = {name: version and registry.download(version) for name, version in versions.items()}
+        _play(settings, folder.relative_to(Path.cwd()), players)
+    after, before = (outcomes_of(each_group(folder / name)) for name in versions)
     return rule(after, before, settings.promotion)
 
 
-def _play(settings: Settings, folder: Path) -> None:
-    arguments = ["contest", str(folder)]
-    if pool := settings.workers.pools.evaluate:
-        run_on_pool(pool, "contest", folder.name, arguments, settings.workers)
+def _play(settings: Settings, folder: Path, players: Mapping[str, Path | None]) -> None:
+    arguments, pool, stored = (
+        ["contest", str(folder)],
+        settings.workers.pools.evaluate,
+        files_in_folders([layout.TASKS]),
+    )
+    places = {name: own and str(own) for name, own in players.items()}
+    for name, own in players.items():
+        if own and pool and settings.workers.remote:
+            places[name] = str(there := layout.DATA / "players" / name)
+            stored |= {there / place: file for place, file in files_in_folders([own], own).items()}
+    write_report(folder / TERMS, {"settings": settings.model_dump(), "players": places})
+    if pool:
+        run_job(settings, pool, "contest", folder.name, arguments, stored | {folder / TERMS: folder / TERMS})
         return
     with child([sys.executable, "-m", "flows.job", *arguments], with_own_python(), sys.stderr.buffer) as job:
         if job.wait():

@@ -21,7 +21,7 @@ from upturn.records import SPLITS
 from upturn.settings import Settings
 from upturn.store.files import REPORT, REPORT_FORMAT, read_report
 from upturn.store.schemas import EPISODES
-from upturn.store.tables import read_groups
+from upturn.store.tables import each_group
 
 KEY_TAG, COMPLETE_TAG, FAILURE_TAG = "upturn.fingerprint", "upturn.complete", "upturn.failure"
 OUTCOMES = "outcomes.json"
@@ -82,7 +82,7 @@ def params_of(settings: Settings) -> dict[str, str]:
 
 def evaluated_outcomes() -> dict[str, Outcomes]:
     tables = sorted(layout.EVALUATION.glob(f"*/{EPISODES.name}.parquet"))
-    return {table.parent.name: outcomes_of(read_groups(table.parent)) for table in tables}
+    return {table.parent.name: outcomes_of(each_group(table.parent)) for table in tables}
 
 
 def _run(client: Any, settings: Settings, key: str) -> Any:

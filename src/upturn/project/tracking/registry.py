@@ -20,7 +20,7 @@ from upturn.project.tracking import mlflow_client
 from upturn.settings import Settings
 from upturn.store.checkpoints import POLICY, ROLES, Checkpoint, link_companions
 from upturn.store.files import link_tree, replacing
-from upturn.store.tables import read_groups
+from upturn.store.tables import each_group
 from upturn.store.yaml import read_yaml
 
 CHAMPION, POLICY_TAG = "champion", "upturn.policy"
@@ -125,7 +125,7 @@ class Registry:
         replace(
             Checkpoint.open(checkpoint), folder=content, model=_model_of(checkpoint), parts=_library_of(checkpoint)
         ).write()
-        episodes = (episode for group in read_groups(layout.EVALUATION / "rl") for episode in group.episodes)
+        episodes = (episode for group in each_group(layout.EVALUATION / "rl") for episode in group.episodes)
         example = next(episode for episode in episodes if episode.opening)
         write_agent_file(content, self.settings, example.opening, example.tools)
         needed = [f"{name}=={installed_version(name).partition('+')[0]}" for name in ("torch", "transformers", "peft")]

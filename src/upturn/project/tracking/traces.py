@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from upturn.project import layout
 from upturn.project.tracking import URI_VARIABLE, tracking_uri
 from upturn.records import Episode, Task, text_of
-from upturn.store.tables import read_groups
+from upturn.store.schemas import EPISODES
+from upturn.store.tables import each_group
 
 TASKS_OF_EACH_KIND = 2
 MILLISECOND = 10**6
@@ -33,13 +34,14 @@ def log_traces(client: Any, run: Any, rounds: int) -> None:
 def _sample(rounds: int) -> Iterator[tuple[Task, Episode]]:
     """Before and after RL on tasks that it won, lost, kept and never solved; and a group from the last round."""
     kinds: dict[tuple[str, ...], int] = {}
-    for groups in zip(*(read_groups(layout.EVALUATION / name) for name in ("sft", "rl")), strict=True):
+    for groups in zip(*(each_group(layout.EVALUATION / name) for name in ("sft", "rl")), strict=True):
         episodes = [group.episodes[0] for group in groups]
         kind = tuple(episode.outcome for episode in episodes)
         kinds[kind] = kinds.get(kind, 0) + 1
         if kinds[kind] <= TASKS_OF_EACH_KIND:
             yield from ((groups[0].task, episode) for episode in episodes)
-    for group in read_groups(layout.round_folder(rounds, "rollout"))[:1]:
+    first = [layout.round_folder(rounds, "rollout"), *layout.steps_of_round(rounds)[:1]]
+    for group in islice((own for place in first if EPISODES.file(place).exists() for own in each_group(place)), 1):
         yield from ((group.task, episode) for episode in group.episodes[:4])
 
 

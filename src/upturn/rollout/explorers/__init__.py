@@ -20,6 +20,7 @@ class Explorer(Part):
     package: ClassVar[str] = __name__
     signals: ClassVar[frozenset[str]] = frozenset()  # Those that it adds to verdicts,
     turn_signals: ClassVar[frozenset[str]] = frozenset()  # and to turns.
+    runs_the_policy: ClassVar[bool] = False  # Itself, and not through the sampler. It cannot then play beside training.
 
     async def __call__(self, exploration: "Exploration") -> list[Episode]:
         raise NotImplementedError(f"{type(self).__name__} defines neither __call__ nor groups")

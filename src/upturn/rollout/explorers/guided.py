@@ -29,7 +29,7 @@ class Guided(Explorer):
         groups = [Group(task, tuple(await exploration.play(range(size))))]
         if _is_solved(groups[0]):
             return groups
-        tools, calls = await taught_calls(arena.world, task, arena.limits.tool_seconds)
+        tools, calls = await taught_calls(arena.own_world, task, arena.limits.tool_seconds)
         replies = [arena.renderer.using(tools).write(call) for call in calls]
         sizes = [1 if self.whole_turns else len(ids) for ids in replies]
         for units in sorted({int(share * sum(sizes)) for share in self.shares} - {0}):

@@ -13,6 +13,7 @@ class InformativeTree(Explorer):
     """
 
     needs: ClassVar[frozenset[str]] = frozenset({"forks", "siblings", "teacher"})
+    runs_the_policy: ClassVar[bool] = True
 
     gain: float = 0.1  # Of the answer's mean log-probability.
     reflect: str = "That did not help. Think again."

@@ -14,6 +14,7 @@ class Relabelling(Explorer):
 
     needs: ClassVar[frozenset[str]] = frozenset({"verifier", "siblings"})
     gives: ClassVar[frozenset[str]] = frozenset({"written_turns"})
+    runs_the_policy: ClassVar[bool] = True
 
     at_most: PositiveInt = 3  # For one task.
 

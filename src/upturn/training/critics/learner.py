@@ -12,9 +12,7 @@ from upturn.errors import Diverged
 from upturn.store.checkpoints import OPTIMIZER
 from upturn.training.checkpoints import load_optimizer, save_optimizer
 from upturn.training.context import Context
-from upturn.training.logprobs import target_states
-from upturn.training.optimizers import OptimizerName, make_optimizer
-from upturn.training.packing import Pass
+from upturn.training.optimizers import OptimizerName, clip_gradient, optimizer_for
 from upturn.training.tensors import load_tensors, save_tensors
 
 WEIGHTS = "weights.safetensors"
@@ -24,10 +22,12 @@ class Learner:
     def __init__(self, weights: Mapping[str, Tensor], optimizer: OptimizerName, rate: float, context: Context) -> None:
         device, self._max_norm = context.policy.network.device, context.settings.rl.max_grad_norm
         self.weights = {name: Parameter(tensor.to(device, copy=True)) for name, tensor in weights.items()}
-        self.optimizer = make_optimizer(optimizer, self.weights.values(), rate)
+        self.optimizer = optimizer_for(
+            optimizer, self.weights, rate, context.policy if isinstance(self, Body) else None
+        )
 
     def step(self) -> None:
-        if not torch.nn.utils.clip_grad_norm_(self.weights.values(), self._max_norm).isfinite():
+        if not clip_gradient(self.optimizer, self._max_norm).isfinite():
             self.optimizer.zero_grad()
             raise Diverged("a critic's gradient is not finite; lower its learning_rate or use fp32")
         self.optimizer.step()
@@ -72,12 +72,11 @@ class Heads(Learner):
     """Linear heads on the language model's last state. They start at 0."""
 
     def __init__(self, count: int, rate: float, context: Context) -> None:
-        self.network = context.policy.network
-        width = self.network.model.get_output_embeddings().weight.shape[1]
+        width = context.policy.network.model.get_output_embeddings().weight.shape[1]
         super().__init__({"matrix": torch.zeros(count, width), "bias": torch.zeros(count)}, "adamw", rate, context)
 
-    def __call__(self, batch: Pass, other: Mapping[str, Tensor] | None = None) -> Tensor:
+    def __call__(self, states: Tensor, other: Mapping[str, Tensor] | None = None) -> Tensor:
         """(targets, heads) Scaled so that one of Adam's steps moves an output by about the rate, at any width."""
-        states, weights = target_states(self.network, batch).float(), other or self.weights
+        states, weights = states.float(), other or self.weights
         features = torch.nn.functional.layer_norm(states, states.shape[-1:]) / states.shape[-1]
         return torch.nn.functional.linear(features, weights["matrix"], weights["bias"] / 4)

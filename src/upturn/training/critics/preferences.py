@@ -15,7 +15,7 @@ from upturn.scores import Column, ScoredGroup
 from upturn.tools import clipped
 from upturn.training.context import Context
 from upturn.training.critics.learner import Body
-from upturn.training.logprobs import logprobs_by_turn, passes_of, target_logprobs
+from upturn.training.logprobs import computed, logprobs_by_turn, passes_of, target_logprobs
 from upturn.wrappers import with_instruction
 
 
@@ -56,11 +56,10 @@ class Preferences(Body):
         slopes = torch.autograd.grad(loss, sums)[0].tolist()
         turns = [self._informed(*pair) if slope else [] for pair, slope in zip(played, slopes, strict=True)]
         with self.worn():
-            for batch in passes_of(self.policy, turns):
+            for batch, logprobs in computed(self.policy, passes_of(self.policy, turns), target_logprobs):
                 shares = [
                     slopes[n] / len(t.sampled_ids) for n in batch.episodes for t in turns[n] for _ in t.sampled_ids
                 ]
-                logprobs = target_logprobs(self.policy.network, batch)
                 (logprobs * logprobs.new_tensor(shares)).sum().backward()
         self.step()
         return {"loss": loss.item(), "accuracy": ((better - worse).sign().mean().item() + 1) / 2}

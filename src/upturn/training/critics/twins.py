@@ -10,7 +10,7 @@ from torch import Tensor
 from upturn.records import Turn
 from upturn.training.context import Context
 from upturn.training.critics.learner import Body, Heads
-from upturn.training.logprobs import by_turn, passes_of
+from upturn.training.logprobs import by_turn, computed, passes_of, target_states
 from upturn.training.tensors import load_tensors, save_tensors
 
 Q, V = slice(0, 2), slice(2, 4)  # Of the heads. Q is read at the end of a reply, and V before it.
@@ -31,7 +31,7 @@ class Twins:
         """Q1, Q2, V1 and V2, by the turn's id."""
         other: Mapping[str, Mapping[str, Tensor]] = self.targets if target else {}
         with self.body.worn(other.get("body")):
-            found = by_turn(self.policy, episodes, lambda batch: self.heads(batch, other.get("heads")))
+            found = by_turn(self.policy, episodes, target_states, lambda states: self.heads(states, other.get("heads")))
         return {name: torch.tensor([*rows[-1][Q], *rows[0][V]]) for name, rows in found.items()}
 
     def advantages(self, episodes: Episodes) -> list[tuple[float, ...]]:
@@ -53,8 +53,8 @@ class Twins:
     def fit(self, stored: Episodes, goals: Sequence[Tensor], target_rate: float) -> float:
         count, total = sum(map(len, stored)), 0.0
         with self.body.worn():
-            for batch in passes_of(self.policy, stored):
-                outputs = self.heads(batch)
+            for batch, states in computed(self.policy, passes_of(self.policy, stored), target_states):
+                outputs = self.heads(states)
                 sizes = [len(turn.sampled_ids) for index in batch.episodes for turn in stored[index]]
                 bounds = torch.tensor([0, *accumulate(sizes)], device=outputs.device)
                 ends, starts = outputs.index_select(0, bounds[1:] - 1), outputs.index_select(0, bounds[:-1])

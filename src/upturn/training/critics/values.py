@@ -16,7 +16,7 @@ from upturn.scores import Column
 from upturn.training.batches import shuffled_batches
 from upturn.training.context import Context
 from upturn.training.critics.learner import Body, Heads
-from upturn.training.logprobs import by_turn, passes_of
+from upturn.training.logprobs import by_turn, computed, passes_of, target_states
 
 TOKEN_VALUES = "token_values"  # Every other column has one value for a turn: that of the state before the reply.
 Goals = Mapping[tuple[str, str], Tensor]  # By the ids of episode and turn: (tokens, columns, [target, old value]).
@@ -103,7 +103,7 @@ class ModelValues(Values):
 
     def read(self, episodes: Sequence[Episode]) -> dict[str, Column]:
         with self.body.worn():
-            found = by_turn(self.policy, [episode.turns for episode in episodes], self.heads)
+            found = by_turn(self.policy, [episode.turns for episode in episodes], target_states, self.heads)
         return {
             column: {
                 name: tuple(row[n] for row in rows[: None if column == TOKEN_VALUES else 1])
@@ -114,8 +114,9 @@ class ModelValues(Values):
 
     def _outputs(self, episodes: Sequence[Episode]) -> Iterator[tuple[Sequence[Episode], Tensor]]:
         with self.body.worn():
-            for batch in passes_of(self.policy, [episode.turns for episode in episodes]):
-                yield [episodes[index] for index in batch.episodes], self.heads(batch)
+            passes = passes_of(self.policy, [episode.turns for episode in episodes])
+            for batch, states in computed(self.policy, passes, target_states):
+                yield [episodes[index] for index in batch.episodes], self.heads(states)
 
     def _step(self) -> None:
         self.body.step()

@@ -1,0 +1,75 @@
+"""vLLM servers on the cluster. An actor with the GPUs starts each, and passes its requests and weights on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from upturn.cluster.actors import Actor, Job, dismiss, require_gpus
+from upturn.engines.vllm.owning import OwnServer
+from upturn.engines.vllm.server import Lost, Server, Serving
+from upturn.errors import Gone
+from upturn.settings import RaySettings, SamplerSettings
+
+
+def ray_servers(cluster: RaySettings, settings: SamplerSettings, serving: Serving) -> list[Server]:
+    def arguments(actor: Actor) -> tuple[Any, ...]:
+        return settings, replace(serving, model=actor.bring(serving.model))
+
+    job = Job("a vLLM server", _Attendant, arguments, settings.tensor_parallel * serving.gpu)
+    require_gpus(cluster, job, settings.replicas)
+    return [RayServer(cluster, job) for _ in range(settings.replicas)]
+
+
+class RayServer(Server):
+    def __init__(self, cluster: RaySettings, job: Job) -> None:
+        self.cluster, self.job, self.actor = cluster, job, Actor(cluster, job)
+
+    def call(self, route: str, body: Any = None) -> httpx.Response:
+        with _as_lost():
+            return self.actor.call("call", route, body)
+
+    def ready(self) -> None:
+        if self.actor.is_gone:
+            self.actor = Actor(self.cluster, self.job)
+        with _as_lost():
+            self.actor.wait()
+            self.actor.call("ready")
+
+    def path_of(self, folder: Path) -> str:
+        with _as_lost():
+            return str(self.actor.bring(folder))
+
+    def forget(self, folder: Path) -> None:
+        self.actor.forget(folder)
+
+    def give_up(self) -> None:
+        with suppress(Gone):
+            self.actor.call("give_up")
+
+    def last_words(self) -> str:
+        with suppress(Gone):
+            return self.actor.call("last_words")
+        return ""
+
+    def leave(self) -> None:
+        dismiss([self.actor])
+
+
+class _Attendant(OwnServer):
+    def __init__(self, settings: SamplerSettings, serving: Serving) -> None:
+        super().__init__(serving.command(settings), settings.seconds)
+
+    def close(self) -> None:
+        self.give_up()
+
+
+@contextmanager
+def _as_lost() -> Iterator[None]:
+    try:
+        yield
+    except Gone as cause:
+        raise Lost(str(cause)) from None
