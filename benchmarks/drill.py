@@ -26,6 +26,7 @@ import psutil
 
 from tests.fake_vllm import write_program
 from tests.project.helpers import (
+    ALONE,
     BIN,
     environment,
     make_project,
@@ -229,8 +230,7 @@ def addresses_tried(folder: Path, command: list[str], **own: str) -> set[tuple[s
     variables = {name: value for name, value in environment().items() if name not in {*NO_CONTACT, "HF_HUB_OFFLINE"}}
     log = folder.with_name(f"{folder.name}.strace")
     trace = ["strace", "-fqq", "--seccomp-bpf", "--trace=connect,sendto,sendmsg,sendmmsg", "-s0", "-o", str(log)]
-    alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    subprocess.run([*alone, *trace, *command], cwd=folder, env=variables | own, stdout=sys.stderr, check=True)
+    subprocess.run([*ALONE, *trace, *command], cwd=folder, env=variables | own, stdout=sys.stderr, check=True)
     found = re.findall(r'sin6?_port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"', log.read_text())
     return {(host.removeprefix("::ffff:"), int(port)) for port, host in found}
 

@@ -61,6 +61,9 @@ class NotHeard(BadCall):
     def __init__(self) -> None:
         super().__init__("reply with a tool call")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NotHeard, ()
+
 
 def refusal(cause: str) -> Observation:
     return Observation(f"Error: {cause}", signals={"malformed": 1.0})

@@ -5,6 +5,7 @@ from statistics import fmean
 import pytest
 
 from tests.doubles import TASK, episode_of, turn_of
+from upturn.evaluation.briefs import briefs_of
 from upturn.evaluation.samples import majority, sample_figures, success_by_turns
 from upturn.records import Group, Verdict
 
@@ -12,7 +13,7 @@ from upturn.records import Group, Verdict
 def group(*episodes):
     """Each episode is (success, turns)."""
     made = [episode_of("e", [turn_of("t", [1], [2])] * turns, success=won) for won, turns in episodes]
-    return Group(TASK, tuple(made))
+    return briefs_of([Group(TASK, tuple(made))])[0]
 
 
 def test_pass_rates_equal_an_enumeration():
@@ -30,7 +31,7 @@ def test_the_commonest_answer_wins_and_ties_are_shared(answers, chance):
     verdicts = [Verdict(answer == "r", answer=None if answer == "-" else answer) for answer in answers]
     assert majority(verdicts) == pytest.approx(chance)
     voted = Group(TASK, tuple(replace(episode_of("e"), verdict=verdict) for verdict in verdicts))
-    assert sample_figures([voted]).get("majority", 0) == pytest.approx(chance)
+    assert sample_figures(briefs_of([voted])).get("majority", 0) == pytest.approx(chance)
 
 
 def test_success_against_the_budget_of_turns():

@@ -19,6 +19,8 @@ from upturn.project.scaffold import create_project
 from upturn.project.stage import Work, run_plan
 
 BIN = Path(sys.executable).parent
+# Before a command: it runs in a network namespace that has only loopback.
+ALONE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 TINY = {
     "model.precision": "fp32",
     "model.lora_rank": 2,
@@ -38,6 +40,10 @@ TINY = {
     "evaluation.tasks": 4,
     "rounds": 1,
 }
+
+
+def can_unshare():
+    return shutil.which("unshare") and not subprocess.run(["unshare", "-rmn", "true"], check=False).returncode
 
 
 def make_project(folder, model, changes=()):

@@ -1,11 +1,11 @@
 """The drills of benchmarks/drill.py, whose assertions are their own."""
 
 import shutil
-import subprocess
 
 import pytest
 
 from benchmarks.drill import Drills
+from tests.project.helpers import can_unshare
 
 pytestmark = [pytest.mark.pipeline, pytest.mark.xdist_group("drills")]
 
@@ -13,10 +13,6 @@ pytestmark = [pytest.mark.pipeline, pytest.mark.xdist_group("drills")]
 @pytest.fixture(scope="module")
 def drills(tmp_path_factory):
     return Drills(tmp_path_factory.mktemp("drills"))
-
-
-def can_unshare():
-    return shutil.which("unshare") and not subprocess.run(["unshare", "-rmn", "true"], check=False).returncode
 
 
 @pytest.mark.parametrize("name", Drills.NAMES)

@@ -22,7 +22,7 @@ from upturn.training.ranks import Ranks
 from upturn.training.ranks.torchrun import TorchrunCrew
 from upturn.training.trainer import Trainer
 
-FULL = {"model.tuning": "full", "sft.optimizer": "adamw", "rl.optimizer": "adamw", "rl.learning_rate": 1e-3}
+FULL = {"model.tuning": "full", "sft.optimizer": "adamw", "rl.optimizer": "adamw", "rl.learning_rate": 2e-5}
 
 
 def on_ranks(policy, strategy, count=2):

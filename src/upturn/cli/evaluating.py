@@ -1,5 +1,7 @@
 """`upturn evaluate`, which needs no project."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -52,7 +54,8 @@ def evaluate(
     players |= {"teacher": Script()} if teacher else {}
     with TemporaryDirectory() as scratch, replacing(output or Path(scratch) / "output") as folder:
         exam = Exam(settings, players, folder, Path(scratch))
-        metrics = exam.alone(whole=bool(source or questions))
+        with redirect_stdout(sys.stderr):  # Ray prints its news there.
+            metrics = exam.alone(whole=bool(source or questions))
         write_report(folder / REPORT, metrics)
     if as_json:
         print_json(metrics)

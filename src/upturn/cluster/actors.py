@@ -200,9 +200,7 @@ def require_gpus(settings: RaySettings, job: Job, count: int) -> None:
 
 
 def dismiss(actors: Sequence[Actor]) -> None:
-    import ray
-
-    if actors and ray.is_initialized():
+    if actors and sys.modules["ray"].is_initialized():
         wait([actor.submit(".end") for actor in actors if actor.started.done() and not actor.is_gone], ENDING_SECONDS)
         for actor in actors:
             actor.kill()

@@ -39,7 +39,10 @@ def connect(settings: RaySettings) -> None:
     is_here = settings.address == "local" or str(settings.address).startswith((f"{HOST}:", "localhost:"))
     os.environ.update(QUIET | (ONE_MACHINE if is_here else {}))
     import ray
+    from ray._private import ray_constants
 
+    if is_here:  # It reads that variable as it is imported, which the user's code may have done already.
+        ray_constants.ENABLE_RAY_CLUSTER = False
     with _connecting:
         if ray.is_initialized():
             return

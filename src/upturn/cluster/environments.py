@@ -18,7 +18,7 @@ from upturn.records import Message, Task, Verdict
 from upturn.rollout.arena import Hosts
 from upturn.rollout.trail import Setting
 from upturn.settings import Settings
-from upturn.tools import Observation, Tool, ToolCall
+from upturn.tools import BadCall, NotHeard, Observation, Tool, ToolCall
 
 
 class RayHosts(Hosts):
@@ -104,6 +104,8 @@ class _Host:
         async def work() -> Any:
             try:
                 return await getattr(self.instances[key], method)(*arguments)
+            except BadCall as fault:  # A subclass may not survive the journey.
+                raise fault if isinstance(fault, NotHeard) else BadCall(str(fault)) from None
             except SystemExit as error:  # Out of a task, it would end the actor's event loop.
                 raise RuntimeError(f"the environment raised {error!r}") from None
 

@@ -45,7 +45,7 @@ def run_job(
     errand = {"remote": public(remote), "parcel": transit.send(stored, _project_files(settings))}
     with transit.received(run_on_pool(pool, label, key, arguments, workers, errand)) as parcel:
         # The mark of finished work comes last.
-        for place, file in sorted(files_in_folders([parcel], parcel).items(), key=lambda own: own[0].name == FINISHED):
+        for place, file in sorted(parcel.items(), key=lambda own: own[0].name == FINISHED):
             if place.parent == NOTES:
                 place.parent.mkdir(exist_ok=True)
                 place.write_bytes(file.read_bytes())
@@ -87,13 +87,13 @@ def do_errand(arguments: Sequence[str], remote: Remote, parcel: str) -> None:
         print(f"Sent back as {transit.send(files_in_folders(_results(arguments)), NOTES.glob('*'))}", flush=True)
 
 
-def _replace_all_but_work(project: Path, fetched: Path) -> None:
+def _replace_all_but_work(project: Path, fetched: dict[Path, Path]) -> None:
     """Work in progress stays, so a stage that comes back to this worker resumes."""
     project.mkdir(exist_ok=True)
     for old in project.iterdir():
         if old.name != layout.PRIVATE:
             remove(old)
-    for place, file in files_in_folders([fetched], fetched).items():
+    for place, file in fetched.items():
         link_file(file, project / place)
 
 

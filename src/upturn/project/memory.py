@@ -30,7 +30,7 @@ class Shape(NamedTuple):
 
 def shape_of(config: Mapping[str, Any]) -> Shape | None:
     """As if it were of Llama's kind. None if the configuration does not even say so much."""
-    config = {**config, **(config.get("text_config") or {})}
+    config = {**config, **(text if isinstance(text := config.get("text_config"), dict) else {})}
     sizes = [config.get(key) for key in ("hidden_size", "num_hidden_layers", "num_attention_heads", "vocab_size")]
     if not all(isinstance(size, int) and size > 0 for size in sizes):
         return None

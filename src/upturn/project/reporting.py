@@ -14,7 +14,7 @@ from upturn.project.tracking.publishing import evaluated_outcomes, params_of
 from upturn.settings import Settings
 from upturn.store.credit import read_advantages, read_scores
 from upturn.store.files import read_report
-from upturn.store.parquet import size_of
+from upturn.store.parquet import count_rows
 from upturn.store.schemas import EPISODES, TASKS
 from upturn.store.tables import each_group
 
@@ -25,7 +25,7 @@ def report_page(settings: Settings) -> str:
     rounds, outcomes = len(settings.rounds), evaluated_outcomes()
     rows: list[dict[str, Any]] = []
     for name in outcomes:
-        stride = -(-size_of(TASKS.file(folder := layout.EVALUATION / name), TASKS)[0] // EVALUATED_TASKS)
+        stride = -(-count_rows(TASKS.file(folder := layout.EVALUATION / name), TASKS) // EVALUATED_TASKS)
         shown = islice(each_group(folder), None, None, stride)
         rows += [row_of(name, group.task, episode) for group in shown for episode in group.episodes[:2]]
     places, numbers = list(_places(rounds)), count()
@@ -44,7 +44,7 @@ def report_page(settings: Settings) -> str:
 
 
 def _episodes_in(folders: Iterable[Path]) -> int:
-    return sum(size_of(EPISODES.file(folder), EPISODES)[0] for folder in folders)
+    return sum(count_rows(EPISODES.file(folder), EPISODES) for folder in folders)
 
 
 def _places(rounds: int) -> Iterator[tuple[Path, Path, Path]]:

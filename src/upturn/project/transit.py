@@ -9,12 +9,12 @@ from tempfile import TemporaryDirectory
 
 from upturn.errors import InputError, Outage, UpturnError, suggestion, without_passwords
 from upturn.project.commands import dvc
-from upturn.store.files import link_file, write_json
+from upturn.store.files import link_file, replacing, write_json
 from upturn.store.yaml import read_yaml
 
 # A worker is told only these options of the remote. Its keys are its own.
 PUBLIC = ("url", "endpointurl", "region", "use_ssl", "ssl_verify", "sse", "acl", "account_name", "projectname", "port")
-PARCEL, REMOTE = "parcel", "transit"
+PARCEL, REMOTE, PROGRAM = "parcel", "transit", "+"
 Remote = Mapping[str, str]
 
 
@@ -43,29 +43,32 @@ class Transit:
         """Returns the parcel's hash. `stored` has files that never change, by their place in it."""
         with self._repository() as root:
             for place, file in stored.items():
-                link_file(file, root / PARCEL / place)
-            for file in copied:  # DVC makes what it takes read-only.
-                (root / PARCEL / file).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, root / PARCEL / file)
+                link_file(file, root / _wrapped(place, file))
+            for file in set(copied) - stored.keys():  # DVC makes what it takes read-only.
+                (target := root / _wrapped(file, file)).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, target)
             self._dvc(root, "add", PARCEL)
             self._dvc(root, "push")
             return str(read_yaml(root / f"{PARCEL}.dvc")["outs"][0]["md5"])
 
     @contextmanager
-    def received(self, parcel: str) -> Iterator[Path]:
-        with self._repository() as root:
-            write_json(root / f"{PARCEL}.dvc", {"outs": [{"md5": parcel, "hash": "md5", "path": PARCEL}]})
+    def received(self, parcel: str) -> Iterator[dict[Path, Path]]:
+        """Its files, by their places."""
+        with self._repository(parcel) as root:
             self._dvc(root, "pull")
-            yield root / PARCEL
+            files = files_in_folders([root / PARCEL], root / PARCEL)
+            for file in (file for file in files.values() if file.name.endswith(PROGRAM)):
+                with replacing(file) as draft:
+                    Path(shutil.copyfile(file, draft)).chmod(0o755)
+            yield {Path(*(part[1:-1] for part in place.parts)): file for place, file in files.items()}
 
     def tidy(self, parcel: str) -> None:
         """Keep only that parcel's files in the cache."""
-        with self._repository() as root:
-            write_json(root / f"{PARCEL}.dvc", {"outs": [{"md5": parcel, "hash": "md5", "path": PARCEL}]})
+        with self._repository(parcel) as root:
             self._dvc(root, "gc", "--workspace", "--force")
 
     @contextmanager
-    def _repository(self) -> Iterator[Path]:
+    def _repository(self, parcel: str = "") -> Iterator[Path]:
         """One of its own, since the project's is locked by the `dvc repro` that waits for this."""
         from configobj import ConfigObj
 
@@ -78,6 +81,8 @@ class Transit:
             config["cache"] = {"type": "hardlink,copy", "dir": str(self.cache or own / "cache")}
             config[f'remote "{REMOTE}"'] = dict(self.remote)
             config.write()
+            if parcel:
+                write_json(Path(name, f"{PARCEL}.dvc"), {"outs": [{"md5": parcel, "hash": "md5", "path": PARCEL}]})
             yield Path(name)
 
     def _dvc(self, root: Path, *arguments: str) -> None:
@@ -85,6 +90,15 @@ class Transit:
             dvc("--cd", str(root), *arguments)
         except UpturnError as error:
             raise Outage(f"workers.remote ({self.remote['url']}): {without_passwords(error)}") from None
+
+
+def _wrapped(place: Path, file: Path) -> Path:
+    """DVC gives a meaning to names such as .dvcignore, and forgets which files of a folder are programs."""
+    return Path(
+        PARCEL,
+        *(f"_{part}_" for part in place.parent.parts),
+        f"_{place.name}{PROGRAM if file.stat().st_mode & 0o100 else '_'}",
+    )
 
 
 def files_in_folders(folders: Iterable[Path], within: Path = Path()) -> dict[Path, Path]:

@@ -12,9 +12,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from upturn.errors import InputError, require_version
+from upturn.hashing import digest
 from upturn.store.files import replacing
 from upturn.store.schemas import TABLE_FORMAT, Table
 
+SHARDS = "upturn.shards"  # In the footer: a hash of their sizes.
 Rows = Iterable[Mapping[str, Any]]
 
 
@@ -25,9 +27,12 @@ def shard_writer(path: Path, table: Table) -> Iterator[Callable[[Rows], None]]:
     def add(rows: Rows) -> None:
         shard = pa.Table.from_pylist(list(rows), schema=table.schema)
         writer.write_table(shard, row_group_size=max(len(shard), 1))
+        sizes.append(len(shard))
 
+    sizes: list[int] = []
     with replacing(path) as draft, pq.ParquetWriter(draft, table.schema, compression="zstd") as writer:
         yield add
+        writer.add_key_value_metadata({SHARDS: digest(sizes)})
 
 
 def write_table(path: Path, table: Table, rows: Rows) -> None:
@@ -55,10 +60,16 @@ def rows_with(path: Path, table: Table, column: str, values: Iterable[str]) -> I
             yield from batch.filter(pc.is_in(batch[column], wanted)).to_pylist()
 
 
-def size_of(path: Path, table: Table) -> tuple[int, int]:
-    """Its rows and its shards."""
+def count_rows(path: Path, table: Table) -> int:
     with _opened(path, table) as file:
-        return file.metadata.num_rows, file.num_row_groups
+        return int(file.metadata.num_rows)
+
+
+def is_cut_as_written(path: Path, table: Table) -> bool:
+    """Another program may have written it anew, with other row groups."""
+    with _opened(path, table) as file:
+        sizes = [file.metadata.row_group(number).num_rows for number in range(file.num_row_groups)]
+        return bool(file.metadata.metadata.get(SHARDS.encode()) == digest(sizes).encode())
 
 
 @contextmanager

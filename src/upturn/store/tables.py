@@ -8,7 +8,7 @@ from typing import Any
 
 from upturn.errors import InputError
 from upturn.records import Episode, Group, Ids, Stop, Task, Turn, Verdict, common_length
-from upturn.store.parquet import read_table, shard_writer, size_of, table_shards, write_table
+from upturn.store.parquet import is_cut_as_written, read_table, shard_writer, table_shards, write_table
 from upturn.store.schemas import EPISODES, TASKS, TURNS
 
 # A shard is about 50 MB in memory. A row costs as much as so many ids of a prompt.
@@ -60,7 +60,7 @@ def each_group(folder: Path, prefix: str = "") -> Iterator[Group]:
 
 def group_shards(folder: Path, prefix: str = "") -> Iterator[list[Group]]:
     files = [(table.file(folder, prefix), table) for table in (TURNS, TASKS, EPISODES)]
-    if len({size_of(*file)[1] for file in files}) > 1:  # Another program has written them anew.
+    if not all(is_cut_as_written(*file) for file in files):
         turns, tasks, episodes = (read_table(*file) for file in files)
         yield _groups(turns, tasks, episodes, 0)
         return

@@ -9,7 +9,6 @@ import io
 import pickle
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
@@ -19,9 +18,9 @@ from torch.nn import Parameter
 
 from upturn.errors import Gone
 from upturn.settings import TrainerSettings
-from upturn.training.logprobs import Figures, Read, target_logprobs, target_states
+from upturn.training.logprobs import Read, target_logprobs, target_states
 from upturn.training.packing import Pass
-from upturn.training.ranks.rank import rows_of, tensors_in
+from upturn.training.ranks.rank import mapped, rows_of, tensors_in
 
 if TYPE_CHECKING:
     from upturn.engines.policy import Policy
@@ -94,7 +93,7 @@ class Ranks:
         for first in range(0, len(jobs), self.count):
             own, is_last = jobs[first : first + self.count], first + self.count >= len(jobs)
             found = crew.call("forward", [(*job, learns, is_last) for job in [*own, *[idle] * (self.count - len(own))]])
-            leaves = [*map(partial(self._as_leaves, learns), found)]
+            leaves = [mapped(lambda t: t.to(self.policy.network.device).requires_grad_(learns), each) for each in found]
             yield from ((batch, leaf) for (batch, _), leaf in zip(own, leaves, strict=False))
             if learns:
                 slopes = ([None if t.grad is None else t.grad.cpu() for t in tensors_in(leaf)] for leaf in leaves)
@@ -125,12 +124,6 @@ class Ranks:
             self.close()
             self.scatter("put", weights.items())
         self._held, self._stepped_at = [weight.data for weight in weights.values()], None
-
-    def _as_leaves(self, learns: bool, found: Any) -> Any:
-        def leaf(tensor: Tensor | None) -> Tensor | None:
-            return None if tensor is None else tensor.to(self.policy.network.device).requires_grad_(learns)
-
-        return Figures(*map(leaf, found)) if isinstance(found, Figures) else leaf(found)  # type: ignore[arg-type]
 
     def _started(self) -> Crew:
         if self._crew is None:

@@ -1,8 +1,9 @@
 """One of the processes that compute passes, under DDP or FSDP2. Each owns some rows of every weight."""
 
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from copy import deepcopy
 from datetime import timedelta
 from typing import Any
 
@@ -38,7 +39,15 @@ class _Root(Module):
         self.module, self.network = module, network
 
     def forward(self, read: Any) -> Any:
-        return read(self.network)
+        return mapped(torch.clone, read(self.network))  # FSDP warns of views.
+
+
+def mapped(change: Callable[[Tensor], Tensor], found: Any) -> Any:
+    return (
+        Figures(*(own if own is None else change(own) for own in found))
+        if isinstance(found, Figures)
+        else change(found)
+    )
 
 
 class Rank:
@@ -82,17 +91,14 @@ class Rank:
         return {name: self.trained[name].to("cpu", copy=True) for name in names}
 
     def forward(self, batch: Pass, read: Read[Any], learns: bool, is_last: bool) -> Any:
+        batch = deepcopy(batch)  # Ray's arrays are read-only.
         syncing = nullcontext() if is_last or self.is_sharded else self.root.no_sync()
         with torch.set_grad_enabled(learns), syncing:
             found = self.root(lambda network: read(network, batch))
         self._outputs = tensors_in(found) if learns else []
         if self.is_sharded and not learns:  # The root would keep what it has gathered, and miss the next weights.
             self.root.reshard()
-
-        def plain(tensor: Tensor | None) -> Any:
-            return None if tensor is None else tensor.detach().to("cpu", copy=True)
-
-        return Figures(*map(plain, found)) if isinstance(found, Figures) else plain(found)
+        return mapped(lambda tensor: tensor.detach().cpu(), found)
 
     def backward(self, slopes: Sequence[Tensor | None]) -> None:
         """DDP and FSDP take the mean over the ranks, and the slopes are already those of the whole batch's loss."""

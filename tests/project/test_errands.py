@@ -1,0 +1,92 @@
+"""A worker that shares nothing but Prefect and a DVC remote, which is a real S3 server."""
+
+import os
+import shutil
+import socket
+import subprocess
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from tests.project.helpers import BIN, can_unshare, make_project, run, server_variables, started, wait_for, weights
+from upturn.errors import InputError, Outage
+from upturn.processes import HOST, child, free_port
+from upturn.project.layout import STAGES
+from upturn.project.transit import Transit, public, remote_named
+
+RCLONE = shutil.which("rclone", path=os.pathsep.join([str(BIN.parent / "rclone/bin"), os.environ["PATH"]]))
+KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-secret", "AWS_EC2_METADATA_DISABLED": "true"}
+
+
+def serves_s3():
+    return RCLONE and b"S3" in subprocess.run([RCLONE, "serve", "--help"], capture_output=True).stdout.upper()
+
+
+@contextmanager
+def s3_server(folder):
+    def answers():
+        with suppress(OSError), socket.create_connection((HOST, port)):
+            return True
+
+    (folder / "bucket").mkdir(parents=True)
+    port, keys = free_port(), f"{KEYS['AWS_ACCESS_KEY_ID']},{KEYS['AWS_SECRET_ACCESS_KEY']}"
+    command = [RCLONE, "serve", "s3", str(folder), "--addr", f"{HOST}:{port}", "--auth-key", keys, "--config", ""]
+    with child(command, os.environ, subprocess.DEVNULL):
+        wait_for(answers, 60)
+        yield f"http://{HOST}:{port}"
+
+
+@pytest.mark.xdist_group("pipeline")
+@pytest.mark.pipeline
+@pytest.mark.skipif(not (serves_s3() and can_unshare()), reason="it needs user namespaces, and rclone 1.65 or later")
+def test_a_worker_that_cannot_see_the_project_gives_the_weights_of_a_local_run(finished, tmp_path, model_folder):
+    changes = {"workers.pools": dict.fromkeys(STAGES, "far"), "workers.remote": "store"}
+    project, host = (make_project(tmp_path / name, model_folder("llama"), changes) for name in ("near", "host"))
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    with ExitStack() as stack:
+        url = stack.enter_context(s3_server(tmp_path / "s3"))
+        with (project / ".dvc/config").open("a") as config:
+            config.write(f"""['remote "store"']\n    url = s3://bucket/runs\n    endpointurl = {url}\n""")
+        keeper = stack.enter_context(started(host, "upturn", "worker", "other"))  # Its server stands for the user's.
+        wait_for(lambda: "serves the pool" in keeper.output())
+        variables = server_variables(host) | KEYS | {"no_proxy": HOST}
+        hidden = ["--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', project]
+        own = {"XDG_CACHE_HOME": str(elsewhere)}
+        stack.enter_context(
+            started(elsewhere, shutil.which("unshare"), *hidden, "upturn", "worker", "far", **variables, **own)
+        )
+        result = run(project, "upturn", "run", "--promote", **variables)
+    assert weights(project, 1) == weights(finished, 1)
+    assert (project / "metrics.json").read_text() == (finished / "metrics.json").read_text()
+    assert "Version 1 of near is not promoted" in result.stderr and any((project / ".upturn/notes").glob("update@1-*"))
+    assert any(elsewhere.glob("upturn/workers/*/project/params.yaml")) and any((tmp_path / "s3/bucket/runs").iterdir())
+    assert KEYS["AWS_SECRET_ACCESS_KEY"].encode() not in (host / ".upturn/prefect/prefect.db").read_bytes()
+
+
+def test_the_remote_is_found_and_its_keys_stay_here(project):
+    with pytest.raises(InputError, match="dvc remote add"):
+        remote_named("store")
+    (project / ".dvc/config.local").write_text(
+        """['remote "store"']\nurl = s3://bucket\nsecret_access_key = hush\n['remote "disk"']\nurl = ../../disk\n"""
+        """['remote "web"']\nurl = https://me:hush@localhost/files\n"""
+    )
+    assert remote_named("store")["secret_access_key"] == "hush" and public(remote_named("store")) == {
+        "url": "s3://bucket"
+    }
+    assert remote_named("disk") == {"url": str(project.with_name("disk"))}
+    with pytest.raises(InputError, match="password in its url") as refusal:
+        remote_named("web")
+    assert "hush" not in str(refusal.value)
+
+
+def test_a_parcel_arrives_whole_and_its_sources_stay_as_they_were(project, tmp_path):
+    transit, own = Transit({"url": str(tmp_path / "disk")}, tmp_path / "transit"), Path("a b/ü.sh")
+    own.parent.mkdir()
+    own.write_text("x")
+    own.chmod(0o755)
+    with transit.received(transit.send({}, [own, Path(".gitignore"), Path(".dvcignore")])) as parcel:
+        assert parcel[own].read_text() == "x" and os.access(parcel[own], os.X_OK) and Path(".dvcignore") in parcel
+    assert own.stat().st_mode & 0o777 == 0o755 and own.stat().st_nlink == 1
+    with pytest.raises(Outage, match=r"workers\.remote"), transit.received("0" * 32 + ".dir"):
+        pass
