@@ -22,6 +22,7 @@ from upturn.settings import RaySettings
 
 logger = logging.getLogger(__name__)
 CHUNK_BYTES, CALLS_AT_ONCE = 2**26, 2**16
+SLIVER = 0.01  # Of a core. Most actors wait on tools, and Ray does not spread those that ask for none.
 POLL_SECONDS, ENDING_SECONDS = 0.05, 10.0
 
 
@@ -43,8 +44,7 @@ class Actor:
         import ray
 
         is_local = settings.address == "local"
-        # None asks for a core: most wait on tools, and one that could not be placed would hold up the run.
-        options = {"num_cpus": 0, "num_gpus": job.gpus, "max_concurrency": CALLS_AT_ONCE}
+        options = {"num_cpus": SLIVER, "num_gpus": job.gpus, "max_concurrency": CALLS_AT_ONCE}
         kind: Any = ray.remote(Shell).options(**options, scheduling_strategy="SPREAD" if job.is_spread else "DEFAULT")
         self.handle = kind.remote({"HOME": str(Path.home())} if is_local else {})
         self.settings, self.job, self.is_gone = settings, job, False
