@@ -164,7 +164,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--env", default="sql")
     parser.add_argument("--folder", type=Path)
-    parser.add_argument("--steps", type=int, default=24)
+    parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--every", type=int, default=4)
     parser.add_argument("--staleness", type=int, default=4)
     parser.add_argument("--median", type=float, help="Seconds, in place of the calibration.")
