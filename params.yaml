@@ -85,9 +85,9 @@ episode:
   max_tokens: 2048          # the whole context
   tool_seconds: 120.0
   concurrency: 128          # episodes played at once
-  starting: null            # environments that open at once; null sets no limit of its own
+  max_starting: null        # environments that open at once; null sets no limit of its own
   warm: 0                   # more that are opened ahead, and wait for a place; not in lockstep
-  grading: null             # verdicts at once
+  max_grading: null         # verdicts at once
   max_error_share: 0.25     # stop if more episodes than this end in an infrastructure error or unscored
 
 sft:

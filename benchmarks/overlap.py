@@ -50,7 +50,7 @@ class Contest:
 
     def settings(self, median=0.0, staleness=0):
         plain = settings_of(self.changes | {"rl.staleness": staleness})
-        slow = [{"use": "slow", "median": median, "most": NO_LIMIT}] * bool(median)
+        slow = [{"use": "slow", "median": median, "max_seconds": NO_LIMIT}] * bool(median)
         return plain.model_copy(update={"env": plain.env | {"wrappers": [*plain.env["wrappers"], *slow]}})
 
     def loop(self, settings):
@@ -83,7 +83,7 @@ class Contest:
 
             def slowest():
                 drawn = zip(rng.sample(list(by_id.values()), len(plain["calls"])), plain["calls"], strict=True)
-                own = Slow(most=NO_LIMIT)
+                own = Slow(max_seconds=NO_LIMIT)
                 return max(sum(own.seconds(t, rng) for _ in range(n)) for t, (_, counts) in drawn for n in counts)
 
             tail = fmean(slowest() for _ in range(1000))

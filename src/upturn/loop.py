@@ -17,6 +17,7 @@ from upturn.rollout.stream import Stream
 from upturn.scores import Score, ScoredGroup
 from upturn.scoring import Scoring
 from upturn.tasks import apportion
+from upturn.tools import run_to_end
 from upturn.training.figures import describe, token_fates
 from upturn.training.standing import Standing
 
@@ -53,7 +54,7 @@ class Loop(Standing):
     @cached_property
     def _stream(self) -> Stream:
         stream = Stream(self.ahead, self.runner, self.staleness)
-        self._change_runners(run=stream.run)
+        self._change_runners(run=stream.run, shared_lanes=stream.lanes)
         return stream
 
     def collect(self, draw: int = 0) -> list[Group]:
@@ -110,6 +111,7 @@ class Loop(Standing):
         """End its threads, processes and actors. Save first: ranks take their part of the optimizer with them."""
         if "_stream" in vars(self):
             vars(self).pop("_stream").close()
+            self._change_runners(run=run_to_end, shared_lanes=None)
         for held in filter(None, [self.runner, self._scoring, self.policy.ranks]):
             held.close()
 

@@ -1,6 +1,7 @@
 """Child processes that never outlive their owner, however it ends."""
 
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -15,7 +16,7 @@ import psutil
 
 HOST = "127.0.0.1"
 ON_LOOPBACK = dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), "lo" if sys.platform == "linux" else "lo0")
-GRACE_SECONDS = 5.0
+GRACE_SECONDS, MANY_FILES = 5.0, 2**16
 CLOCK_DRIFT_SECONDS = 1.5  # Start times come from the clock's idea of the boot time, which drifts.
 # Reads until its owner is gone, then kills the process group that it was given.
 GUARD = ("/bin/sh", "-c", 'read line; kill -s KILL -- "-$0"')
@@ -63,6 +64,14 @@ def search_path() -> str:
 
 def with_own_python() -> dict[str, str]:
     return {**os.environ, "PATH": search_path()}
+
+
+def allow_many_files() -> None:
+    """The usual limit of 1,024 is below the number of episodes that may be under way."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        if 0 <= soft < MANY_FILES:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (MANY_FILES if hard < 0 else min(MANY_FILES, hard), hard))
 
 
 def free_port(wanted: int = 0) -> int:

@@ -92,9 +92,9 @@ class EpisodeSettings(Options):
     max_tokens: PositiveInt = 2048
     tool_seconds: PositiveFloat = 120.0
     concurrency: PositiveInt = 128
-    starting: PositiveInt | None = None
+    max_starting: PositiveInt | None = None
     warm: NonNegativeInt = 0
-    grading: PositiveInt | None = None
+    max_grading: PositiveInt | None = None
     max_error_share: float = Field(default=0.25, ge=0, le=1)
 
 

@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import psutil
 import pytest
@@ -15,7 +16,7 @@ from tests.clumsy import clumsily, step
 from tests.doubles import plain_logprobs, relative_error
 from tests.fake_vllm import write_program
 from tests.training.test_ranks import gradient, uneven_episodes
-from upturn.cluster.actors import Actor, Job, Team
+from upturn.cluster.actors import Actor, Job, Team, brought_settings
 from upturn.cluster.ranks import RayCrew
 from upturn.errors import InputError, Outage
 from upturn.records import Stop
@@ -69,12 +70,15 @@ def test_an_episode_that_hangs_or_kills_its_actor_costs_only_itself(bench, tmp_p
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     changes = {"env.name": "angry:Angry", "episode.tool_seconds": 2.0, "episode.max_error_share": 1.0, "ray.retries": 1}
-    settings = bench.settings("grpo", **ONLY_THE_WORLD | EVEN | changes)
+    (recipe := tmp_path / "own.yaml").write_text("extends: grpo")
+    settings = bench.settings(str(recipe), **ONLY_THE_WORLD | EVEN | changes)
     with closing(bench.loop(settings)) as loop:
         tasks = {task.reference: task for task in loop.runner.environment.tasks(tmp_path).tasks}
         (deadly,), (hung,), (fine,) = (
             loop.runner.collect([tasks[word]], step=1, size=1, temperature=1.0)[0].episodes for word in "bca"
         )
+        there = brought_settings(settings)(next(iter(loop.runner.hosts.team.ready().values()))).rl.recipe
+        assert there != str(recipe) and Path(there).read_text() == "extends: grpo"
     assert deadly.stop is hung.stop is Stop.INFRASTRUCTURE_ERROR and fine.verdict
     assert "Ray has lost" in deadly.error and "no answer in 2 s" in hung.error
     del sys.modules["angry"]

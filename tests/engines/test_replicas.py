@@ -50,6 +50,24 @@ def test_a_group_stays_on_one_replica_and_the_groups_are_shared_out(make_policy,
     assert len(first) == len(second) == 4 and not set(first) & set(second)
 
 
+def test_the_others_take_the_work_of_a_replica_that_is_down_until_it_is_back(make_policy, model_folder):
+    good, bad, is_down, policy = FakeVllm(model_folder("llama")), FakeVllm(model_folder("llama")), [True], make_policy()
+
+    def failing(path, body, headers):
+        return (500, {}, {}) if is_down and body and body.get("stop_token_ids") else bad(path, body, headers)
+
+    with serving(good) as first, serving(failing) as second:
+        servers = [Server(first, 60), Server(second, 60)]
+        played(
+            policy,
+            sampler := VllmSampler(policy, SamplerSettings(name="vllm", replicas=2), 512, None, lambda *_: servers),
+        )
+        assert len(good.sampled) > 8 and not bad.sampled
+        is_down.clear()
+        played(policy, sampler)
+    assert len(bad.sampled) == 4
+
+
 def test_two_replicas_outlast_a_stage_and_get_the_weights_of_sharded_ranks(make_policy, tmp_path, monkeypatch, request):
     from tests.training.test_ranks import trainer_for, uneven_episodes
 
@@ -98,6 +116,10 @@ def test_the_params_divide_a_nodes_gpus(monkeypatch, tmp_path, request):
     assert divided("0,1,2,3", **wide, **{"sampler.own_gpus": False}) == [["0", "1"], ["2", "3"]]
     with pytest.raises(InputError, match=r"8 GPUs are needed .* but 4 are visible"):
         divided("0,1,2,3")
+    with pytest.raises(InputError, match="takes 8 of 4"):
+        divided("0,1,2,3", **{"ray.address": "local"})
+    with pytest.raises(InputError, match="set both alike"):
+        divided(eight, **{"ray.address": "local", "ray.sampler": False})
     request.addfinalizer(end_own_servers)
     settings = SamplerSettings(name="vllm", program=write_program(tmp_path), replicas=2, tensor_parallel=2)
     servers = servers_for(settings, Serving(tmp_path, 8, True, 512, True), divided(eight, **wide))

@@ -43,6 +43,9 @@ def s3_server(folder):
 def test_a_worker_that_cannot_see_the_project_gives_the_weights_of_a_local_run(finished, tmp_path, model_folder):
     changes = {"workers.pools": dict.fromkeys(STAGES, "far"), "workers.remote": "store"}
     project, host = (make_project(tmp_path / name, model_folder("llama"), changes) for name in ("near", "host"))
+    (recipe := project / "private/own.yaml").parent.mkdir()
+    recipe.write_text("extends: grpo")  # Named by an absolute path, which the worker lacks.
+    (project / ".env").write_text("KEY=hush")
     (elsewhere := tmp_path / "elsewhere").mkdir()
     with ExitStack() as stack:
         url = stack.enter_context(s3_server(tmp_path / "s3"))
@@ -56,11 +59,12 @@ def test_a_worker_that_cannot_see_the_project_gives_the_weights_of_a_local_run(f
         stack.enter_context(
             started(elsewhere, shutil.which("unshare"), *hidden, "upturn", "worker", "far", **variables, **own)
         )
-        result = run(project, "upturn", "run", "--promote", **variables)
+        result = run(project, "upturn", "run", "--promote", "-S", f"rl.recipe={recipe}", **variables)
     assert weights(project, 1) == weights(finished, 1)
     assert (project / "metrics.json").read_text() == (finished / "metrics.json").read_text()
     assert "Version 1 of near is not promoted" in result.stderr and any((project / ".upturn/notes").glob("update@1-*"))
     assert any(elsewhere.glob("upturn/workers/*/project/params.yaml")) and any((tmp_path / "s3/bucket/runs").iterdir())
+    assert not any(file.read_bytes() == b"KEY=hush" for file in (tmp_path / "s3").rglob("*") if file.is_file())
     assert KEYS["AWS_SECRET_ACCESS_KEY"].encode() not in (host / ".upturn/prefect/prefect.db").read_bytes()
 
 
@@ -72,20 +76,22 @@ def test_the_remote_is_found_and_its_keys_stay_here(project):
         """['remote "web"']\nurl = https://me:hush@localhost/files\n"""
     )
     assert remote_named("store")["secret_access_key"] == "hush" and public(remote_named("store")) == {
-        "url": "s3://bucket"
+        "name": "store",
+        "url": "s3://bucket",
     }
-    assert remote_named("disk") == {"url": str(project.with_name("disk"))}
+    assert remote_named("disk") == {"name": "disk", "url": str(project.with_name("disk"))}
     with pytest.raises(InputError, match="password in its url") as refusal:
         remote_named("web")
     assert "hush" not in str(refusal.value)
 
 
-def test_a_parcel_arrives_whole_and_its_sources_stay_as_they_were(project, tmp_path):
-    transit, own = Transit({"url": str(tmp_path / "disk")}, tmp_path / "transit"), Path("a b/ü.sh")
+def test_a_parcel_arrives_whole_and_its_sources_stay_as_they_were(project, tmp_path, monkeypatch):
+    monkeypatch.setattr("upturn.project.transit.PAUSES", [0])
+    transit, own = Transit({"name": "disk", "url": str(tmp_path / "disk")}, tmp_path / "transit"), Path("a b/ü.sh")
     own.parent.mkdir()
     own.write_text("x")
     own.chmod(0o755)
-    with transit.received(transit.send({}, [own, Path(".gitignore"), Path(".dvcignore")])) as parcel:
+    with transit.received(transit.send({}, {file: file for file in (own, Path(".dvcignore"))})) as parcel:
         assert parcel[own].read_text() == "x" and os.access(parcel[own], os.X_OK) and Path(".dvcignore") in parcel
     assert own.stat().st_mode & 0o777 == 0o755 and own.stat().st_nlink == 1
     with pytest.raises(Outage, match=r"workers\.remote"), transit.received("0" * 32 + ".dir"):

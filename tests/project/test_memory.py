@@ -50,8 +50,7 @@ def test_the_counts_are_those_of_a_real_model(make_policy, architecture):
 def test_a_run_that_cannot_fit_is_warned_of(tmp_path, monkeypatch, caplog, preset, changes, gigabytes, warning):
     (tmp_path / "config.json").write_text(json.dumps(LARGE))
     monkeypatch.setattr(memory, "gpu_bytes", lambda: gigabytes and gigabytes * 10**9)
-    host = memory.psutil.virtual_memory()._replace(total=(512 if gigabytes else 16) * 10**9)
-    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: host)
+    monkeypatch.setattr(memory, "_main_memory", lambda: (512 if gigabytes else 16) * 10**9)
     assert check_memory(parse_settings(params_text(preset, {"model.name": str(tmp_path), **changes})))["trainer"]
     assert len(caplog.messages) == bool(warning) and (warning or "") in caplog.text
 

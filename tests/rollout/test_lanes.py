@@ -59,7 +59,7 @@ def tasks_of(count):
 
 @pytest.mark.parametrize("slowest", ["starting", "running", "grading"])
 def test_starting_running_and_grading_overlap_within_their_limits(tokenizer, slowest):
-    watch, limits = Watch(), {"starting": 3, "concurrency": 4, "warm": 5, "grading": 2}
+    watch, limits = Watch(), {"max_starting": 3, "concurrency": 4, "warm": 5, "max_grading": 2}
     sampler, environment = ScriptedSampler(tokenizer, lambda *_: FINISH), watched(watch, {slowest: 0.05})
     groups = runner_for(tokenizer, sampler, environment=environment, **limits).collect(
         tasks := tasks_of(12), step=1, size=3, temperature=1
@@ -94,7 +94,7 @@ def test_out_of_lockstep_and_under_limits_the_episodes_are_the_same(make_policy,
         groups = runner_for(tokenizer, sampler, **limits, **more).collect(tasks_of(5), step=1, size=3, temperature=1)
         return [(e.id, [turn.sampled_ids for turn in e.turns]) for group in groups for e in group.episodes]
 
-    narrow = {"starting": 1, "grading": 1, "warm": 2}
+    narrow = {"max_starting": 1, "max_grading": 1, "warm": 2}
     assert (
         played(LocalSampler(policy))
         == played(LocalSampler(policy), **narrow)

@@ -13,17 +13,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import upturn
 from upturn import models
+from upturn.belongings import Belongings, is_outside, mirrored
 from upturn.cluster.connection import connect
 from upturn.cluster.shell import Outcome, Shell, listing_of
 from upturn.errors import Gone, InputError, Outage
-from upturn.settings import RaySettings
+from upturn.installation import installation_digest
+from upturn.settings import RaySettings, Settings
 
 logger = logging.getLogger(__name__)
 CHUNK_BYTES, CALLS_AT_ONCE = 2**26, 2**16
 SLIVER = 0.01  # Of a core. Most actors wait on tools, and Ray does not spread those that ask for none.
-POLL_SECONDS, ENDING_SECONDS = 0.05, 10.0
+POLL_SECONDS, ENDING_SECONDS, STRAGGLER_SECONDS = 0.05, 10.0, 60.0
+ROOT = Path("/")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Job:
     gpus: int = 0
     one_thread: bool = False  # Otherwise each call of a method that is not `async` has its own.
     is_spread: bool = True
+    files: Sequence[Path] = ()  # Of the working folder.
 
 
 class Actor:
@@ -50,7 +53,7 @@ class Actor:
         self.settings, self.job, self.is_gone = settings, job, False
         self.started: Future[None] = Future()
         self._brought: dict[Path, Path] = {}
-        threading.Thread(target=self._start, args=(Path.cwd(), _own_code()), daemon=True).start()
+        threading.Thread(target=self._start, args=(Path.cwd(),), daemon=True).start()
 
     @property
     def is_ready(self) -> bool:
@@ -60,8 +63,8 @@ class Actor:
         self.started.result()
         return True
 
-    def wait(self) -> None:
-        if not wait([self.started], self.settings.seconds).done:
+    def wait(self, seconds: float | None = None) -> None:
+        if not wait([self.started], self.settings.seconds if seconds is None else seconds).done:
             raise self.no_room()
         self.started.result()
 
@@ -85,7 +88,7 @@ class Actor:
             if not self.is_gone:
                 logger.warning("Ray has lost %s (%s).", self.job.name, type(error).__name__)
             self.kill()
-            raise Gone(f"Ray has lost {self.job.name}") from None
+            raise Gone(f"Ray has lost {self.job.name}: {str(error).strip()[-300:]}") from None
         for name, counts in outcome.usage.items():
             models.usage[name] += counts
         if outcome.error:
@@ -132,9 +135,10 @@ class Actor:
                     self.call(".append", folder, name, file.read(CHUNK_BYTES), mode)
         return Path(self.call(".copy_of", folder))
 
-    def _start(self, project: Path, code: list[Path]) -> None:
+    def _start(self, project: Path) -> None:
         try:
-            self.call(".enter", self.bring(project, code), upturn.__version__, self.job.one_thread)
+            there = self.bring(project, {project / file for file in self.job.files})
+            self.call(".enter", there, installation_digest(), self.job.one_thread)
             self.call(".make", self.job.factory, *self.job.arguments(self))
             self.started.set_result(None)
         except Exception as error:
@@ -159,15 +163,18 @@ class Team:
                 if actor.is_gone and actor.started.done():
                     self._failed_starts = self._failed_starts + 1 if actor.started.exception() else 0
                     if self._failed_starts > (self.settings.retries + 1) * self.count:
-                        raise Outage(f"{self.job.name} dies again and again as it starts; it may lack memory")
+                        raise Outage(f"{self.job.name} dies again and again as it starts. {actor.started.exception()}")
                     self._actors[place] = Actor(self.settings, self.job)
             return {place: actor for place, actor in enumerate(self._actors) if actor.is_ready}
 
     async def available(self) -> dict[int, Actor]:
-        """At least one. At the start it waits for all, or the first would get every episode."""
-        deadline = time.monotonic() + self.settings.seconds
+        """At least one. At the start it waits a while for all, or the first would get every episode."""
+        began = time.monotonic()
         while not (ready := self.ready()) or (len(ready) < self.count and not self._has_begun):
-            if time.monotonic() > deadline:
+            if ready and time.monotonic() > began + min(STRAGGLER_SECONDS, self.settings.seconds):
+                logger.warning("Only %d of %d × %s have started; going on.", len(ready), self.count, self.job.name)
+                break
+            if time.monotonic() > began + self.settings.seconds:
                 raise self._actors[0].no_room()
             await asyncio.sleep(POLL_SECONDS)
         self._has_begun = True
@@ -190,12 +197,17 @@ class Team:
         dismiss(actors)
 
 
-def require_gpus(settings: RaySettings, job: Job, count: int) -> None:
-    """A cluster that others run may yet grow."""
+def cluster_size(settings: RaySettings) -> tuple[int, float]:
+    """Its nodes and its GPUs."""
     connect(settings)
     import ray
 
-    if settings.address == "local" and job.gpus * count > (has := ray.cluster_resources().get("GPU", 0)):
+    return sum(node["Alive"] for node in ray.nodes()), ray.cluster_resources().get("GPU", 0)
+
+
+def require_gpus(settings: RaySettings, job: Job, count: int) -> None:
+    """A cluster that others run may yet grow."""
+    if settings.address == "local" and job.gpus * count > (has := cluster_size(settings)[1]):
         raise InputError(f"ray.address is local, with {has:g} GPUs, but {count} × {job.name} need {job.gpus * count}")
 
 
@@ -206,13 +218,16 @@ def dismiss(actors: Sequence[Actor]) -> None:
             actor.kill()
 
 
-def _own_code() -> list[Path]:
-    """The modules and packages of the working folder that this process has imported."""
-    here, files = Path.cwd(), set[Path]()
-    for name, module in list(sys.modules.items()):
-        own = vars(module).get("__spec__") if "." not in name and hasattr(module, "__dict__") else None
-        if own and own.origin == str(here / f"{name}.py"):
-            files.add(Path(own.origin))
-        elif own and str(here / name) in list(own.submodule_search_locations or ()):
-            files.update((here / name).rglob("*.py"))
-    return sorted(files)
+def brought_settings(settings: Settings) -> Callable[[Actor], Settings]:
+    """For `Job.arguments`: with the paths that they have on the actor."""
+    own = Belongings.of(settings)
+    outside = [mirrored(file, ROOT) for file in own.files if is_outside(file)]
+    return lambda actor: own.settled(settings, actor.bring(ROOT, outside))
+
+
+def project_files(settings: Settings) -> list[Path]:
+    """For `Job.files`: the working folder's modules, the packages there that parts come from, and the files named."""
+    own = Belongings.of(settings)
+    packages = {Path(name.partition(".")[0]) for name in [*own.modules, *sys.modules] if name[:1].isalnum()}
+    code = [*Path().glob("*.py"), *(file for package in packages if package.is_dir() for file in package.rglob("*.py"))]
+    return [*code, *(file for file in own.files if not is_outside(file))]

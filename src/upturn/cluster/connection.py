@@ -47,7 +47,8 @@ def connect(settings: RaySettings) -> None:
         if ray.is_initialized():
             return
         if settings.address == "local":
-            folder = TemporaryDirectory(prefix="upturn-", ignore_cleanup_errors=True)
+            short = os.environ.get("RAY_TMPDIR", "/tmp")  # Under a long TMPDIR, its sockets' names would not fit.
+            folder = TemporaryDirectory(prefix="upturn-", dir=short, ignore_cleanup_errors=True)
             atexit.register(folder.cleanup)
             atexit.register(ray.shutdown)
             with _variables(private_variables(Path(folder.name))):

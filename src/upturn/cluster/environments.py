@@ -2,13 +2,12 @@
 
 import asyncio
 from collections import Counter
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from upturn.cluster.actors import Actor, Job, Team
+from upturn.cluster.actors import Actor, Job, Team, brought_settings, cluster_size, project_files
 from upturn.envs import Budget, Instance
 from upturn.envs.instance import Partner
 from upturn.errors import Gone
@@ -23,10 +22,18 @@ from upturn.tools import BadCall, NotHeard, Observation, Tool, ToolCall
 
 class RayHosts(Hosts):
     def __init__(self, settings: Settings, assets: Path, test_set: str = "") -> None:
-        self.count, self.retries = settings.ray.environments, settings.ray.retries
-        job = Job("an actor for environments", _Host, lambda actor: (settings, test_set, actor.bring(assets)))
-        self.team = Team(settings.ray, job, self.count)
+        self.retries, there = settings.ray.retries, brought_settings(settings)
+
+        def arguments(actor: Actor) -> tuple[Any, ...]:
+            return there(actor), test_set, actor.bring(assets)
+
+        job = Job("an actor for environments", _Host, arguments, files=project_files(settings))
+        self.team = Team(settings.ray, job, settings.ray.environments)
         self.load: Counter[Actor] = Counter()  # Open instances.
+
+    @property
+    def machines(self) -> int:
+        return min(self.team.count, cluster_size(self.team.settings)[0])
 
     async def available(self) -> None:
         await self.team.available()
@@ -44,6 +51,7 @@ class _RemoteInstance(Instance):
     def __init__(self, hosts: RayHosts, task: Task) -> None:
         self.hosts, self.task, self.key = hosts, task, uuid4().hex
         self.actor: Actor | None = None
+        self.is_unanswered = False
         self.setting: Setting
 
     async def opening(self) -> list[Message]:
@@ -78,12 +86,19 @@ class _RemoteInstance(Instance):
     async def close(self) -> None:
         if self.actor:
             self.hosts.load -= Counter([self.actor])
-            with suppress(Gone):  # An episode that has its verdict stands.
+            try:
                 await self._ask("drop")
+            except Gone:  # An episode that has its verdict stands. A deadline may pass before Ray misses a silent node.
+                if self.is_unanswered:
+                    raise
 
     async def _ask(self, method: str, *arguments: Any) -> Any:
         assert self.actor
-        return await self.actor.ask(method, self.key, *arguments)
+        try:
+            return await self.actor.ask(method, self.key, *arguments)
+        except asyncio.CancelledError:
+            self.is_unanswered = True
+            raise
 
 
 class _Host:

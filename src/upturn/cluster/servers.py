@@ -1,5 +1,6 @@
 """vLLM servers on the cluster. An actor with the GPUs starts each, and passes its requests and weights on."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -21,22 +22,24 @@ def ray_servers(cluster: RaySettings, settings: SamplerSettings, serving: Servin
 
     job = Job("a vLLM server", _Attendant, arguments, settings.tensor_parallel * serving.gpu)
     require_gpus(cluster, job, settings.replicas)
-    return [RayServer(cluster, job) for _ in range(settings.replicas)]
+    return [RayServer(cluster, job, is_alone=settings.replicas == 1) for _ in range(settings.replicas)]
 
 
 class RayServer(Server):
-    def __init__(self, cluster: RaySettings, job: Job) -> None:
-        self.cluster, self.job, self.actor = cluster, job, Actor(cluster, job)
+    def __init__(self, cluster: RaySettings, job: Job, *, is_alone: bool) -> None:
+        self.cluster, self.job, self.is_alone = cluster, job, is_alone
+        self.actor, self._due = Actor(cluster, job), time.monotonic() + cluster.seconds
 
     def call(self, route: str, body: Any = None) -> httpx.Response:
         with _as_lost():
-            return self.actor.call("call", route, body)
+            return self._ask("call", route, body)
 
     def ready(self) -> None:
         if self.actor.is_gone:
-            self.actor = Actor(self.cluster, self.job)
+            patience = self.cluster.seconds if self.is_alone else 0.0  # The others take its work until the next sync.
+            self.actor, self._due = Actor(self.cluster, self.job), time.monotonic() + patience
         with _as_lost():
-            self.actor.wait()
+            self.actor.wait(max(0.0, self._due - time.monotonic()))
             self.actor.call("ready")
 
     def path_of(self, folder: Path) -> str:
@@ -48,15 +51,20 @@ class RayServer(Server):
 
     def give_up(self) -> None:
         with suppress(Gone):
-            self.actor.call("give_up")
+            self._ask("give_up")
 
     def last_words(self) -> str:
         with suppress(Gone):
-            return self.actor.call("last_words")
+            return self._ask("last_words")
         return ""
 
     def leave(self) -> None:
         dismiss([self.actor])
+
+    def _ask(self, method: str, *arguments: Any) -> Any:
+        if not self.actor.is_ready:
+            raise Gone(f"Ray has not started {self.job.name}")
+        return self.actor.call(method, *arguments)
 
 
 class _Attendant(OwnServer):

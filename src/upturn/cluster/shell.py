@@ -4,6 +4,7 @@ import asyncio
 import os
 import pickle
 import sys
+import traceback
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -13,9 +14,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from upturn import __version__, models
-from upturn.errors import UpturnError
+from upturn import models
+from upturn.errors import InputError, UpturnError
 from upturn.hashing import digest
+from upturn.installation import installation_digest
 from upturn.store.files import remove
 from upturn.tools import run_either
 
@@ -68,14 +70,17 @@ class Shell:
         remove(self.copy_of(folder))
 
     def enter(self, project: Path, version: str, one_thread: bool) -> None:
-        if version != __version__:
-            raise UpturnError(f"{os.uname().nodename} has upturn {__version__}, and this run has {version}")
+        if version != (own := installation_digest()):
+            raise UpturnError(f"{os.uname().nodename} has upturn {own}, and this run has {version}; install the same")
         os.chdir(project)
         sys.path.insert(0, str(project))
         self._thread = ThreadPoolExecutor(1) if one_thread else None
 
     def make(self, factory: Any, *arguments: Any) -> None:
-        self._held = factory(*arguments)
+        try:
+            self._held = factory(*arguments)
+        except InputError as error:
+            raise InputError(f"on Ray's node {os.uname().nodename}: {error}") from None
 
     def end(self) -> None:
         if hasattr(self._held, "close"):
@@ -84,7 +89,8 @@ class Shell:
 
 
 def _portable(error: BaseException) -> Exception:
+    portable: Exception = RuntimeError(f"{type(error).__name__}: {error}")
     with suppress(Exception):
-        if isinstance(copy := pickle.loads(pickle.dumps(error)), Exception):
-            return copy
-    return RuntimeError(f"{type(error).__name__}: {error}")
+        portable = copy if isinstance(copy := pickle.loads(pickle.dumps(error)), Exception) else portable
+    portable.add_note(f"On {os.uname().nodename}:\n{''.join(traceback.format_tb(error.__traceback__))}")
+    return portable

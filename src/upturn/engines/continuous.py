@@ -41,7 +41,7 @@ class ContinuousSampler(LocalSampler):
         self.most = most  # In one batch.
         self._arrivals: SimpleQueue[Pending | Edition | None] = SimpleQueue()
         self._next: Edition | None = None
-        self._lock, self._is_serving = Lock(), False
+        self._lock, self._is_serving, self._closed = Lock(), False, CLOSED
 
     @contextmanager
     def serving(self) -> Iterator[None]:
@@ -58,7 +58,7 @@ class ContinuousSampler(LocalSampler):
     async def sample(self, request: Request) -> Sample:
         with self._lock:
             if not self._is_serving:
-                raise Outage(CLOSED)
+                raise Outage(self._closed)
             self._arrivals.put(Pending(request, result := _Result(), Random(request.seed)))
         return await asyncio.wrap_future(result)
 
@@ -71,25 +71,35 @@ class ContinuousSampler(LocalSampler):
 
     def _work(self) -> None:
         with super().serving():  # PyTorch's modes hold for one thread, so they begin and end in this one.
-            while True:
-                self._waiting = [reply for reply in self._waiting if not reply.future.done()]
-                if self._next and not self._waiting:
-                    self.rest()
-                    self.policy.take(self._next)
-                    self._decoders, self._next = {}, None
-                while not self._next and (not self._waiting or self._can_take_more()):
-                    if (arrival := self._arrivals.get()) is None:
-                        for reply in self._waiting:
-                            reply.future.set_exception(Outage(CLOSED))
-                        return
-                    if isinstance(arrival, Edition):
-                        self._next = arrival
-                    else:
-                        self._waiting.append(arrival)
-                needed = sum(len(reply.request.prompt) + len(reply.ids) for reply in self._waiting)
-                if sum(decoder.size for decoder in self._decoders.values()) > max(CACHED_TOKENS, 2 * needed):
-                    self._decoders = {}
-                self._sample()
+            try:
+                self._serve()
+            except Exception as error:  # Or every request would wait for good.
+                with self._lock:
+                    self._is_serving, self._closed = False, f"the sampler has failed: {error!r}"
+                    queued = [self._arrivals.get() for _ in range(self._arrivals.qsize())]
+                for reply in (own for own in [*self._waiting, *queued] if isinstance(own, Pending)):
+                    reply.future.set_exception(error)
+
+    def _serve(self) -> None:
+        while True:
+            self._waiting = [reply for reply in self._waiting if not reply.future.done()]
+            if self._next and not self._waiting:
+                self.rest()
+                self.policy.take(self._next)
+                self._decoders, self._next = {}, None
+            while not self._next and (not self._waiting or self._can_take_more()):
+                if (arrival := self._arrivals.get()) is None:
+                    for reply in self._waiting:
+                        reply.future.set_exception(Outage(CLOSED))
+                    return
+                if isinstance(arrival, Edition):
+                    self._next = arrival
+                else:
+                    self._waiting.append(arrival)
+            needed = sum(len(reply.request.prompt) + len(reply.ids) for reply in self._waiting)
+            if sum(decoder.size for decoder in self._decoders.values()) > max(CACHED_TOKENS, 2 * needed):
+                self._decoders = {}
+            self._sample()
 
     def _can_take_more(self) -> bool:
         return (

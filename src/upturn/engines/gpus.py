@@ -28,6 +28,8 @@ def gpu_bytes() -> int | None:
 def replica_gpus(settings: Settings) -> list[list[str]]:
     """Those of each vLLM server; none on a CPU. The trainer's ranks have the first ones. Too few are refused."""
     sampler, gpus = settings.sampler, [] if settings.model.device == "cpu" else visible_gpus()
+    if gpus and settings.ray.address == "local":
+        _require_room_on_ray(settings, len(gpus))
     ranks = 0 if settings.trainer.ranks > 1 and settings.ray.runs("trainer") else settings.trainer.ranks
     is_here = sampler.name == "vllm" and not sampler.url and not settings.ray.runs("sampler")
     first, width = ranks if sampler.own_gpus else 0, sampler.tensor_parallel
@@ -35,6 +37,19 @@ def replica_gpus(settings: Settings) -> list[list[str]]:
         servers = f", and {sampler.replicas} × {width} for sampler.replicas and tensor_parallel" * is_here
         raise InputError(f"{needed} GPUs are needed ({ranks} for trainer.ranks{servers}), but {len(gpus)} are visible")
     return [gpus[first + number * width :][:width] for number in range(sampler.replicas)]
+
+
+def _require_room_on_ray(settings: Settings, gpus: int) -> None:
+    ray, ranks, sampler = settings.ray, settings.trainer.ranks, settings.sampler
+    if ray.sampler != ray.trainer and (ray.sampler or ranks > 1):
+        raise InputError(
+            "ray.sampler and ray.trainer differ, so Ray would hand out GPUs that are in use; set both alike"
+        )
+    if ray.sampler and gpus < (needed := ranks + sampler.replicas * sampler.tensor_parallel * (not sampler.url)):
+        raise InputError(
+            f"on Ray each rank and replica has GPUs of its own, which takes {needed} of {gpus}; "
+            "set ray.sampler and ray.trainer to false"
+        )
 
 
 def _asked(fields: str) -> list[str]:

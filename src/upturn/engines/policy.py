@@ -103,11 +103,10 @@ class Policy:
 
     def take(self, edition: "Edition") -> None:
         """Of a twin. It keeps the tensors."""
-        device = self.network.device
-        sets = {name: {key: own.to(device) for key, own in weights.items()} for name, weights in edition.sets.items()}
+        device, self.version = self.network.device, edition.version
         for name, weight in self.weights().items():
-            weight.data = sets[""][name]
-        self.version, self.roles = edition.version, {name: weights for name, weights in sets.items() if name}
+            weight.data = edition.sets[""][name].to(device)
+        self.roles = {name: {key: t.to(device) for key, t in own.items()} for name, own in edition.sets.items() if name}
 
     @property
     def named(self) -> dict[str, Weights]:

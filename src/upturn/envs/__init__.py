@@ -36,6 +36,7 @@ class Environment(Part):
     package: ClassVar[str] = __name__
     built_ins_are_folders: ClassVar[bool] = True
     has_own_loop: ClassVar[bool] = False  # A program plays its episodes, and not one of upturn's agents.
+    calls_take_cores: ClassVar[bool] = False  # So `calls_at_once` holds for each machine of a cluster.
     # Options that change which tasks there are. None: all of them may.
     task_options: ClassVar[frozenset[str] | None] = None
     # Options that name the user's files. Their content is fingerprinted, and not their place.
@@ -111,6 +112,11 @@ class Environment(Part):
     def calls_at_once(self) -> int | None:
         """A limit on the calls to all instances together. A call's deadline starts when it gets its turn."""
         return None
+
+    @property
+    def queued_calls(self) -> int | None:
+        """The limit that is left to the rollout."""
+        return None if any(wrapper.queues_calls for wrapper in self.wrappers) else self.calls_at_once
 
     @property
     def batch_patience(self) -> float | None:

@@ -27,6 +27,7 @@ class Wrapper(Part):
     package: ClassVar[str] = "upturn.wrappers"
     signals: ClassVar[frozenset[str]] = frozenset()  # Those that it adds to the verdict,
     turn_signals: ClassVar[frozenset[str]] = frozenset()  # and to observations.
+    queues_calls: ClassVar[bool] = False  # It keeps to the environment's `calls_at_once` by itself.
 
     @abstractmethod
     def start(self, inner: World, task: Task) -> Instance: ...

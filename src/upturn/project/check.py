@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from upturn.belongings import fixed_paths, is_outside
 from upturn.cluster.connection import require_ray
 from upturn.engines.gpus import replica_gpus
 from upturn.engines.locating import (
@@ -121,12 +122,14 @@ def _check_this_machine(settings: Settings, environment: Environment) -> None:
     if any(pool for _, pool in settings.workers.pools):
         if settings.workers.remote:
             remote_named(settings.workers.remote)
+            for path in filter(is_outside, fixed_paths(settings)):
+                logger.warning("%s is not sent to workers; name it from the project's root, or give them a copy.", path)
         return
     if settings.ray.address:
         require_ray()
     for playing in (environment, *set_environments(settings).values()):
         playing.check_with_wrappers()
-    if settings.trainer.ranks > 1 or settings.sampler.name == "vllm":
+    if settings.trainer.ranks > 1 or settings.sampler.name == "vllm" or settings.ray.address:
         replica_gpus(settings)
     is_elsewhere = settings.ray.address != "local" and settings.ray.runs("sampler")
     if settings.sampler.name == "vllm" and not settings.sampler.url and not is_elsewhere:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -107,6 +108,8 @@ def _fetch(home: Path) -> None:
     git("fetch", "--quiet", "--no-tags", "--update-shallow", str(home), "HEAD")
     git("update-ref", "--no-deref", "HEAD", "FETCH_HEAD")
     git("restore", "--source=HEAD", "--staged", "--worktree", "--", ".", f":!{layout.LOCK}", f":!{layout.METRICS}")
+    if (keys := home / ".dvc/config.local").exists():  # A remote for workers may be named there.
+        shutil.copy(keys, ".dvc")
 
 
 def _anchored(settings: Settings, home: Path) -> dict[str, Any]:

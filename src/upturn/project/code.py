@@ -3,14 +3,12 @@
 import ast
 import sys
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from importlib.machinery import PathFinder
-from importlib.metadata import version
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
-import upturn
-from upturn.hashing import digest, file_digest
+from upturn.hashing import digest
 
 WITHOUT_EFFECT = ("upturn.project", "upturn.cli", "upturn.progress")  # They decide when work runs, not its result.
 
@@ -40,20 +38,6 @@ def _sources(modules: Iterable[str]) -> dict[str, str]:
             text = seen[name] = path.read_bytes().decode("utf-8-sig", "replace").replace("\r\n", "\n")
             waiting += _imports(text, name if path.name == "__init__.py" else name.rpartition(".")[0])
     return {name: text for name, text in seen.items() if text is not None}
-
-
-@cache
-def installation_digest() -> str:
-    """Of all of upturn as it is installed here, and of the versions of the libraries that decide the arithmetic."""
-    root = Path(upturn.__file__).parent
-    files = sorted(
-        path
-        for path in root.rglob("*")
-        if path.suffix in (".py", ".yaml") and "template" not in path.relative_to(root).parts
-    )
-    libraries = [f"{name} {version(name).partition('+')[0]}" for name in ("torch", "transformers", "peft")]
-    own = digest([(path.relative_to(root).as_posix(), file_digest(path)) for path in files])
-    return f"{upturn.__version__} ({own[:8]}) with {', '.join(libraries)}"
 
 
 def _is_in_project(top: str) -> bool:

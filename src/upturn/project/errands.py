@@ -6,20 +6,24 @@ import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
-from upturn.evaluation.sets import set_environments
+from upturn.belongings import Belongings, fixed_paths, is_outside, mirrored
 from upturn.project import layout
+from upturn.project.code import own_files
 from upturn.project.commands import git
 from upturn.project.exits import exit_with
 from upturn.project.locks import locked
 from upturn.project.orchestration.pools import run_on_pool
-from upturn.project.stage import FINISHED, Work, stage_files
+from upturn.project.params import changed_text
+from upturn.project.stage import FINISHED, Work, discard_work, is_finished, stage_files
 from upturn.project.transit import Remote, Transit, files_in_folders, public, remote_named
-from upturn.recipes import environment_of, source_paths
 from upturn.settings import Settings
-from upturn.store.files import REPORT, flush, link_file, remove
+from upturn.store.files import REPORT, link_file, remove, replacing, write_text
+from upturn.store.readers import read_text
 
 NOTES = Path(layout.PRIVATE, "notes")
+OUTSIDE = Path("outside")  # In the worker's copy of the project: what the params name beyond the original.
 CONTESTS, WORK = Path(layout.PRIVATE, "contests"), Path(layout.PRIVATE, "work")
 
 
@@ -30,6 +34,8 @@ def fill_on_pool(work: Work, pool: str) -> None:
         stored |= {file: file for file in layout.SFT.glob("*.json")}
     if work.name == "evaluate":
         stored |= {step / REPORT: step / REPORT for step in layout.step_folders(rounds)}
+    if work.settings.workers.remote:
+        discard_work(is_finished)
     run_job(work.settings, pool, work.label, work.key, [work.name, str(work.number)], stored)
 
 
@@ -42,34 +48,30 @@ def run_job(
         run_on_pool(pool, label, key, arguments, workers)
         return
     transit = Transit(remote := remote_named(workers.remote), layout.private_folder() / "tmp-transit")
-    errand = {"remote": public(remote), "parcel": transit.send(stored, _project_files(settings))}
+    belongings = Belongings.of(settings, arguments[0])
+    copied = {mirrored(file, OUTSIDE): file for file in [*_project_files(settings, belongings), *belongings.files]}
+    errand = {"remote": public(remote), "parcel": transit.send(stored, copied), "changes": belongings.changes(OUTSIDE)}
     with transit.received(run_on_pool(pool, label, key, arguments, workers, errand)) as parcel:
-        # The mark of finished work comes last.
-        for place, file in sorted(parcel.items(), key=lambda own: own[0].name == FINISHED):
-            if place.parent == NOTES:
-                place.parent.mkdir(exist_ok=True)
-                place.write_bytes(file.read_bytes())
-            elif place.is_relative_to(WORK) or place.is_relative_to(CONTESTS):
-                link_file(file, place)
-                flush(place)
+        for place in (place for place in parcel if place.parent == NOTES):
+            place.parent.mkdir(exist_ok=True)
+            place.write_bytes(parcel[place].read_bytes())
+        for result in {Path(*place.parts[:3]) for place in parcel if Path(*place.parts[:2]) in (WORK, CONTESTS)}:
+            with replacing(result) as draft:
+                for place in (place for place in parcel if place.is_relative_to(result)):
+                    link_file(parcel[place], draft / place.relative_to(result))
 
 
-def _project_files(settings: Settings) -> list[Path]:
-    """Those that git does not ignore, and any sources in the project that it does."""
-    listed = map(Path, git("ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0"))
-    environments = (environment_of(settings), *set_environments(settings).values())
-    sources = [file for own in environments for file in own.source_files()] + source_paths(settings)
-    sources += [Path(name) for name in (*settings.sft.logs, settings.model.start, settings.model.name) if name]
-    inside = [path for path in sources if not path.is_absolute() and ".." not in path.parts]
-    files = {*listed, *inside, *files_in_folders(inside), layout.PARAMS} - {layout.LOCK, layout.METRICS}
-    return sorted(file for file in files if file.is_file() and file.parts[0] != ".dvc" and not _is_output(file))
+def _project_files(settings: Settings, belongings: Belongings) -> list[Path]:
+    """Those that git tracks or the params name. Any other may hold keys."""
+    tracked = map(Path, git("ls-files", "-z").split("\0"))
+    scripts = [*Path("stages").glob("*.py"), *Path("flows").glob("*.py"), *own_files(belongings.modules)]
+    named = [path for path in fixed_paths(settings) if not is_outside(path)]
+    files = {*tracked, *scripts, *named, *files_in_folders(named), layout.PARAMS} - {layout.LOCK}
+    inputs = (file for file in files if not any(map(file.is_relative_to, (*layout.OUTPUTS, Path(".dvc")))))
+    return [file for file in inputs if file.is_file()]
 
 
-def _is_output(file: Path) -> bool:
-    return any(file.is_relative_to(output) for output in layout.OUTPUTS)
-
-
-def do_errand(arguments: Sequence[str], remote: Remote, parcel: str) -> None:
+def do_errand(arguments: Sequence[str], remote: Remote, parcel: str, changes: dict[str, Any]) -> None:
     """On the worker, in its folder for this project. Its last word is the hash of the parcel that goes back."""
     home = Path.cwd()
     transit, project = Transit(remote, home / "tmp", home / "cache"), home / "project"
@@ -79,12 +81,16 @@ def do_errand(arguments: Sequence[str], remote: Remote, parcel: str) -> None:
             _replace_all_but_work(project, fetched)
         transit.tidy(parcel)
         os.chdir(project)
+        if changes:
+            write_text(layout.PARAMS, changed_text(read_text(layout.PARAMS), changes))
         environment = {**os.environ, layout.HOME_VARIABLE: str(project)}
         if status := subprocess.call([sys.executable, "-m", "flows.job", *arguments], env=environment):
             if status < 0:
                 os.kill(os.getpid(), -status)
             sys.exit(status)
-        print(f"Sent back as {transit.send(files_in_folders(_results(arguments)), NOTES.glob('*'))}", flush=True)
+        print(
+            f"Sent back as {transit.send(files_in_folders(_results(arguments)), files_in_folders([NOTES]))}", flush=True
+        )
 
 
 def _replace_all_but_work(project: Path, fetched: dict[Path, Path]) -> None:
@@ -93,6 +99,7 @@ def _replace_all_but_work(project: Path, fetched: dict[Path, Path]) -> None:
     for old in project.iterdir():
         if old.name != layout.PRIVATE:
             remove(old)
+    remove(project / CONTESTS)
     for place, file in fetched.items():
         link_file(file, project / place)
 

@@ -2,18 +2,22 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
 
 from upturn.engines.gpus import gpu_bytes
 from upturn.engines.locating import config_file, read_config
+from upturn.errors import UpturnError
 from upturn.recipes import recipes_of
 from upturn.recipes.files import staleness_of
 from upturn.settings import Settings
 
 logger = logging.getLogger(__name__)
 GB = 10**9
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 PROCESS_BYTES = GB  # Python, PyTorch and a device's context.
 HEAD_BYTES = 4 * 4 * 2**25  # A chunk of logits in fp32, its log-softmax, and the gradients of both.
 
@@ -81,6 +85,7 @@ def estimate(settings: Settings, shape: Shape, *, on_gpu: bool) -> dict[str, int
     else:  # A group shares most of its prefixes, and a copy shares the frozen weights.
         sampler = cache * min(settings.rl.tasks_per_step * (1 + staleness_of(settings.rl)), limits.concurrency)
         sampler += 2 * shape.weights * (not on_gpu) + trained * bool(staleness_of(settings.rl))
+        sampler += own * (on_gpu and ranks > 1)  # It samples from the stage's own copy, which is beside the first rank.
     main = PROCESS_BYTES + own if ranks > 1 else PROCESS_BYTES * on_gpu
     main += 0 if on_gpu else ranks * device + settings.sampler.replicas * sampler
     return {"trainer": device, "sampler": sampler, "main_memory": main}
@@ -91,7 +96,9 @@ def check_memory(settings: Settings) -> dict[str, int] | None:
     if not (shape := shape_of(read_config(config_file(settings.model)))):
         return None
     is_here = settings.ray.address in (None, "local") and not any(pool for _, pool in settings.workers.pools)
-    gpu = gpu_bytes() if is_here and settings.model.device != "cpu" else None
+    gpu = None
+    with suppress(UpturnError):  # An estimate is no reason to fail.
+        gpu = gpu_bytes() if is_here and settings.model.device != "cpu" else None
     is_meant_for_gpus = settings.model.device == "cuda" or (not is_here and settings.sampler.name == "vllm")
     needs = estimate(settings, shape, on_gpu=bool(gpu) or is_meant_for_gpus)
     for what, needed, there, remedy in _shortages(settings, needs, gpu) if is_here else ():
@@ -106,7 +113,7 @@ def _shortages(settings: Settings, needs: Mapping[str, int], gpu: int | None) ->
     remedies += ["set trainer.strategy to fsdp"] * (trainer.ranks > 1 and trainer.strategy != "fsdp")
     remedies += ["set model.tuning to lora"] * (settings.model.tuning == "full")
     remedy = ", ".join([*remedies, "lower episode.max_tokens and model.pass_tokens, or take a smaller model"])
-    found = [("The run's main memory", needs["main_memory"], float(psutil.virtual_memory().total), remedy)]
+    found = [("The run's main memory", needs["main_memory"], float(_main_memory()), remedy)]
     if not gpu:
         return found
     if sampler.name == "local":
@@ -115,6 +122,13 @@ def _shortages(settings: Settings, needs: Mapping[str, int], gpu: int | None) ->
     found += [("The trainer's GPU", needs["trainer"], gpu * (1 if is_alone else 1 - sampler.gpu_share), remedy)]
     wider = "raise sampler.gpu_share or sampler.tensor_parallel"
     return found if sampler.url else [*found, ("vLLM", needs["sampler"], gpu * sampler.gpu_share, wider)]
+
+
+def _main_memory() -> int:
+    """A container may have less than its machine."""
+    with suppress(OSError, ValueError):
+        return min(int(CONTAINER_LIMIT.read_text()), psutil.virtual_memory().total)
+    return psutil.virtual_memory().total
 
 
 def describe_memory(needs: Mapping[str, int]) -> str:

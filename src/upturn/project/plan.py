@@ -24,13 +24,8 @@ from upturn.store.sources import files_in
 from upturn.synthesis import synthesis_steps
 
 SAMPLING = {"tasks_per_step", "group_size", "temperature"}
-PATIENCE = {
-    "tool_seconds",
-    "max_error_share",
-    "starting",
-    "warm",
-    "grading",
-}  # Changing them must not undo finished work.
+# Changing these after a stop must not undo finished work.
+PATIENCE = {"tool_seconds", "max_error_share", "max_starting", "warm", "max_grading"}
 RECIPE_SLOTS = {
     "sft": ("demonstrations", "agent", "roles"),
     "rollout": PLAYING_SLOTS,

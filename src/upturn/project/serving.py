@@ -100,7 +100,10 @@ class Shelf:
 
         with blaming_mlflow():
             folder = registry.download(champion)
-        here = {f"sampler.{key}": value for key, value in self._own.sampler}
+        here = {f"sampler.{key}": value for key, value in self._own.sampler} | {
+            "sampler.replicas": 1,
+            "rl.staleness": 0,
+        }
         here |= {f"model.{key}": getattr(self._own.model, key) for key in ("device", "precision", "pass_tokens")}
         self.version = int(champion.version)
         text = changed_text(read_text(folder / layout.PARAMS), here)

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from upturn import models
+from upturn.engines.locating import hub_commit
 from upturn.errors import InputError, UpturnError
 from upturn.hashing import digest, file_digest
 from upturn.project import layout
@@ -73,6 +74,7 @@ class Work:
         with locked(_lock(self.folder), None if wait else f"{self.label} is already running in this project"):
             if self.finished:
                 return
+            self._require_planned_model()
             discard_work(lambda other: other != self.folder and (self._is_alike(other) or is_finished(other)))
             stage = Stage(self.settings, self.name, self.number, self.folder / "output", self.folder / "scratch")
             stage.output.mkdir(parents=True, exist_ok=True)
@@ -101,6 +103,12 @@ class Work:
             with replacing(layout.METRICS) as draft:
                 shutil.copyfile(self._destination / REPORT, draft)
         print(f"{self.label}: done in {time.monotonic() - self._started:.0f} s", file=sys.stderr)
+
+    def _require_planned_model(self) -> None:
+        """On a worker with a cache of its own, the name may stand for another commit."""
+        planned, model = read_report(plan_file(self.name)).get("model"), self.settings.model
+        if planned and (commit := hub_commit(model)) and commit != planned["revision"]:
+            raise InputError(f"{model.name} is another commit here; set model.revision to {planned['revision']}")
 
     def _is_alike(self, other: Path) -> bool:
         return other.name.rpartition("-")[0] == self.label

@@ -2,8 +2,9 @@
 
 import re
 import shutil
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,8 +14,12 @@ from upturn.store.files import link_file, replacing, write_json
 from upturn.store.yaml import read_yaml
 
 # A worker is told only these options of the remote. Its keys are its own.
-PUBLIC = ("url", "endpointurl", "region", "use_ssl", "ssl_verify", "sse", "acl", "account_name", "projectname", "port")
-PARCEL, REMOTE, PROGRAM = "parcel", "transit", "+"
+PUBLIC = (
+    *("name", "url", "endpointurl", "region", "profile", "user", "port"),
+    *("use_ssl", "ssl_verify", "sse", "acl", "account_name", "projectname"),
+)
+PARCEL, PROGRAM = "parcel", "+"
+PAUSES = (5.0, 30.0)
 Remote = Mapping[str, str]
 
 
@@ -27,7 +32,7 @@ def remote_named(name: str) -> Remote:
     url = options.get("url", "")
     if without_passwords(url) != url and re.search(r"//[^/]*:[^/]*@", url):
         raise InputError(f"the DVC remote {name} has a password in its url, which Prefect would store; move it out")
-    return options if "://" in url else options | {"url": str(Path(".dvc", url).resolve())}
+    return options | {"name": name, "url": url if "://" in url else str(Path(".dvc", url).resolve())}
 
 
 def public(remote: Remote) -> dict[str, str]:
@@ -39,14 +44,14 @@ class Transit:
         """It works in `folder`. With no `cache`, nothing is kept of what has passed."""
         self.remote, self.folder, self.cache = remote, folder, cache
 
-    def send(self, stored: Mapping[Path, Path], copied: Iterable[Path] = ()) -> str:
-        """Returns the parcel's hash. `stored` has files that never change, by their place in it."""
+    def send(self, stored: Mapping[Path, Path], copied: Mapping[Path, Path]) -> str:
+        """Returns the parcel's hash. Both have files by their places in it, and those `stored` never change."""
         with self._repository() as root:
             for place, file in stored.items():
                 link_file(file, root / _wrapped(place, file))
-            for file in set(copied) - stored.keys():  # DVC makes what it takes read-only.
-                (target := root / _wrapped(file, file)).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, target)
+            for place in copied.keys() - stored.keys():  # DVC makes what it takes read-only.
+                (target := root / _wrapped(place, copied[place])).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(copied[place], target)
             self._dvc(root, "add", PARCEL)
             self._dvc(root, "push")
             return str(read_yaml(root / f"{PARCEL}.dvc")["outs"][0]["md5"])
@@ -76,16 +81,26 @@ class Transit:
         with TemporaryDirectory(dir=self.folder) as name:
             (own := Path(name, ".dvc")).mkdir()
             config = ConfigObj(str(own / "config"), encoding="utf-8")
-            config["core"] = {"no_scm": True, "remote": REMOTE, "analytics": False, "check_update": False}
+            config["core"] = {
+                "no_scm": True,
+                "remote": (remote := self.remote["name"]),
+                "analytics": False,
+                "check_update": False,
+            }
             config["core"]["site_cache_dir"] = str(own / "site")
             config["cache"] = {"type": "hardlink,copy", "dir": str(self.cache or own / "cache")}
-            config[f'remote "{REMOTE}"'] = dict(self.remote)
+            config[f'remote "{remote}"'] = {key: value for key, value in self.remote.items() if key != "name"}
             config.write()
             if parcel:
                 write_json(Path(name, f"{PARCEL}.dvc"), {"outs": [{"md5": parcel, "hash": "md5", "path": PARCEL}]})
             yield Path(name)
 
     def _dvc(self, root: Path, *arguments: str) -> None:
+        for pause in PAUSES:  # A short outage must not cost a finished stage.
+            with suppress(UpturnError):
+                dvc("--cd", str(root), *arguments)
+                return
+            time.sleep(pause)
         try:
             dvc("--cd", str(root), *arguments)
         except UpturnError as error:

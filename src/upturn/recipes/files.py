@@ -74,6 +74,16 @@ def read_recipe(name: str) -> RecipeFile:
         raise InputError(f"recipe {name}: {error}") from None
 
 
+def own_recipe_files(name: str) -> list[Path]:
+    """The user's: the recipe's, and those that it extends."""
+    read_recipe(name)
+    files: list[Path] = []
+    while name.endswith((".yaml", ".yml")):
+        files.append(files[-1].parent / name if files else Path(name))
+        name = read_yaml(files[-1]).get("extends", "")
+    return files
+
+
 def _with_ancestors(name: object, folder: Path, descendants: tuple[Path, ...]) -> dict[str, Any]:
     if isinstance(name, str) and name.endswith((".yaml", ".yml")):
         path = folder / name

@@ -4,7 +4,7 @@ systems: [MCP-Universe RL]
 family: Environments
 basis: code
 departs: >-
-  [Servers are processes](mcp.md#mcp-universe-rl), in place of containers. `episode.starting`, `warm` and `grading`
+  [Servers are processes](mcp.md#mcp-universe-rl), in place of containers. `episode.max_starting`, `warm` and `max_grading`
   size the pipeline.
 staleness: 2
 env: mcp

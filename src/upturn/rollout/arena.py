@@ -19,8 +19,11 @@ Purpose = Literal["training", "evaluation", "demonstration"]
 class Hosts(ABC):
     """Other processes, which hold the episodes' environments. A call to one that has died raises `Gone`."""
 
-    count: int
     retries: int  # Of an episode.
+
+    @property
+    @abstractmethod
+    def machines(self) -> int: ...
 
     @abstractmethod
     async def available(self) -> None:
@@ -47,7 +50,7 @@ class Arena:
 
     @cached_property
     def lanes(self) -> Lanes:
-        return self.shared_lanes or Lanes(self.limits, self.environment.calls_at_once, in_waves=True)
+        return self.shared_lanes or Lanes(self.limits, self.environment.queued_calls, in_waves=True)
 
     @cached_property
     def own_world(self) -> World:

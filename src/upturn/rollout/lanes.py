@@ -16,10 +16,10 @@ def _limit(count: int | None) -> Limit:
 class Lanes:
     def __init__(self, limits: EpisodeSettings, calls: int | None, *, in_waves: bool) -> None:
         """A lockstep sampler waits for every episode of its wave, so `in_waves` none is kept from running."""
-        self.calls, self.starting, self.grading = _limit(calls), _limit(limits.starting), _limit(limits.grading)
+        self.calls, self.starting, self.grading = _limit(calls), _limit(limits.max_starting), _limit(limits.max_grading)
         self._admitted = _limit(None if in_waves else limits.concurrency + limits.warm)
         self._running = _limit(None if in_waves else limits.concurrency)
-        self._ended = _limit(None if in_waves else 2 * limits.grading if limits.grading else limits.concurrency)
+        self._ended = _limit(None if in_waves else 2 * limits.max_grading if limits.max_grading else limits.concurrency)
 
     @asynccontextmanager
     async def passage(self) -> AsyncIterator["Passage"]:

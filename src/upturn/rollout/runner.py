@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from upturn.engines.rendering import Renderer
 from upturn.engines.sampler import Batching, Sampler, ServerBatching
@@ -29,6 +30,7 @@ from upturn.tools import run_to_end
 if TYPE_CHECKING:
     from upturn.training.context import Context
 
+T = TypeVar("T")
 Explore = Callable[[Task], Awaitable[list[Group]]]
 
 
@@ -45,6 +47,8 @@ class Runner:
     roles: Mapping[str, Role] = field(default_factory=dict)
     library: Library | None = None
     hosts: Hosts | None = None  # None: the environment runs in this process.
+    # An asynchronous stream lends its event loop and its limits.
+    shared_lanes: Lanes | None = None
     run: Callable[[Coroutine[Any, Any, Any]], Any] = run_to_end
 
     def collect(
@@ -70,13 +74,11 @@ class Runner:
         options: dict[str, Any] = {"step": step, "size": size, "label": label, "turns": turns, "training": training}
         explore = partial(self.explore, arena=arena, speaker=speaker, batching=batching, **options)
 
-        async def played() -> list[Group]:
-            with batching.serving():
-                if self._is_in_lockstep:
-                    return await _in_waves(tasks, max(1, self.limits.concurrency // size), explore, finished, batching)
-                return await _each_alone(tasks, self.limits.concurrency + self.limits.warm, explore, finished)
-
-        return self.checked(self.run(played()) if tasks else [])
+        if self._is_in_lockstep:
+            play = partial(_in_waves, tasks, max(1, self.limits.concurrency // size), explore, finished, batching)
+        else:
+            play = partial(_each_alone, tasks, self.limits.concurrency + self.limits.warm, explore, finished)
+        return self.checked(self.served(batching, play) if tasks else [])
 
     async def explore(
         self,
@@ -110,10 +112,21 @@ class Runner:
         return groups
 
     def lanes(self) -> Lanes:
-        calls = self.environment.calls_at_once
-        return Lanes(
-            self.limits, calls and calls * (self.hosts.count if self.hosts else 1), in_waves=self._is_in_lockstep
-        )
+        if self.shared_lanes:
+            return self.shared_lanes
+        calls = self.environment.queued_calls
+        machines = self.hosts.machines if self.hosts and self.environment.calls_take_cores else 1
+        return Lanes(self.limits, calls and calls * machines, in_waves=self._is_in_lockstep)
+
+    def served(self, batching: Batching, work: Callable[[], Awaitable[T]]) -> T:
+        """A sync must not hold up other episodes' event loop. In lockstep, PyTorch's modes need the loop's thread."""
+
+        async def inside() -> T:
+            with batching.serving() if self._is_in_lockstep else nullcontext():
+                return await work()
+
+        with nullcontext() if self._is_in_lockstep else batching.serving():
+            return self.run(inside())
 
     def arena(self, purpose: Purpose, lanes: Lanes, blank: bool = False) -> Arena:
         shared = (self.environment, self.assets, self.renderer, self.limits)

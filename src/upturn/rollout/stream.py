@@ -31,7 +31,7 @@ class Stream:
     def __init__(self, ahead: Ahead, runner: Runner, staleness: int) -> None:
         self.ahead, self.staleness = ahead, staleness
         self._renderer = deepcopy(runner.renderer)  # A tokenizer cannot serve two threads.
-        self._lanes = runner.lanes()
+        self.lanes = runner.lanes()
         self._jobs: dict[Ticket, Future[None]] = {}
         self._news = threading.Event()
         with ExitStack() as stack:
@@ -54,7 +54,7 @@ class Stream:
         for ticket in self._jobs.keys() - self.ahead.tickets:
             self._jobs.pop(ticket).cancel()
         own = replace(runner, renderer=self._renderer, library=runner.library and _as_it_is(runner.library))
-        arena = own.arena("training", self._lanes)
+        arena = own.arena("training", self.lanes)
         apart = replace(context, policy=_Elsewhere(version), runner=own)  # type: ignore[arg-type]
 
         async def play(ticket: Ticket) -> None:

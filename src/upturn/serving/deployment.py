@@ -57,7 +57,7 @@ class Deployment:
         self.source = LiveSource(settings, release.assets)
         self.sampler: Sampler
         if settings.sampler.name == "vllm":
-            self.sampler = VllmSampler(policy, settings.sampler, limits.max_tokens)
+            self.sampler = VllmSampler(policy, settings.sampler.model_copy(update={"replicas": 1}), limits.max_tokens)
         else:
             self.sampler = ContinuousSampler(policy, limits.concurrency)
         self._serving, self._lock = ExitStack(), RLock()

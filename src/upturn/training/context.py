@@ -72,9 +72,8 @@ class Context:
 
         async def waves() -> list[Turn]:
             made: list[Turn] = []
-            with sampler.serving():
-                for first in range(0, len(turns), limits.concurrency):
-                    made += await sampler.gather([again(turn) for turn in turns[first : first + limits.concurrency]])
+            for first in range(0, len(turns), limits.concurrency):
+                made += await sampler.gather([again(turn) for turn in turns[first : first + limits.concurrency]])
             return made
 
-        return self.runner.run(waves())
+        return self.runner.served(sampler, waves)

@@ -12,13 +12,18 @@ from upturn.training.ranks.torchrun import TorchrunCrew
 
 def placed_policy(settings: Settings, folder: Path | None = None) -> Policy:
     """Its ranks, if it has any, start when they are first needed."""
-    trainer = settings.trainer
+    trainer, model = settings.trainer, settings.model
+    if model.device == "auto" and settings.ray.runs("sampler") and settings.ray.runs("trainer"):
+        from upturn.cluster.actors import cluster_size
+
+        if cluster_size(settings.ray)[1]:  # This machine may have none.
+            model = model.model_copy(update={"device": "cuda"})
     samples_here = settings.sampler.name == "local" and not settings.ray.runs("sampler")
     # Ray would hand this process's GPU to an actor, so beside its replicas even a single rank is one.
-    shares_gpus = settings.ray.runs("sampler") and choose_device(settings.model, elsewhere=True)[0].type == "cuda"
+    shares_gpus = settings.ray.runs("sampler") and choose_device(model, elsewhere=True)[0].type == "cuda"
     on_ray = settings.ray.runs("trainer") and (trainer.ranks > 1 or shares_gpus)
     in_main_memory = (on_ray or trainer.ranks > 1) and not samples_here
-    policy = Policy(settings.model, folder, seed=settings.seed, in_main_memory=in_main_memory)
+    policy = Policy(model, folder, seed=settings.seed, in_main_memory=in_main_memory)
     if trainer.checkpoint_activations:
         policy.network.checkpoint_activations()
     if on_ray:

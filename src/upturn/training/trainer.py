@@ -112,7 +112,7 @@ class Trainer:
 
         def reading(batch: Pass) -> Read[Figures]:
             flat = [row for index in batch.episodes for row in rows[index]]
-            top_ids = laid_out(flat, "_top_ids", like) if "teacher_top" in needs else None
+            top_ids = laid_out(flat, "_top_ids", torch.empty(0)) if "teacher_top" in needs else None
             return partial(target_figures, entropy="entropy" in needs, others=top_ids)
 
         references = iter(self._reference_logprobs(passes))
@@ -212,6 +212,9 @@ class Trainer:
         figures = [("sampler_gap", gap.abs()), ("sampler_kl", gap.expm1() - gap)]
         ratio, weights = (own - sampled).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO).exp(), torch.ones_like(now)
         recent = now.new_tensor([self._is_recent(turn) for turn in turns for _ in turn.sampled_ids]).bool()
+        if self.staleness:
+            drift = (own - sampled).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO)[recent & ~fresh]
+            figures.append(("staleness/kl", drift.expm1() - drift))
         for cap, where in ((self.importance_cap, fresh if self.replay_cap else recent), (self.replay_cap, ~fresh)):
             if cap is not None:
                 weights = ratio.clamp(max=cap).where(where, weights)

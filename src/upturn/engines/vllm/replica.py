@@ -32,6 +32,7 @@ class Written:
     text: Ids
     scores: Mapping[str, Sequence[float]]  # The trainer's, of the text, by those names.
     bare_scores: Sequence[float] | None  # Without any adapter. None: whole weights are trained.
+    on_ranks: bool  # Or in the stage's process. The two may round so differently that it would look like an update.
 
     @property
     def is_adapter(self) -> bool:
@@ -48,6 +49,7 @@ class Replica:
     def __init__(self, server: Server, settings: SamplerSettings, max_tokens: int) -> None:
         self.server, self.settings, self.max_tokens = server, settings, max_tokens
         self.probe: Probe | None = None  # The last one.
+        self._on_ranks = self._is_in_step = False
         self._held: list[Written] = []  # The newest last. Replies that began with the others may be unfinished.
         self._base, self._salt = "", uuid4().hex
         self._losses, self._allowed, self._recovering = 0, RECOVERIES, threading.RLock()
@@ -62,7 +64,7 @@ class Replica:
             self._allowed = self._losses + RECOVERIES
             self._held = [*(own for own in self._held if written.is_adapter and own is not written), written]
             try:
-                self._sync([written])
+                self._sync([written] if self._is_in_step else self._held)
             except Lost as cause:
                 self._recover(self._losses, cause)
 
@@ -94,7 +96,7 @@ class Replica:
         return self._patiently(once)
 
     def _sync(self, versions: Sequence[Written]) -> None:
-        server, newest = self.server, versions[-1]
+        server, newest, self._is_in_step = self.server, versions[-1], False
         server.ready()
         with nullcontext() if self.settings.sleep else suppress(InputError):  # An earlier run may have left it asleep.
             if server.call("/is_sleeping").json()["is_sleeping"]:
@@ -103,7 +105,7 @@ class Replica:
         self._base = base["id"]
         if (room := base.get("max_model_len") or self.max_tokens) < self.max_tokens:
             raise InputError(f"episode.max_tokens is {self.max_tokens}, but the vLLM server takes at most {room}")
-        before = self.probe
+        before = self.probe if newest.on_ranks == self._on_ranks else None
         if newest.bare_scores is not None:
             before = before or Probe(newest.bare_scores, self._scores(newest, self._base))
             for name, place in {name: own.place_of(name) for own in versions for name in own.names.values()}.items():
@@ -119,7 +121,8 @@ class Replica:
         probes = {role: Probe(newest.scores[name], self._scores(newest, name)) for role, name in newest.names.items()}
         for role, probe in probes.items():
             require_parity(probe, None if role else before, self.settings.max_gap)
-        self.probe = probes[""]
+        self.probe, self._on_ranks = probes[""], newest.on_ranks
+        self._is_in_step = True
 
     def _scores(self, written: Written, model: str) -> list[float]:
         text = written.text

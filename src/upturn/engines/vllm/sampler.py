@@ -1,6 +1,7 @@
 """Sampling through vLLM: token ids in and out, under a name that stands for one version of the weights."""
 
 import asyncio
+import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -21,13 +22,15 @@ from upturn.engines.vllm.owning import servers_for
 from upturn.engines.vllm.parity import TEXT, distance, own_logprobs
 from upturn.engines.vllm.replica import Replica, Written
 from upturn.engines.vllm.server import Server, Serving
-from upturn.errors import InputError
+from upturn.errors import InputError, Outage
+from upturn.processes import allow_many_files
 from upturn.records import Ids
 from upturn.settings import SamplerSettings
 from upturn.store.files import remove
 from upturn.store.replies import cached_reply
 from upturn.tools import run_detached, run_to_end
 
+logger = logging.getLogger(__name__)
 HOT = 2.0  # At this temperature, a server that reports raw log-probabilities is far off.
 Servers = Callable[[SamplerSettings, Serving], Sequence[Server]]
 
@@ -58,6 +61,7 @@ class VllmSampler(ServerBatching):
         servers: Servers = servers_for,
     ) -> None:
         """The servers read the weights from `work`, and finished replies are kept there until the weights change."""
+        allow_many_files()  # Each request has a socket.
         self._keeps_replies = work is not None
         self.policy, self.settings, self.max_tokens, self._servers = policy, settings, max_tokens, servers
         self._temporary = None if work else TemporaryDirectory(prefix="upturn-")
@@ -68,6 +72,7 @@ class VllmSampler(ServerBatching):
         self._stamp: object = None
         self._written: Written | None = None  # The newest.
         self._loaded: list[Written] = []  # New replies are asked of the last.
+        self._down: set[Replica] = set()
         self._unfinished: Counter[Written] = Counter()
         self._change, self._is_changing, self._is_checked = threading.Condition(), False, False
 
@@ -100,18 +105,18 @@ class VllmSampler(ServerBatching):
     async def sample(self, request: Request) -> Sample:
         if request.weights in self.policy.named and not self._lora:
             raise InputError("vLLM holds one set of whole weights; use model.tuning=lora, or sampler.name=local")
-        return await run_detached(partial(self._sample, self.replicas[self._place_of(request.group)], request))
+        return await run_detached(partial(self._sample, self._place_of(request.group), request))
 
     def close(self) -> None:
         for replica in vars(self).pop("replicas", ()):
             replica.server.leave()
 
-    def _sample(self, replica: Replica, request: Request) -> Sample:
+    def _sample(self, place: int, request: Request) -> Sample:
         with self._change:
             self._change.wait_for(lambda: not self._is_changing)
             self._unfinished[written := self._loaded[-1]] += 1
         try:
-            ask, name = partial(replica.complete, written, request), written.name_of(request.weights)
+            ask, name = partial(self._complete, place, written, request), written.name_of(request.weights)
             replies, key = self._folder / name / "replies", astuple(replace(request, watch=None))
             ids, logprobs = cached_reply(key, ask, replies)[0] if self._keeps_replies else ask()
         finally:
@@ -120,10 +125,37 @@ class VllmSampler(ServerBatching):
                 self._change.notify_all()
         return Sample(tuple(ids), tuple(logprobs), written.version, name)
 
+    def _complete(self, place: int, written: Written, request: Request) -> tuple[list[int], list[float]]:
+        while True:
+            up = [replica for replica in self.replicas if replica not in self._down]
+            replica = self.replicas[place] if not up or self.replicas[place] in up else up[place % len(up)]
+            with self._unless_others_are_up(replica):
+                return replica.complete(written, request)
+
+    @contextmanager
+    def _unless_others_are_up(self, replica: Replica) -> Iterator[None]:
+        """Its outage is an error. Otherwise they take its work, until it gets the next weights."""
+        try:
+            yield
+        except Outage as cause:
+            with self._change:
+                if self._down | {replica} == set(self.replicas):
+                    raise
+                if replica not in self._down:
+                    logger.warning("A replica is left out for now: %s", cause)
+                self._down.add(replica)
+
     def _load(self, written: Written) -> None:
+        def load(replica: Replica) -> None:
+            with self._unless_others_are_up(replica):
+                replica.load(written)
+                self._down.discard(replica)
+
         torch.cuda.empty_cache()  # What the trainer has freed, the server may need.
+        if self.policy.ranks and self.policy.ranks.are_running and not self.settings.own_gpus:
+            self.policy.ranks.call("release")
         with self._paused() if self._loaded and not self._lora else nullcontext():
-            self._on_each(lambda replica: replica.load(written))
+            self._on_each(load)
             with self._change:
                 self._loaded = [*self._loaded, written]
                 finished = [own for own in self._loaded[:-1] if not self._unfinished[own]]
@@ -170,11 +202,12 @@ class VllmSampler(ServerBatching):
                 own = own_logprobs(policy, self._text)  # Weights that are not finite are never sent.
                 names[role] = self._saved()
                 scores[names[role]] = own
-        bare = self._written.bare_scores if self._written else None
+        on_ranks = bool(policy.ranks and policy.ranks.are_running)
+        bare = self._written.bare_scores if self._written and self._written.on_ranks == on_ranks else None
         if self._lora and bare is None:
             with policy.holding({n: w.detach() * ("lora_B" not in n) for n, w in policy.weights().items()}):
                 bare = own_logprobs(policy, self._text)
-        return Written(policy.version, names, self._folder, self._text, scores, bare)
+        return Written(policy.version, names, self._folder, self._text, scores, bare, on_ranks)
 
     def _saved(self) -> str:
         """The name holds a hash of the weights: vLLM's cache would take other weights under an old name for the old."""
@@ -192,7 +225,7 @@ class VllmSampler(ServerBatching):
 
     def _require_tempered_logprobs(self, written: Written) -> None:
         prompt = self._text[: len(self._text) // 2]
-        ids, found = self.replicas[0].complete(written, Request(prompt, 0, min(16, len(prompt)), HOT, ()))
+        ids, found = self._complete(0, written, Request(prompt, 0, min(16, len(prompt)), HOT, ()))
         hot, raw = (own_logprobs(self.policy, (*prompt, *ids), t)[-len(ids) :] for t in (HOT, 1.0))
         if distance(found, raw) < distance(found, hot):
             raise InputError("sampler.url: vLLM must be started with --logprobs-mode processed_logprobs")

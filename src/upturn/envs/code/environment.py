@@ -27,6 +27,7 @@ SIGNALS: dict[ModeName, set[str]] = {
 
 
 class CodeEnvironment(CodeOptions, Environment):
+    calls_take_cores: ClassVar[bool] = True
     path_options: ClassVar[frozenset[str]] = frozenset({"source", "conversations"})
     task_options: ClassVar[frozenset[str] | None] = frozenset(CodeOptions.model_fields.keys() - OF_EPISODES)
     signals: ClassVar[frozenset[str] | None] = frozenset().union(*SIGNALS.values())

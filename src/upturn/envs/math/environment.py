@@ -31,6 +31,7 @@ SLIP_SHARE = 0.5  # Of the demonstrations with a checker, which show how to go o
 class MathEnvironment(TaskOptions, Environment):
     """Reasoning with a Python tool, after ReTool and SimpleTIR. The verdict compares final answers."""
 
+    calls_take_cores: ClassVar[bool] = True
     path_options: ClassVar[frozenset[str]] = frozenset({"source"})
     task_options: ClassVar[frozenset[str] | None] = frozenset(TaskOptions.model_fields)
     signals: ClassVar[frozenset[str] | None] = frozenset({"answered", "tool_calls", "tool_errors", "partial"})

@@ -147,7 +147,7 @@ class Mixture(Environment):
 
     @property
     def calls_at_once(self) -> int | None:
-        return min(filter(None, (member.calls_at_once for member in self._members.values())), default=None)
+        return min(filter(None, (member.queued_calls for member in self._members.values())), default=None)
 
     @property
     def shares(self) -> Mapping[str, float]:

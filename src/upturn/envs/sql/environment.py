@@ -43,6 +43,7 @@ BIRD_SEPARATOR = "\t----- bird -----\t"
 class SqlEnvironment(TaskOptions, Environment):
     """Hidden-schema text-to-SQL, after TRUST-SQL, MARS-SQL and SQL-Trail. The verdict compares executed results."""
 
+    calls_take_cores: ClassVar[bool] = True
     path_options: ClassVar[frozenset[str]] = frozenset({"source", "questions"})
     task_options: ClassVar[frozenset[str] | None] = frozenset(
         {*TaskOptions.model_fields, "query_seconds", "query_steps", "query_rows", "query_megabytes"}

@@ -10,8 +10,8 @@ from prefect import flow
 from prefect.states import Completed, Crashed, Failed
 
 from upturn.hashing import digest
+from upturn.installation import installation_digest
 from upturn.processes import with_own_python
-from upturn.project.code import installation_digest
 from upturn.project.layout import HOME_VARIABLE, PARAMS
 from upturn.project.orchestration.flows import Withdrawn, end_without_tracebacks, supervise
 from upturn.store.files import user_cache

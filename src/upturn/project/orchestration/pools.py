@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from upturn.errors import Outage, UpturnError, without_passwords
 from upturn.hashing import digest
+from upturn.installation import installation_digest
 from upturn.project import layout
-from upturn.project.code import installation_digest
 from upturn.project.exits import Reported, interrupt_on_signals
 from upturn.project.orchestration.deployments import deploy, live_workers, unfinished_runs
 from upturn.project.orchestration.flows import BEAT, LOGGER, prefect_client

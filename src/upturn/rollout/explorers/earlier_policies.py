@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 from pydantic import Field, PositiveInt, PrivateAttr
 
 from upturn.engines.sampler import Request, Sample
+from upturn.recipes.files import staleness_of
 from upturn.records import Episode
 from upturn.rollout.exploration import Exploration
 from upturn.rollout.explorers import Explorer
@@ -35,10 +36,11 @@ class EarlierPolicies(Explorer):
     def prepare(self, context: "Context") -> None:
         from upturn.training.snapshots import Snapshots
 
-        self._snapshots = Snapshots(context.policy, self.keep, self.every, lent_as="earlier")
+        spare = -(-staleness_of(context.settings.rl) // self.every)  # Episodes under way may still ask for these.
+        self._snapshots = Snapshots(context.policy, self.keep + spare, self.every, lent_as="earlier")
 
     async def __call__(self, exploration: Exploration) -> list[Episode]:
-        versions = sorted({*self._snapshots.weights, exploration.context.policy.version})
+        versions = sorted({*list(self._snapshots.weights)[-self.keep :], exploration.context.policy.version})
         return await exploration.play(range(exploration.size), speaker=_Drawn(exploration.speaker, versions))
 
     def after_update(self, context: "Context") -> None:

@@ -43,11 +43,9 @@ class _Root(Module):
 
 
 def mapped(change: Callable[[Tensor], Tensor], found: Any) -> Any:
-    return (
-        Figures(*(own if own is None else change(own) for own in found))
-        if isinstance(found, Figures)
-        else change(found)
-    )
+    if not isinstance(found, Figures):
+        return change(found)
+    return Figures._make(own if own is None else change(own) for own in found)
 
 
 class Rank:
@@ -112,6 +110,9 @@ class Rank:
         for name in names:
             self.parameters[name].grad = None
         return taken
+
+    def release(self) -> None:
+        torch.cuda.empty_cache()
 
     def squared_norm(self) -> float:
         norms = [torch.linalg.vector_norm(own) for own in self._gradient(self.trained).values()]

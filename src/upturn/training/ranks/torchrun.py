@@ -2,8 +2,10 @@
 
 import os
 import pickle
+import select
 import socket
 import sys
+import threading
 import traceback
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -73,6 +75,13 @@ class TorchrunCrew:
         return "".join(f"\n  {line:.400}" for line in errors or lines[-LOG_LINES:])
 
 
+def _end_with(line: Connection) -> None:
+    """Even from inside a collective. torchrun gives each rank a process group of its own, which no kill reaches."""
+    (watch := select.poll()).register(line, select.POLLHUP)
+    watch.poll()
+    os._exit(0)
+
+
 def serve(folder: Path, device: str) -> None:
     place, count, rank = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]), Rank()
     own = torch.device(device, int(os.environ["LOCAL_RANK"])) if device == "cuda" else torch.device(device)
@@ -80,6 +89,7 @@ def serve(folder: Path, device: str) -> None:
     (door := socket.socket(socket.AF_UNIX)).connect(str(folder / "socket"))
     with suppress(EOFError, ConnectionError), Connection(door.detach()) as line:
         line.send(place)
+        threading.Thread(target=_end_with, args=(line,), daemon=True).start()
         while True:
             method, arguments = pickle.loads(line.recv_bytes())
             try:
