@@ -143,7 +143,10 @@ class Drills:
         project = self.project("served")
         with self.in_mid_update(project, *options) as launcher:
             stage = psutil.Process(int((project / "held").read_text()))
-            (server,) = (process for process in stage.children() if "--uds" in process.cmdline())
+            (server,) = (
+                own for own in processes_in(project) if "--uds" in own.cmdline() and os.getpgid(own.pid) == own.pid
+            )
+            assert server.create_time() < stage.create_time()  # The rollout has left it for this stage.
             family = [server, *server.children(recursive=True)]
             (project / "hold").unlink()
             wait_for(lambda: _holds(project, ".upturn/work/*/scratch/vllm/upturn-2-*/replies"), pause=0.002)

@@ -173,7 +173,7 @@ def main():
     parser.add_argument("case", choices=["concurrent", "stored"])
     parser.add_argument("sizes", nargs="*", type=int, help="Episodes, or turns.")
     given = parser.parse_args()
-    for size in given.sizes or {"concurrent": [8000, 16_000], "stored": [10**5, 10**6]}[given.case]:
+    for size in given.sizes or {"concurrent": [8000, 16_000, 28_000], "stored": [10**5, 10**6]}[given.case]:
         print(json.dumps(alone(concurrent, size) if given.case == "concurrent" else stored(size)), flush=True)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from upturn.belongings import Belongings
 from upturn.errors import InputError, UpturnError
 from upturn.evaluation.gate import Ruling, rule
 from upturn.evaluation.results import outcomes_of
@@ -13,7 +14,7 @@ from upturn.hashing import digest, file_digest
 from upturn.processes import child, with_own_python
 from upturn.project import layout
 from upturn.project.contest import TERMS
-from upturn.project.errands import run_job
+from upturn.project.errands import OUTSIDE, run_job
 from upturn.project.locks import locked
 from upturn.project.plan import plan_file
 from upturn.project.tracking import blaming_mlflow
@@ -167,7 +168,8 @@ def _play(settings: Settings, folder: Path, players: Mapping[str, Path | None]) 
         if own and pool and settings.workers.remote:
             places[name] = str(there := layout.DATA / "players" / name)
             stored |= {there / place: file for place, file in files_in_folders([own], own).items()}
-    write_report(folder / TERMS, {"settings": settings.model_dump(), "players": places})
+    there = Belongings.of(settings).settled(settings, OUTSIDE) if pool and settings.workers.remote else settings
+    write_report(folder / TERMS, {"settings": there.model_dump(), "players": places})
     if pool:
         run_job(settings, pool, "contest", folder.name, arguments, stored | {folder / TERMS: folder / TERMS})
         return
