@@ -54,11 +54,11 @@ def test_environments_and_scorers_on_actors_change_no_weight(bench, no_shared_di
     """With forks, which replay there."""
     here = clumsily(bench.loop(bench.settings("tree_grpo", **{"episode.max_reply_tokens": 90})))
     with closing(clumsily(bench.loop(bench.settings("tree_grpo", **ONLY_THE_WORLD)))) as there:
-        for _ in range(2):
+        for is_first in (True, False):
             expected, found = step(here), step(there)
             assert (found.groups, found.scores) == (expected.groups, expected.scores) and found.metrics["grad_norm"]
-            ray.kill(there._scoring.actors.team.ready()[0].handle)
-            ray.kill(there.runner.hosts.team.ready()[1].handle)
+            for team in (there._scoring.actors.team, there.runner.hosts.team) if is_first else ():
+                ray.kill(next(iter(team.ready().values())).handle)
         assert not there.runner.hosts.load
         listening = {own.laddr.ip for own in psutil.net_connections() if own.status == psutil.CONN_LISTEN}
         assert {address.removeprefix("::ffff:") for address in listening} <= {"127.0.0.1", "::1"}
