@@ -65,7 +65,7 @@ def test_the_cold_start_can_be_skipped(start):
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(start, monkeypatch):
-    expected, calls, pack = start(work="unbroken"), [], sft.pack
+    expected, calls, pack = start(work="unbroken"), [], sft.passes_of
 
     def fail_once(*arguments, **options):
         calls.append(1)
@@ -73,7 +73,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(start, monkeypatch):
             raise KeyboardInterrupt
         return pack(*arguments, **options)
 
-    monkeypatch.setattr(sft, "pack", fail_once)
+    monkeypatch.setattr(sft, "passes_of", fail_once)
     with pytest.raises(KeyboardInterrupt):
         start()
     resumed = start()

@@ -168,8 +168,8 @@ def _play(settings: Settings, folder: Path, players: Mapping[str, Path | None]) 
         if own and pool and settings.workers.remote:
             places[name] = str(there := layout.DATA / "players" / name)
             stored |= {there / place: file for place, file in files_in_folders([own], own).items()}
-    there = Belongings.of(settings).settled(settings, OUTSIDE) if pool and settings.workers.remote else settings
-    write_report(folder / TERMS, {"settings": there.model_dump(), "players": places})
+    terms = Belongings.of(settings).settled(settings, OUTSIDE) if pool and settings.workers.remote else settings
+    write_report(folder / TERMS, {"settings": terms.model_dump(), "players": places})
     if pool:
         run_job(settings, pool, "contest", folder.name, arguments, stored | {folder / TERMS: folder / TERMS})
         return
