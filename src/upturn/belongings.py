@@ -11,15 +11,14 @@ from upturn.recipes import environment_of, recipes_of, source_paths
 from upturn.recipes.files import own_recipe_files
 from upturn.settings import Settings
 from upturn.store.sources import files_in, is_local
+from upturn.store.yaml import set_dotted
 
 SOURCES = ("source", "questions")  # Only tasks are made of these, and episodes read the assets.
 
 
 @dataclass(frozen=True)
 class Belongings:
-    paths: dict[
-        str, Any
-    ]  # By the params' dotted keys. These can be changed, since only their content is fingerprinted.
+    paths: dict[str, Any]  # By dotted key. They can be changed, since only their content is fingerprinted.
     files: list[Path]  # What they stand for.
     modules: list[str]  # Those of the parts, which may be the user's.
 
@@ -56,11 +55,7 @@ class Belongings:
     def settled(self, settings: Settings, root: Path) -> Settings:
         values = deepcopy(settings.model_dump())
         for key, path in self.changes(root).items():
-            *sections, last = key.split(".")
-            section = values
-            for name in sections:
-                section = section.setdefault(name, {})
-            section[last] = path
+            set_dotted(values, key, path)
         return Settings.read(values)
 
 

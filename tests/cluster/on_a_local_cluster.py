@@ -16,7 +16,7 @@ from tests.clumsy import clumsily, step
 from tests.doubles import plain_logprobs, relative_error
 from tests.fake_vllm import write_program
 from tests.training.test_ranks import gradient, uneven_episodes
-from upturn.cluster.actors import Actor, Job, Team, brought_settings
+from upturn.cluster.actors import Actor, Job, Team
 from upturn.cluster.ranks import RayCrew
 from upturn.errors import InputError, Outage
 from upturn.records import Stop
@@ -77,7 +77,8 @@ def test_an_episode_that_hangs_or_kills_its_actor_costs_only_itself(bench, tmp_p
         (deadly,), (hung,), (fine,) = (
             loop.runner.collect([tasks[word]], step=1, size=1, temperature=1.0)[0].episodes for word in "bca"
         )
-        there = brought_settings(settings)(next(iter(loop.runner.hosts.team.ready().values()))).rl.recipe
+        team = loop.runner.hosts.team
+        there = team.job.arguments(next(iter(team.ready().values())))[0].rl.recipe
         assert there != str(recipe) and Path(there).read_text() == "extends: grpo"
     assert deadly.stop is hung.stop is Stop.INFRASTRUCTURE_ERROR and fine.verdict
     assert "Ray has lost" in deadly.error and "no answer in 2 s" in hung.error

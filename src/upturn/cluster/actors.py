@@ -63,8 +63,8 @@ class Actor:
         self.started.result()
         return True
 
-    def wait(self, seconds: float | None = None) -> None:
-        if not wait([self.started], self.settings.seconds if seconds is None else seconds).done:
+    def wait(self, seconds: float) -> None:
+        if not wait([self.started], seconds).done:
             raise self.no_room()
         self.started.result()
 
@@ -218,16 +218,19 @@ def dismiss(actors: Sequence[Actor]) -> None:
             actor.kill()
 
 
-def brought_settings(settings: Settings) -> Callable[[Actor], Settings]:
-    """For `Job.arguments`: with the paths that they have on the actor."""
-    own = Belongings.of(settings)
-    outside = [mirrored(file, ROOT) for file in own.files if is_outside(file)]
-    return lambda actor: own.settled(settings, actor.bring(ROOT, outside))
+def user_job(
+    name: str, factory: Callable[..., Any], settings: Settings, more: Callable[[Actor], Sequence[Any]] = lambda _: ()
+) -> Job:
+    """One that runs the user's parts. Its factory gets the settings, with the paths that the actor has, and `more`.
 
-
-def project_files(settings: Settings) -> list[Path]:
-    """For `Job.files`: the working folder's modules, the packages there that parts come from, and the files named."""
+    It is brought the working folder's modules, the packages there that parts come from, and the files named.
+    """
     own = Belongings.of(settings)
-    packages = {Path(name.partition(".")[0]) for name in [*own.modules, *sys.modules] if name[:1].isalnum()}
+    packages = {Path(module.partition(".")[0]) for module in [*own.modules, *sys.modules] if module[:1].isalnum()}
     code = [*Path().glob("*.py"), *(file for package in packages if package.is_dir() for file in package.rglob("*.py"))]
-    return [*code, *(file for file in own.files if not is_outside(file))]
+    outside = [mirrored(file, ROOT) for file in own.files if is_outside(file)]
+
+    def arguments(actor: Actor) -> tuple[Any, ...]:
+        return own.settled(settings, actor.bring(ROOT, outside)), *more(actor)
+
+    return Job(name, factory, arguments, files=[*code, *(file for file in own.files if not is_outside(file))])

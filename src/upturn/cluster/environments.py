@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from upturn.cluster.actors import Actor, Job, Team, brought_settings, cluster_size, project_files
+from upturn.cluster.actors import Actor, Team, cluster_size, user_job
 from upturn.envs import Budget, Instance
 from upturn.envs.instance import Partner
 from upturn.errors import Gone
@@ -22,12 +22,8 @@ from upturn.tools import BadCall, NotHeard, Observation, Tool, ToolCall
 
 class RayHosts(Hosts):
     def __init__(self, settings: Settings, assets: Path, test_set: str = "") -> None:
-        self.retries, there = settings.ray.retries, brought_settings(settings)
-
-        def arguments(actor: Actor) -> tuple[Any, ...]:
-            return there(actor), test_set, actor.bring(assets)
-
-        job = Job("an actor for environments", _Host, arguments, files=project_files(settings))
+        self.retries = settings.ray.retries
+        job = user_job("an actor for environments", _Host, settings, lambda actor: (test_set, actor.bring(assets)))
         self.team = Team(settings.ray, job, settings.ray.environments)
         self.load: Counter[Actor] = Counter()  # Open instances.
 

@@ -26,7 +26,7 @@ class RayCrew:
         self.actors = [Actor(settings, job) for _ in range(count)]
         try:
             for actor in self.actors:
-                actor.wait()
+                actor.wait(settings.seconds)
             # A store on a socket asks the name server about its peers, which one machine has no need of.
             address = f"{self._folder.name}/store" if settings.address == "local" else self.actors[0].call("listen")
             self.call("meet", [(address, place, count, device) for place in range(count)])

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from upturn.cluster.actors import Job, Team, brought_settings, project_files
+from upturn.cluster.actors import Team, user_job
 from upturn.recipes import recipes_of
 from upturn.records import Group
 from upturn.rewards import Scored, scored
@@ -13,9 +13,7 @@ from upturn.tools import run_to_end
 
 class RayScorers:
     def __init__(self, settings: Settings) -> None:
-        there = brought_settings(settings)
-        job = Job("a scorer", _Scorer, lambda actor: (there(actor),), files=project_files(settings))
-        self.team = Team(settings.ray, job, settings.ray.scorers)
+        self.team = Team(settings.ray, user_job("a scorer", _Scorer, settings), settings.ray.scorers)
 
     def __call__(self, groups: Sequence[Group], phase: int) -> list[Scored]:
         size = -(-len(groups) // self.team.count)

@@ -28,15 +28,21 @@ CONTESTS, WORK = Path(layout.PRIVATE, "contests"), Path(layout.PRIVATE, "work")
 
 
 def fill_on_pool(work: Work, pool: str) -> None:
+    stored = {}
+    if work.settings.workers.remote:
+        discard_work(is_finished)
+        stored = _inputs(work)
+    run_job(work.settings, pool, work.label, work.key, [work.name, str(work.number)], stored)
+
+
+def _inputs(work: Work) -> dict[Path, Path]:
     rounds = len(work.settings.rounds)
     stored = files_in_folders([layout.PLAN, *stage_files(work.name, work.number, rounds)[0]])
     if work.name in ("rollout", "update"):
         stored |= {file: file for file in layout.SFT.glob("*.json")}
     if work.name == "evaluate":
         stored |= {step / REPORT: step / REPORT for step in layout.step_folders(rounds)}
-    if work.settings.workers.remote:
-        discard_work(is_finished)
-    run_job(work.settings, pool, work.label, work.key, [work.name, str(work.number)], stored)
+    return stored
 
 
 def run_job(

@@ -15,7 +15,7 @@ from upturn.recipes import environment_of, in_phase, phases_of, recipe_of
 from upturn.recipes.fit import require_fit_to
 from upturn.settings import PROJECT_FORMAT, Settings, round_map
 from upturn.store.readers import read_text
-from upturn.store.yaml import dump_yaml, parse_yaml, require_map
+from upturn.store.yaml import dump_yaml, parse_yaml, require_map, set_dotted
 from upturn.synthesis import synthesis_steps
 
 MAX_ROUNDS = 1000
@@ -42,15 +42,7 @@ def apply_changes(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
             value = {DoubleQuotedScalarString(name): entry for name, entry in round_map(value).items()}
         if key == "env.name" and isinstance(values.get("env"), dict) and values["env"].get("name") != value:
             values["env"] = {}  # The options there were another environment's.
-        *path, last = key.split(".")
-        section = values
-        for depth, name in enumerate(path):
-            if section.get(name) is None:
-                section[name] = {}
-            section = section[name]
-            if not isinstance(section, dict):
-                raise InputError(f"{key}: {'.'.join(path[: depth + 1])} is a single value, with no {last} in it")
-        section[last] = value
+        set_dotted(values, key, value)
 
 
 def changed_text(text: str, changes: Mapping[str, Any]) -> str:

@@ -32,6 +32,18 @@ def require_map(value: Any, where: object) -> dict[str, Any]:
     return value
 
 
+def set_dotted(values: dict[str, Any], key: str, value: Any) -> None:
+    *path, last = key.split(".")
+    section = values
+    for depth, name in enumerate(path):
+        if section.get(name) is None:
+            section[name] = {}
+        section = section[name]
+        if not isinstance(section, dict):
+            raise InputError(f"{key}: {'.'.join(path[: depth + 1])} is a single value, with no {last} in it")
+    section[last] = value
+
+
 def dump_yaml(value: Any) -> str:
     writer, text = YAML(), io.StringIO()
     writer.width = 1000
