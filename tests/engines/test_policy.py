@@ -1,7 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from peft import PeftConfig, PeftModel
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, PreTrainedModel
 
 from tests.doubles import plain_logprobs, turn_of
 from tests.tiny import put_in_hub_cache
@@ -64,3 +66,13 @@ def test_a_cached_model_keeps_its_name_and_half_of_one_is_not_taken(model_folder
         next(tmp_path.rglob(name)).unlink()
     with pytest.raises(InputError, match="cannot be downloaded"):
         load_tokenizer(settings)
+
+
+def test_models_that_load_on_several_threads_at_once_are_whole_and_leave_transformers_as_it_was(model_folder):
+    settings = ModelSettings(name=str(model_folder("gemma2")), precision="bf16", lora_rank=4)  # Its output is tied.
+    alone, tie = Policy(settings).module.state_dict(), PreTrainedModel.tie_weights
+    with ThreadPoolExecutor(4) as pool:
+        policies = list(pool.map(Policy, [settings] * 8))
+    assert (PreTrainedModel.tie_weights, torch.get_default_dtype()) == (tie, torch.float32)
+    for policy in policies:
+        torch.testing.assert_close(policy.module.state_dict(), alone, rtol=0, atol=0)

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from transformers.modeling_utils import local_torch_dtype
 
 from tests.clumsy import clumsily, step
 from tests.doubles import nudge, plain_logprobs, relative_error, sample_groups, take_gradient
@@ -49,7 +50,8 @@ def test_the_divergence_has_the_gradient_of_its_definition(make_policy, alpha, t
     scored = [ScoredGroup(group.task, group.episodes, (0.0,) * 4) for group in groups]
     annotated = teacher(scored, SimpleNamespace(policy=policy, needs={"teacher_top"}))
     entries = credited_episodes([Advantages.per_episode(group, group.rewards) for group in annotated])
-    Trainer(policy, {"t": Divergence(alpha=alpha, reduce="token")}, RlSettings()).accumulate(entries)
+    with local_torch_dtype(torch.bfloat16):  # As while another thread loads such a model, which must change nothing.
+        Trainer(policy, {"t": Divergence(alpha=alpha, reduce="token")}, RlSettings()).accumulate(entries)
     assert relative_error(take_gradient(policy), expected) < 1e-3
 
 

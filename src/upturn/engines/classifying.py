@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from upturn.engines.locating import WEIGHTS, load_named
+from upturn.engines.loading import load_named
+from upturn.engines.locating import WEIGHTS
 from upturn.engines.policy import choose_device, load_tokenizer
 from upturn.engines.rendering import Renderer
 from upturn.records import Message

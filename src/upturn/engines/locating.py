@@ -1,6 +1,5 @@
 """Finding a model's files and revision without loading it."""
 
-from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -94,19 +93,6 @@ def has_chat_template(settings: ModelSettings) -> bool:
     if config is None:
         raise InputError(f"model.name: {settings.name} has no tokenizer_config.json")
     return "chat_template" in read_config(config) or bool(model_file(settings, "chat_template.jinja"))
-
-
-def load_named(loader: Any, settings: ModelSettings, patterns: tuple[str, ...], **options: Any) -> Any:
-    """From the cache's folder if it can be. Given a name, transformers asks the hub, even with `local_files_only`.
-
-    It takes a missing optional file for one that the model lacks, so fetch those first.
-    """
-    if (commit := hub_commit(settings)) and is_here(settings, patterns):
-        with suppress(OSError):  # Some shards are missing.
-            loaded = loader.from_pretrained(weights_folder(settings), **options)
-            loaded.name_or_path = settings.name  # An adapter records it as its base.
-            return loaded
-    return loader.from_pretrained(settings.name, revision=commit, **options)
 
 
 def revision_of(settings: ModelSettings) -> str:

@@ -16,12 +16,12 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from upturn.engines.cpu_sampling import CpuSampling
 from upturn.engines.linear import fuse_adapters, keep_freed_memory
+from upturn.engines.loading import LOADING, load, load_named
 from upturn.engines.locating import (
     ADAPTER_CONFIG,
     TOKENIZER,
     WEIGHTS,
     has_chat_template,
-    load_named,
     model_file,
     policy_layers,
 )
@@ -63,13 +63,14 @@ class Policy:
         # Frozen weights can be stored as they are used. Trained ones need fp32, or small updates round to nothing.
         stored = dtype if settings.tuning == "lora" else torch.float32
         if whole:
-            model = AutoModelForCausalLM.from_pretrained(whole, dtype=stored)
+            model = load(AutoModelForCausalLM, whole, dtype=stored)
         else:
             with suppress(InputError):
                 model_file(settings, "generation_config.json")
             model = load_named(AutoModelForCausalLM, settings, WEIGHTS, dtype=stored)
         self.tokenizer = load_tokenizer(settings)
-        self.module: Any = _trainable(model.to(device), settings, adapter, seed).eval()  # No dropout in RL.
+        with LOADING:  # New adapters take the default dtype, and draw from the global generator.
+            self.module: Any = _trainable(model.to(device), settings, adapter, seed).eval()  # No dropout in RL.
         fuse_adapters(self.module)
         self.network = Network(self.module.get_base_model() if settings.tuning == "lora" else self.module, dtype)
         # More sets of the trained weights. Those of roles and side models are saved with the policy.
@@ -165,7 +166,7 @@ class Policy:
     def _read(self, folder: Path) -> Weights:
         """What `save` wrote."""
         if self.settings.tuning == "full":
-            saved = dict(AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).named_parameters())
+            saved = dict(load(AutoModelForCausalLM, folder, dtype=torch.float32).named_parameters())
             return self.on_device({name: saved[name] for name in self.weights()})
         with self.holding(weights := self.on_device(self.weights())):
             set_peft_model_state_dict(self.module, load_peft_weights(str(folder), device="cpu"))

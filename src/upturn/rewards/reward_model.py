@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from upturn.engines.loading import LOADING
 from upturn.engines.side_models import blaming, identify
 from upturn.records import Episode, Task, text_of
 from upturn.rewards import Reward
@@ -33,7 +34,7 @@ class RewardModel(Reward):
         last = len(episode.turns[-1].observation) if episode.turns else 0
         said = episode.conversation[: len(episode.conversation) - last]
         plain = [{"role": "user" if m["role"] == "tool" else m["role"], "content": text_of(m)} for m in said]
-        with blaming("the reward model"):
+        with blaming("the reward model"), LOADING:  # Or each thread that asks meanwhile loads a copy.
             classifier = _loaded(self._settings)
         logit = classifier.logit(plain)
         return logit if logit is None or self.scale == "logit" else (1 + tanh(logit / 2)) / 2

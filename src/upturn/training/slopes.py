@@ -29,9 +29,11 @@ class Slopes:
             return list(batch)
         sides, found = [pair[which] for which in (0, 1) for pair in pairs], self._logprobs(pairs)
         keys = [[(side.entry.episode.id, turn.id) for turn in side.turns] for side in sides]
-        leaves = {key: torch.tensor(found[key[1]], requires_grad=True) for own in keys for key in own}
+        leaves = {
+            key: torch.tensor(found[key[1]], dtype=torch.float32, requires_grad=True) for own in keys for key in own
+        }
         now = [[leaves[key] for key in own] for own in keys]
-        before = [[torch.tensor(self._before[name]) for _, name in own] for own in keys]
+        before = [[torch.tensor(self._before[name], dtype=torch.float32) for _, name in own] for own in keys]
         loss = self.update.loss(pairs, now, before, self.context)
         slopes = dict(zip(leaves, torch.autograd.grad(-len(batch) * loss, list(leaves.values())), strict=True))
         self._figures["pair_loss"].append(loss.item())

@@ -108,11 +108,11 @@ class Trainer:
         metrics: Counter[str] = Counter()
         sums: dict[str, float] = defaultdict(float)
         sizes: Counter[str] = Counter()
-        like = torch.empty(0, device=self.policy.network.device)
+        like = torch.empty(0, dtype=torch.float32, device=self.policy.network.device)
 
         def reading(batch: Pass) -> Read[Figures]:
             flat = [row for index in batch.episodes for row in rows[index]]
-            top_ids = laid_out(flat, "_top_ids", torch.empty(0)) if "teacher_top" in needs else None
+            top_ids = laid_out(flat, "_top_ids", like.cpu()) if "teacher_top" in needs else None
             return partial(target_figures, entropy="entropy" in needs, others=top_ids)
 
         references = iter(self._reference_logprobs(passes))

@@ -38,7 +38,7 @@ class Verifier(SideModel):
         pairs = [(a, b) for a, b in product(range(len(won)), repeat=2) if tasks[a] == tasks[b] and won[a] > won[b]]
         if not (pairs if pairwise else episodes):
             return {}
-        scores = torch.tensor(margins(self.policy, episodes), requires_grad=True)
+        scores = torch.tensor(margins(self.policy, episodes), dtype=torch.float32, requires_grad=True)
         if pairwise:
             better, worse = (scores.index_select(0, side) for side in torch.tensor(pairs).T)
             signed: Tensor = better - worse

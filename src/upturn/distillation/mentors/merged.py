@@ -37,7 +37,7 @@ class Merged(Mentor):
 
         if self._merged is None:
             start, held = context.policy.on_device(context.start_weights), list(self._snapshots.weights.values())
-            shares = torch.tensor([self.decay**age for age in reversed(range(len(held)))])
+            shares = torch.tensor([self.decay**age for age in reversed(range(len(held)))], dtype=torch.float32)
             shares = (shares / shares.mean()).to(context.policy.network.device)
             changes = {name: [weights[name] - first for weights in held] for name, first in start.items()}
             self._merged = {name: start[name] + ties(own, shares, self.density) for name, own in changes.items()}

@@ -50,7 +50,8 @@ class Preferences(Body):
         ]
         if not pairs:
             return {}
-        sums = torch.tensor([float(sum(row)) for g in groups for row in g.by_turn("turn_scores")], requires_grad=True)
+        totals = [sum(row) for group in groups for row in group.by_turn("turn_scores")]
+        sums = torch.tensor(totals, dtype=torch.float32, requires_grad=True)
         better, worse = (sums.index_select(0, side) for side in torch.tensor(pairs).T)
         loss = preference_loss(better, worse, beta)
         slopes = torch.autograd.grad(loss, sums)[0].tolist()

@@ -43,7 +43,7 @@ class SmallValues(Values):
     def _of_turns(self, episodes: Sequence[Episode]) -> Tensor:
         """(turns, 1)"""
         numbered = [pair for episode in episodes for pair in enumerate(episode.turns)]
-        features, weights = torch.zeros(len(numbered), BUCKETS), self.learner.weights
+        features, weights = torch.zeros(len(numbered), BUCKETS, dtype=torch.float32), self.learner.weights
         for row, (number, turn) in zip(features, numbered, strict=True):
             ids = turn.prompt_ids[-self.window :]
             row[[key % BUCKETS for key in (-1 - number, *ids, *((a + 1) * MIXER + b for a, b in pairwise(ids)))]] = 1

@@ -32,7 +32,7 @@ class Twins:
         other: Mapping[str, Mapping[str, Tensor]] = self.targets if target else {}
         with self.body.worn(other.get("body")):
             found = by_turn(self.policy, episodes, target_states, lambda states: self.heads(states, other.get("heads")))
-        return {name: torch.tensor([*rows[-1][Q], *rows[0][V]]) for name, rows in found.items()}
+        return {name: torch.tensor([*rows[-1][Q], *rows[0][V]], dtype=torch.float32) for name, rows in found.items()}
 
     def advantages(self, episodes: Episodes) -> list[tuple[float, ...]]:
         values = self.read(episodes)
@@ -45,9 +45,9 @@ class Twins:
         slow = self.read([[*old, *new] for old, new in zip(stored, fresh, strict=True)], target=True)
         goals = []
         for old, own, new in zip(stored, rewards, fresh, strict=True):
-            later = torch.stack([*(slow[turn.id][V] for turn in old[1:]), torch.zeros(2)])
+            later = torch.stack([*(slow[turn.id][V] for turn in old[1:]), torch.zeros(2, dtype=torch.float32)])
             replies = torch.stack([slow[turn.id][Q] for turn in new])
-            goals.append(torch.cat([torch.tensor(own)[:, None] + discount * later, replies], dim=1))
+            goals.append(torch.cat([later.new_tensor(own)[:, None] + discount * later, replies], dim=1))
         return goals
 
     def fit(self, stored: Episodes, goals: Sequence[Tensor], target_rate: float) -> float:

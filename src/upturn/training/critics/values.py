@@ -68,11 +68,11 @@ class Values(ABC):
         return metrics
 
     def _goal(self, credited: Advantages, episode: Episode, place: int, turn: Turn) -> Tensor:
-        goal = torch.full((len(turn.sampled_ids), len(self.columns), 2), nan)
+        goal = torch.full((len(turn.sampled_ids), len(self.columns), 2), nan, dtype=torch.float32)
         for index, column in enumerate(self.columns):
             target: TurnCredit = credited.targets[column][episode.id][place] if column in credited.targets else None
             if target is not None:
-                pairs = torch.tensor(
+                pairs = goal.new_tensor(
                     [target if isinstance(target, tuple) else (target,), credited.group.columns[column][turn.id]]
                 )
                 goal[: pairs.shape[1], index] = pairs.T

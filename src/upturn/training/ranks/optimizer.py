@@ -22,7 +22,7 @@ class ShardedAdamW(torch.optim.Optimizer):
         norm = sum(self.ranks.call("squared_norm")) ** 0.5
         if (factor := most / (norm + 1e-6)) < 1:  # As `clip_grad_norm_` has it.
             self.ranks.call("scale_gradient", factor)
-        return torch.tensor(norm)
+        return torch.tensor(norm, dtype=torch.float32)
 
     def step(self, closure: Any = None) -> Any:
         self.ranks.step(self.key, self.weights, self.param_groups[0]["lr"])

@@ -28,4 +28,4 @@ class Regression(PairUpdate):
 
         ratios = torch.stack([(torch.cat(new) - torch.cat(old)).sum() for new, old in zip(now, before, strict=True)])
         better, worse = ratios.chunk(2)
-        return (better - worse - self.eta * torch.tensor([a.worth - b.worth for a, b in pairs])).square().mean()
+        return (better - worse - self.eta * better.new_tensor([a.worth - b.worth for a, b in pairs])).square().mean()

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
-from upturn.engines.locating import TOKENIZER, WEIGHTS, load_named, revision_of
+from upturn.engines.loading import load, load_named
+from upturn.engines.locating import TOKENIZER, WEIGHTS, revision_of
 from upturn.envs.search.corpus import Corpus
 from upturn.envs.search.passages import Passage
 from upturn.envs.search.retrievers import Retriever, Search, best
@@ -61,7 +62,7 @@ class Dense(Retriever):
         np.save(folder / VECTORS, np.load(cached, mmap_mode="r"))
 
     def open(self, corpus: Corpus, folder: Path) -> Search:
-        encoder, tokenizer = (loader.from_pretrained(folder / ENCODER) for loader in _loaders())
+        encoder, tokenizer = (load(loader, folder / ENCODER) for loader in _loaders())
         vectors, lock = np.load(folder / VECTORS, mmap_mode="r"), threading.Lock()
 
         def search(query: str, limit: int) -> list[Passage]:
