@@ -1,6 +1,7 @@
 """Sampling beside the updates, with a tiny model that has learnt to call its tool."""
 
 import asyncio
+import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -14,17 +15,19 @@ from tests.own_parts import Choice, Words
 from tests.project.helpers import wait_for
 from tests.servers import serving
 from upturn.engines.policy import Policy
-from upturn.engines.sampler import Request
+from upturn.engines.sampler import Request, Sample
 from upturn.engines.twin import TwinSampler
-from upturn.errors import InputError
+from upturn.errors import InputError, UpturnError
 from upturn.loop import Loop
 from upturn.project.params import parse_settings
 from upturn.project.scaffold import params_text
 from upturn.recipes import read_recipe, recipe_names
+from upturn.rollout.ahead import Ticket
 from upturn.rollout.explorers.independent import Independent
 from upturn.settings import RlSettings
 from upturn.store.ahead import read_ahead
 from upturn.store.steps import write_step
+from upturn.store.tables import write_groups
 from upturn.training.checkpoints import save_checkpoint
 from upturn.training.losses.clipped import Clipped
 from upturn.training.monitor import Monitor
@@ -216,3 +219,57 @@ def test_what_cannot_run_beside_the_trainer_is_refused(make, bench):
         make({"sampler.name": "vllm", "sampler.sleep": True})
     with pytest.raises(InputError, match="policy's network"):
         step(make({"rl.explorer.use": f"{__name__}:Peeking"}))
+    with pytest.raises(InputError, match=r"rl\.library learns only from episodes of its present state"):
+        make({"rl.library.use": "evolved"})
+
+
+def test_tasks_that_an_outage_ended_ahead_of_the_trainer_are_played_again_after_a_resume(make, tmp_path, monkeypatch):
+    async def down(self):
+        raise ConnectionError("the server is down")
+
+    def all_have_ended():
+        return all(ticket.groups is not None for ticket in loop.ahead.begun)
+
+    step(loop := make())
+    wait_for(all_have_ended, 60)
+    with monkeypatch.context() as patch:
+        patch.setattr(Patient, "verdict", down)
+        step(loop)
+        wait_for(all_have_ended, 60)
+    loop.save(tmp_path / "saved")
+    failed = [ticket.task for ticket in loop.ahead.begun if ticket.groups[0].episodes[0].error]
+    resumed = make(checkpoint=tmp_path / "saved")
+    groups = [group for _ in range(3) for group in step(resumed).groups]
+    assert failed and {task.id for task in failed} <= {group.task.id for group in groups}
+    assert not any(episode.error for group in groups for episode in group.episodes)
+
+
+def test_a_new_phase_takes_over_the_tasks_under_way_only_if_it_would_choose_alike(make, tmp_path):
+    def trained_and_carried(phase):
+        step(loop := make({"rl.phases": [{"steps": 1}, phase]}))
+        waiting = {ticket.task.id for ticket in loop.ahead.tickets}
+        loop.enter_due_phase()
+        carried = waiting <= {ticket.task.id for ticket in loop.ahead.tickets}
+        return {group.task.id for group in step(loop).groups}, carried
+
+    write_groups(tmp_path / "stored", stored := make({"rl.staleness": 0}).collect())
+    assert trained_and_carried({"reset": ["optimizer"]})[1]
+    offline = {"explorer": {"use": "stored", "source": str(tmp_path / "stored")}}
+    trained, carried = trained_and_carried(offline | {"loss": {"policy": {"use": "likelihood"}}})
+    assert trained == {group.task.id for group in stored} and not carried
+
+
+def test_a_saved_reply_that_is_no_longer_asked_for_does_not_count_as_stale(make):
+    loop = make()
+    unused = Sample((5,), (-1.0,), -9)
+    loop.ahead.tickets += [Ticket(0, task, None, replies={"earlier": unused}) for task in loop.tasks[:6]]
+    assert step(loop).metrics["staleness/max"] == 0
+
+
+def test_an_environment_that_exits_in_a_task_of_its_own_fails_its_episodes_and_hangs_nothing(make, monkeypatch):
+    async def leave():
+        sys.exit(3)
+
+    monkeypatch.setattr(Patient, "verdict", lambda self: asyncio.create_task(leave()))
+    with pytest.raises(UpturnError, match="SystemExit: 3"):
+        step(make())

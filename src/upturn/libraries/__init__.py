@@ -34,6 +34,7 @@ class Library(Part):
 
     package: ClassVar[str] = __name__
     gives: ClassVar[frozenset[str]] = frozenset({"library"})
+    needs_fresh_episodes: ClassVar[bool] = False  # `learn` assumes that they were played with its present state.
 
     @property
     def shown_in(self) -> frozenset[str]:

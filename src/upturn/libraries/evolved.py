@@ -2,7 +2,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from random import Random
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field, PrivateAttr
 
@@ -22,6 +22,8 @@ class Evolved(Library):
 
     A training episode is dealt one of them by its id. Evaluation takes the fittest.
     """
+
+    needs_fresh_episodes: ClassVar[bool] = True
 
     manners: list[str] = Field(["Be calm.", "Be warm.", "Be firm.", "Be brisk."], min_length=2)
     population: int = Field(6, ge=2, le=1000)

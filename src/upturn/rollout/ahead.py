@@ -1,7 +1,7 @@
 """The tasks that are played ahead of the trainer, and the rule by which each step takes some.
 
-None is ever dropped. One that began under version v is trained on by the update of version v + staleness at the latest,
-and the trainer waits for it if it must. So the bound holds, and slow tasks count as often as quick ones.
+Within a phase, one that began under version v is trained on by the update of version v + staleness at the latest, and
+the trainer waits for it if it must. So the bound holds, and slow tasks count as often as quick ones.
 """
 
 from collections import Counter
@@ -53,6 +53,6 @@ class Ahead:
         self.tickets = [ticket for ticket in self.tickets if ticket not in taken]
         return taken
 
-    def begin_again(self) -> None:
-        """For a new phase, whose parts may not be able to use what the old ones played."""
-        self.tickets = [Ticket(ticket.batch, ticket.task, ticket.turns) for ticket in self.tickets]
+    def begin_again(self, *, same_tasks: bool) -> None:
+        """For a new phase, whose parts may not be able to use what the old ones played, or even what they chose."""
+        self.tickets = [Ticket(ticket.batch, ticket.task, ticket.turns) for ticket in self.tickets if same_tasks]

@@ -5,7 +5,7 @@ import atexit
 import threading
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -37,7 +37,7 @@ class Stream:
         with ExitStack() as stack:
             stack.enter_context(runner.speaker(1.0)[1].serving())
             self._loop = asyncio.new_event_loop()
-            self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+            self._thread = threading.Thread(target=self._serve, daemon=True)
             self._thread.start()
             stack.callback(self._stop)
             self._open = stack.pop_all()
@@ -60,8 +60,10 @@ class Stream:
         async def play(ticket: Ticket) -> None:
             limit = {} if ticket.turns is None else {ticket.task.id: ticket.turns}
             options: dict[str, Any] = {"step": ticket.batch + 1, "size": rl.group_size, "turns": limit}
-            noted = _Noted(speaker, ticket.replies)
-            ticket.groups = await own.explore(ticket.task, arena, noted, batching, training=apart, **options)
+            noted = _Noted(speaker, ticket.replies, set())
+            groups = await own.explore(ticket.task, arena, noted, batching, training=apart, **options)
+            ticket.replies = {key: reply for key, reply in ticket.replies.items() if key in noted.asked}
+            ticket.groups = groups
 
         for ticket in self.ahead.begun:
             if ticket.groups is None and ticket not in self._jobs:
@@ -85,6 +87,12 @@ class Stream:
         atexit.unregister(self.close)
         self._open.close()
 
+    def _serve(self) -> None:
+        while True:
+            # A task that exits breaks off the loop. Whoever awaits that task gets the exception too.
+            with suppress(SystemExit):
+                return self._loop.run_forever()
+
     def _stop(self) -> None:
         async def cancel_all() -> None:
             if others := asyncio.all_tasks() - {asyncio.current_task()}:
@@ -101,9 +109,11 @@ class Stream:
 @dataclass(frozen=True)
 class _Noted(Relay):
     replies: dict[str, Sample]
+    asked: set[str]  # After a resume, a prompt may differ, and leave a reply unused.
 
     async def __call__(self, play: Play, request: Request) -> Sample:
         key = digest(play.name, request.prompt, request.seed, request.max_tokens, request.temperature, request.weights)
+        self.asked.add(key)
         if key in self.replies:
             return self.replies[key]
         if (sample := await self.inner(play, request)).policy_version is not None:

@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from upturn.engines.sampler import Sample
+from upturn.records import Stop
 from upturn.rollout.ahead import Ahead, Ticket
 from upturn.store.checkpoints import PARTS
 from upturn.store.files import REPORT, read_report, write_report
@@ -30,13 +31,17 @@ def write_ahead(checkpoint: Path, ahead: Ahead) -> None:
 
 
 def read_ahead(checkpoint: Path, step: int) -> Ahead:
-    """With nothing under way, if the checkpoint has none."""
+    """With nothing under way, if the checkpoint has none.
+
+    A task that met an infrastructure error is played again, or an outage would stop every run from this checkpoint.
+    """
     if not REPLIES.file(folder := checkpoint / FOLDER).exists():
         return Ahead(batches=step)
     state, groups, tickets = read_report(folder / REPORT), iter(read_groups(folder, PREFIX)), []
     for task, row in zip(read_tasks(TASKS.file(folder)), state["tickets"], strict=True):
         ended = None if row["groups"] is None else list(islice(groups, row["groups"]))
-        tickets.append(Ticket(row["batch"], task, row["turns"], row["issued"], groups=ended))
+        failed = any(episode.stop is Stop.INFRASTRUCTURE_ERROR for group in ended or () for episode in group.episodes)
+        tickets.append(Ticket(row["batch"], task, row["turns"], row["issued"], groups=None if failed else ended))
     for row in read_table(REPLIES.file(folder), REPLIES):
         sample = Sample(tuple(row["ids"]), tuple(row["logprobs"]), row["policy_version"], row["model"])
         tickets[row["ticket"]].replies[row["request"]] = sample

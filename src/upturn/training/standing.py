@@ -106,10 +106,10 @@ class Standing:
             return
         with TemporaryDirectory(prefix="upturn-") as name:
             self.save(folder := Path(name))
-            trained = list(self.trainer.optimizers)
+            trained, choosing = list(self.trainer.optimizers), self._choosing()
             self.progress.advance()
-            self.ahead.begin_again()
             reset, self.recipe = self.phases[self.phase].reset, recipe_of(self.settings, self.phase)
+            self.ahead.begin_again(same_tasks=self._choosing() == choosing)
             self.policy.lent.clear()
             self.policy.edits += 1
             for role in trained:
@@ -123,6 +123,11 @@ class Standing:
             del self.trainer
             self._take_up(Checkpoint.open(folder).fitting(self.recipe.parts()))
             self.trainer  # noqa: B018  It reads the folder.
+
+    def _choosing(self) -> list[object]:
+        """The parts that decide a step's tasks and their limits, with their options."""
+        parts = self.recipe.parts("curriculum", "horizon", "explorer")
+        return [(type(member), member.model_dump()) for _, part in parts for member in part.members()]
 
     def _take_up(self, checkpoint: Checkpoint) -> None:
         recipe, self._checkpoint = self.recipe, checkpoint

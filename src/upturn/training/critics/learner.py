@@ -73,7 +73,8 @@ class Heads(Learner):
 
     def __init__(self, count: int, rate: float, context: Context) -> None:
         width = context.policy.network.model.get_output_embeddings().weight.shape[1]
-        super().__init__({"matrix": torch.zeros(count, width), "bias": torch.zeros(count)}, "adamw", rate, context)
+        matrix = torch.zeros(count, width, dtype=torch.float32)
+        super().__init__({"matrix": matrix, "bias": matrix.new_zeros(count)}, "adamw", rate, context)
 
     def __call__(self, states: Tensor, other: Mapping[str, Tensor] | None = None) -> Tensor:
         """(targets, heads) Scaled so that one of Adam's steps moves an output by about the rate, at any width."""

@@ -25,8 +25,8 @@ class SmallValues(Values):
 
     def __init__(self, window: int, width: int, rate: float, context: Context) -> None:
         generator = torch.Generator().manual_seed(seed_of(context.settings.seed, "small critic"))
-        first = torch.randn(width, BUCKETS, generator=generator)
-        weights = {"first": first, "second": torch.zeros(1, width), "bias": torch.zeros(1)}
+        first = torch.randn(width, BUCKETS, generator=generator, dtype=torch.float32)
+        weights = {"first": first, "second": first.new_zeros(1, width), "bias": first.new_zeros(1)}
         self.window, self.learner = window, Learner(weights, "adamw", rate, context)
 
     def read(self, episodes: Sequence[Episode]) -> dict[str, Column]:
