@@ -16,6 +16,7 @@ from upturn.models import ChatModel
 from upturn.progress import progress
 from upturn.recipes import environment_of, recipe_of
 from upturn.records import Group, Task
+from upturn.rollout.endings import Endings
 from upturn.rollout.explorers.independent import Independent
 from upturn.rollout.policies import hosts_of, policy_runner
 from upturn.rollout.runner import Runner
@@ -74,7 +75,7 @@ def played(
             saved.load(recipe.parts("library"))
         runner = policy_runner(policy, environment, assets, settings, recipe, work, test_set=test_set)
     size = -(-max(EPISODES_AT_ONCE, 8 * settings.episode.concurrency) // settings.evaluation.samples)
-    ranks = policy and policy.ranks
+    ranks, endings = policy and policy.ranks, Endings()
     with closing(runner), ranks or nullcontext(), progress(f"playing {label}", len(tasks)) as advance:
         for first in range(0, len(tasks), size):
             groups = runner.collect(
@@ -85,5 +86,9 @@ def played(
                 blank=blank,
                 label=label,
                 finished=lambda groups: advance(len(groups), ""),
+                check=False,
             )
+            to_come = len(tasks[first + size :]) * settings.evaluation.samples
+            endings.add(groups).require_few_errors(settings.episode.max_error_share, to_come)
             yield from verified(groups, settings, policy)
+    endings.require_room(settings.episode.max_tokens)

@@ -16,9 +16,9 @@ from upturn.progress import progress
 from upturn.records import Episode, Group, Stop, Task
 from upturn.rollout.agents import Agent
 from upturn.rollout.arena import Arena
+from upturn.rollout.endings import Endings
 from upturn.rollout.play import Play, Speaker
 from upturn.rollout.roles import Role
-from upturn.rollout.runner import require_few_errors
 from upturn.rollout.script import Script
 from upturn.rollout.speakers import Cast, ChatSpeaker
 from upturn.settings import EpisodeSettings
@@ -61,7 +61,7 @@ class Classroom:
                     episodes = await asyncio.gather(*map(episode, wave))
                     if self.teacher:  # Or an endpoint that is down would be asked about every task in turn.
                         tried.extend(Group(task, (played,)) for task, played in zip(wave, episodes, strict=True))
-                        require_few_errors(tried, self.limits.max_error_share)
+                        Endings().add(tried).require_few_errors(self.limits.max_error_share)
                     for task, played in zip(wave, episodes, strict=True):
                         if played.stop is Stop.DONE and played.verdict and played.verdict.success:
                             kept.append(Group(task, (played,)))

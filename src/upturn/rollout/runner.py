@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from upturn.engines.rendering import Renderer
 from upturn.engines.sampler import Batching, Sampler, ServerBatching
 from upturn.envs import Environment
-from upturn.errors import InputError, UpturnError
 from upturn.libraries import Library
 from upturn.models import ChatModel
-from upturn.records import Group, Stop, Task
+from upturn.records import Group, Task
 from upturn.rollout.agents import Agent
 from upturn.rollout.arena import Arena, Hosts, Purpose
+from upturn.rollout.endings import Endings
 from upturn.rollout.exploration import Exploration
 from upturn.rollout.explorers import Explorer
 from upturn.rollout.lanes import Lanes
@@ -63,11 +63,12 @@ class Runner:
         turns: Mapping[str, int] | None = None,
         finished: Callable[[list[Group]], None] = lambda groups: None,
         training: "Context | None" = None,
+        check: bool = True,
     ) -> list[Group]:
         """The explorer's groups for each task. Seeds come from (seed, step, task, sample, turn).
 
         Episodes' ids start with `label`, or else with the step. `turns` has lower limits for some tasks, by their ids.
-        Without `training`, the episodes are played as in evaluation.
+        Without `training`, the episodes are played as in evaluation. Without `check`, the caller judges their errors.
         """
         arena = self.arena("training" if training else "evaluation", self.lanes(), blank)
         speaker, batching = self.speaker(temperature)
@@ -78,7 +79,8 @@ class Runner:
             play = partial(_in_waves, tasks, max(1, self.limits.concurrency // size), explore, finished, batching)
         else:
             play = partial(_each_alone, tasks, self.limits.concurrency + self.limits.warm, explore, finished)
-        return self.checked(self.served(batching, play) if tasks else [])
+        groups = self.served(batching, play) if tasks else []
+        return self.checked(groups) if check else groups
 
     async def explore(
         self,
@@ -104,11 +106,8 @@ class Runner:
             await exploration.close()
 
     def checked(self, groups: list[Group]) -> list[Group]:
-        require_few_errors(groups, self.limits.max_error_share)
-        if groups and not any(e.turns or e.stop is not Stop.TOKEN_LIMIT for group in groups for e in group.episodes):
-            raise InputError(
-                f"episode.max_tokens is {self.limits.max_tokens}, which every opening prompt already fills"
-            )
+        (endings := Endings().add(groups)).require_few_errors(self.limits.max_error_share)
+        endings.require_room(self.limits.max_tokens)
         return groups
 
     def lanes(self) -> Lanes:
@@ -177,13 +176,3 @@ async def _each_alone(
 
     await asyncio.gather(*(work() for _ in tasks[:most]))
     return [group for own in found for group in own]
-
-
-def require_few_errors(groups: Sequence[Group], share: float) -> None:
-    episodes = [episode for group in groups for episode in group.episodes]
-    broken = [episode for episode in episodes if episode.stop is Stop.INFRASTRUCTURE_ERROR]
-    if len(broken) > share * len(episodes):
-        raise UpturnError(
-            f"{len(broken)} of {len(episodes)} episodes ended in an infrastructure error, which is more than "
-            f"episode.max_error_share ({share:g}) allows. The first: {broken[0].error}"
-        )
