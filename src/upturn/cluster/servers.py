@@ -1,7 +1,7 @@
 """vLLM servers on the cluster. An actor with the GPUs starts each, and passes its requests and weights on."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -22,13 +22,21 @@ def ray_servers(cluster: RaySettings, settings: SamplerSettings, serving: Servin
 
     job = Job("a vLLM server", _Attendant, arguments, settings.tensor_parallel * serving.gpu)
     require_gpus(cluster, job, settings.replicas)
-    return [RayServer(cluster, job, is_alone=settings.replicas == 1) for _ in range(settings.replicas)]
+    servers: list[RayServer] = []
+    servers += [RayServer(cluster, job, servers) for _ in range(settings.replicas)]
+    return [*servers]
 
 
 class RayServer(Server):
-    def __init__(self, cluster: RaySettings, job: Job, *, is_alone: bool) -> None:
-        self.cluster, self.job, self.is_alone = cluster, job, is_alone
+    def __init__(self, cluster: RaySettings, job: Job, team: Sequence["RayServer"]) -> None:
+        self.cluster, self.job, self.team = cluster, job, team
+        self._proven: Actor | None = None  # The last one that was ready.
         self.actor, self._due = Actor(cluster, job), time.monotonic() + cluster.seconds
+
+    @property
+    def is_up(self) -> bool:
+        """As far as is known."""
+        return self.actor is self._proven and not self.actor.is_gone
 
     def call(self, route: str, body: Any = None) -> httpx.Response:
         with _as_lost():
@@ -36,11 +44,13 @@ class RayServer(Server):
 
     def ready(self) -> None:
         if self.actor.is_gone:
-            patience = self.cluster.seconds if self.is_alone else 0.0  # The others take its work until the next sync.
-            self.actor, self._due = Actor(self.cluster, self.job), time.monotonic() + patience
+            self.actor, self._due = Actor(self.cluster, self.job), time.monotonic() + self.cluster.seconds
+        # Any that is still up takes the work of a lost one until the next sync.
+        can_wait = self._proven is None or not any(other.is_up for other in self.team if other is not self)
         with _as_lost():
-            self.actor.wait(max(0.0, self._due - time.monotonic()))
+            self.actor.wait(max(0.0, self._due - time.monotonic()) * can_wait)
             self.actor.call("ready")
+        self._proven = self.actor
 
     def path_of(self, folder: Path) -> str:
         with _as_lost():
