@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from upturn.evaluation.sets import set_environments
+from upturn.evaluation.sets import set_environments, set_paths
 from upturn.recipes import environment_of, recipes_of, source_paths
 from upturn.recipes.files import own_recipe_files
 from upturn.settings import Settings
@@ -27,11 +27,11 @@ class Belongings:
         """Sources are among the files only for the `stage` that reads them."""
         environments = {"env": environment_of(settings)}
         environments |= {f"evaluation.sets.{name}": own for name, own in set_environments(settings).items()}
-        paths: dict[str, Any] = {}
+        paths: dict[str, Any] = {f"env.{key}": path for key, path in environments["env"].paths().items()}
+        paths |= set_paths(settings)
         files = own_recipe_files(settings.rl.recipe)
         paths |= {"rl.recipe": settings.rl.recipe} if files else {}
         for place, environment in environments.items():
-            paths |= {f"{place}.{key}": path for key, path in environment.paths().items()}
             others = (path for key, path in environment.paths().items() if key.rpartition(".")[2] not in SOURCES)
             files += [file for path in others for file in files_in(Path(path))]
             files += environment.source_files() if stage == ("synthesize" if place == "env" else "evaluate") else []

@@ -10,10 +10,16 @@ from pathlib import Path
 import pytest
 
 from tests.project.helpers import BIN, can_unshare, make_project, run, server_variables, started, wait_for, weights
+from upturn.belongings import Belongings, mirrored
 from upturn.errors import InputError, Outage
 from upturn.processes import HOST, child, free_port
+from upturn.project.check import _check_this_machine
+from upturn.project.errands import OUTSIDE, _project_files
 from upturn.project.layout import STAGES
+from upturn.project.plan import stage_plan
 from upturn.project.transit import Transit, public, remote_named
+from upturn.recipes import environment_of
+from upturn.settings import Settings
 
 RCLONE = shutil.which("rclone", path=os.pathsep.join([str(BIN.parent / "rclone/bin"), os.environ["PATH"]]))
 KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-secret", "AWS_EC2_METADATA_DISABLED": "true"}
@@ -96,3 +102,43 @@ def test_a_parcel_arrives_whole_and_its_sources_stay_as_they_were(project, tmp_p
     assert own.stat().st_mode & 0o777 == 0o755 and own.stat().st_nlink == 1
     with pytest.raises(Outage, match=r"workers\.remote"), transit.received("0" * 32 + ".dir"):
         pass
+
+
+def test_an_untracked_hidden_file_in_a_named_folder_stays_here(project):
+    Path("agent").mkdir()
+    for name in (".env", "prompt.txt"):
+        Path("agent", name).write_text("x")
+    settings = Settings.read({"env": {"name": "program", "code": ["agent"]}})
+    sent = _project_files(settings, Belongings.of(settings, "sft"))
+    assert Path("agent/prompt.txt") in sent and Path("agent/.env") not in sent
+
+
+def test_test_sets_are_planned_alike_when_their_files_have_moved_to_a_worker(project, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.jsonl").write_text(f'{{"question": "{name}", "answer": "2"}}')
+    sets = {"flaky": {"wrappers": ["unreliable"]}, "other": {"source": str(tmp_path / "b.jsonl")}}
+    settings = Settings.read(
+        {"env": {"name": "math", "source": str(tmp_path / "a.jsonl")}, "evaluation": {"sets": sets}}
+    )
+    planned, belongings = stage_plan(settings, "evaluate"), Belongings.of(settings, "evaluate")
+    for file in set(belongings.files):
+        mirrored(file, OUTSIDE).parent.mkdir(parents=True, exist_ok=True)
+        file.rename(mirrored(file, OUTSIDE))
+    there = belongings.settled(settings, OUTSIDE)
+    assert stage_plan(there, "evaluate") == planned
+    assert there.evaluation.sets["flaky"] == sets["flaky"]  # With a source of its own, it would play training's file.
+    Path(there.evaluation.sets["other"]["source"]).write_text('{"question": "c", "answer": "2"}')
+    assert stage_plan(there, "evaluate") != planned
+
+
+def test_tasks_from_commits_are_not_made_on_a_worker_that_gets_no_history(project):
+    (project / ".dvc/config.local").write_text("""['remote "disk"']\nurl = ../../disk\n""")
+
+    def check(stage):
+        env = {"name": "code", "mode": "repository", "source": ".", "conversations": "talks.jsonl"}
+        settings = Settings.read({"env": env, "workers": {"remote": "disk", "pools": {stage: "far"}}})
+        _check_this_machine(settings, environment_of(settings))
+
+    check("update")
+    with pytest.raises(InputError, match=r"workers\.pools\.synthesize is set, but .* commits"):
+        check("synthesize")

@@ -84,6 +84,11 @@ class Environment(Part):
         """The user's files that the tasks are made from."""
         return [file for path in self.paths().values() for file in files_in(Path(path))]
 
+    @property
+    def reads_git_history(self) -> bool:
+        """Whether its tasks are made from a repository's commits, which are not among its `source_files`."""
+        return False
+
     def source_state(self) -> Any:
         """A JSON value that changes when a source that is not a file does, such as a server's schema."""
         named = (getattr(self, key) for key in sorted(self.path_options))

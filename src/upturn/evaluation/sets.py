@@ -22,6 +22,16 @@ def set_environments(settings: Settings) -> dict[str, Environment]:
     return found
 
 
+def set_paths(settings: Settings) -> dict[str, str]:
+    """The files and folders that the sets name themselves, and do not inherit, by their dotted keys in the params."""
+    return {
+        f"evaluation.sets.{name}.{key}": path
+        for name, environment in set_environments(settings).items()
+        for key, path in environment.paths().items()
+        if key.partition(".")[0] in (settings.evaluation.sets[name] or {})
+    }
+
+
 def _environment(settings: Settings, options: dict[str, object]) -> Environment:
     if options.get("name", settings.env["name"]) == settings.env["name"]:
         # What belongs to the project's source would misread another.

@@ -122,6 +122,11 @@ def _check_this_machine(settings: Settings, environment: Environment) -> None:
     if any(pool for _, pool in settings.workers.pools):
         if settings.workers.remote:
             remote_named(settings.workers.remote)
+            for stage, own in {"synthesize": [environment], "evaluate": [*set_environments(settings).values()]}.items():
+                members = (member for part in own for member in part.members() if isinstance(member, Environment))
+                if getattr(settings.workers.pools, stage) and any(member.reads_git_history for member in members):
+                    cause = "its tasks are made from a repository's commits, which do not travel through workers.remote"
+                    raise InputError(f"workers.pools.{stage} is set, but {cause}; set it to null")
             for path in filter(is_outside, fixed_paths(settings)):
                 logger.warning("%s is not sent to workers; name it from the project's root, or give them a copy.", path)
         return

@@ -20,6 +20,7 @@ from upturn.project.stage import FINISHED, Work, discard_work, is_finished, stag
 from upturn.project.transit import Remote, Transit, files_in_folders, public, remote_named
 from upturn.settings import Settings
 from upturn.store.files import REPORT, link_file, remove, replacing, write_text
+from upturn.store.folders import files_in
 from upturn.store.readers import read_text
 
 NOTES = Path(layout.PRIVATE, "notes")
@@ -68,11 +69,11 @@ def run_job(
 
 
 def _project_files(settings: Settings, belongings: Belongings) -> list[Path]:
-    """Those that git tracks or the params name. Any other may hold keys."""
+    """Those that git tracks or the params name. Any other may hold keys, as may a hidden one in a named folder."""
     tracked = map(Path, git("ls-files", "-z").split("\0"))
     scripts = [*Path("stages").glob("*.py"), *Path("flows").glob("*.py"), *own_files(belongings.modules)]
-    named = [path for path in fixed_paths(settings) if not is_outside(path)]
-    files = {*tracked, *scripts, *named, *files_in_folders(named), layout.PARAMS} - {layout.LOCK}
+    named = [path for path in fixed_paths(settings) if path.exists() and not is_outside(path)]
+    files = {*tracked, *scripts, *(file for path in named for file in files_in(path)), layout.PARAMS} - {layout.LOCK}
     inputs = (file for file in files if not any(map(file.is_relative_to, (*layout.OUTPUTS, Path(".dvc")))))
     return [file for file in inputs if file.is_file()]
 

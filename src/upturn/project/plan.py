@@ -7,7 +7,7 @@ from upturn.engines.locating import folder_digest, policy_layers, revision_of
 from upturn.envs import Environment
 from upturn.envs.world import Wrapper
 from upturn.errors import InputError
-from upturn.evaluation.sets import set_environments
+from upturn.evaluation.sets import set_environments, set_paths
 from upturn.hashing import file_digest
 from upturn.models import named_model
 from upturn.parts import Part
@@ -21,6 +21,7 @@ from upturn.store.files import REPORT, write_report
 from upturn.store.hub import hub_commit, is_on_hub
 from upturn.store.schemas import EPISODES
 from upturn.store.sources import files_in
+from upturn.store.yaml import set_dotted
 from upturn.synthesis import synthesis_steps
 
 SAMPLING = {"tasks_per_step", "group_size", "temperature"}
@@ -157,6 +158,9 @@ def _settings_of(stage: str, settings: Settings, environment: Environment) -> di
     staleness = staleness_of(settings.rl)
     has_gap = served or staleness or settings.model.precision != "fp32"
     sampler = settings.sampler.model_dump(include={"name", *served})
+    evaluation = settings.model_dump(include={"evaluation"})
+    for key in set_paths(settings) if stage == "evaluate" else ():  # Their content counts, and not their place.
+        set_dotted(evaluation, key, "")
     own: dict[str, Any] = {
         "sft": {"sft": settings.sft.model_dump(exclude={"checkpoint_every", "logs"})},
         "rollout": {"rl": settings.rl.model_dump(include=SAMPLING), "sampler": sampler},
@@ -166,7 +170,7 @@ def _settings_of(stage: str, settings: Settings, environment: Environment) -> di
             **settings.model_dump(include={"validation", "health"}),
         },
         "evaluate": {
-            "evaluation": settings.evaluation.model_dump(),
+            **evaluation,
             "rounds": len(settings.rounds),
             "phases": [phase.model_dump() for phase in phases_of(settings.rl)],
             "sampler": sampler,

@@ -66,6 +66,10 @@ class CodeEnvironment(CodeOptions, Environment):
         recorded = files_in(Path(self.conversations)) if self.conversations and is_local(self.conversations) else []
         return [*listed(Path(self.source)).values(), *recorded]
 
+    @property
+    def reads_git_history(self) -> bool:
+        return bool(self.conversations)
+
     def known_signals(self) -> frozenset[str]:
         return frozenset(SIGNALS[self._mode_name]).union(*(wrapper.signals for wrapper in self.wrappers))
 
