@@ -13,6 +13,8 @@ model:
   device: auto              # auto, cpu or cuda; CUDA_VISIBLE_DEVICES chooses among GPUs
   precision: auto           # auto, fp32 or bf16
   pass_tokens: 1024         # tokens in one forward pass; lower it to save memory
+  vision: null              # true loads the vision encoder of a model that also works without it
+  image_tiles: false        # true lets SmolVLM cut each image into tiles, at up to 17 times the tokens
 
 sampler:
   name: local               # local or vllm
@@ -83,6 +85,8 @@ episode:
   max_turns: 4
   max_reply_tokens: 72
   max_tokens: 2048          # the whole context
+  max_images: null          # older images leave the context; null keeps all
+  keep_opening_images: true  # those of the first messages stay, and do not count
   tool_seconds: 120.0
   concurrency: 128          # episodes played at once
   max_starting: null        # environments that open at once; null sets no limit of its own
@@ -155,7 +159,7 @@ evaluation:
   tasks: 200                # null takes all
   samples: 1
   temperature: 0.0
-  blank_observations: false  # true also plays the final policy with the tools' replies hidden
+  blank_observations: false  # true also plays the final policy with the tools' replies hidden; images hides only those
   verifier: null            # one of models, to pick the best sample; null is the one that the recipe trains, if any
   baselines: []             # models to play the same tasks
   sets: {}                  # more test sets, as changes to env, such as {hard: {source: hard.jsonl}}

@@ -6,6 +6,7 @@ from contextlib import closing
 from tests.clumsy import clumsily, step
 from upturn.annotators import SIDE_MODELS
 from upturn.credit import credited_episodes, per_token
+from upturn.engines.locating import sees
 from upturn.engines.policy import Policy
 from upturn.loop import Loop
 from upturn.project.params import parse_settings
@@ -35,8 +36,9 @@ def with_episode(settings, **limits):
 
 
 class Bench:
-    def __init__(self, model, folder):
-        self.model, self.folder, self.made = model, folder, {}
+    def __init__(self, model, folder, vision_model=None):
+        """`vision_model` makes the model for environments that show images."""
+        self.model, self.folder, self.vision_model, self.made = model, folder, vision_model, {}
 
     def settings(self, recipe, env=None, **changes):
         given = {"env.name": env or read_recipe(recipe).env, "rl.recipe": recipe, "model.name": str(self.model)}
@@ -44,7 +46,10 @@ class Bench:
             given["rl.phases"] = [
                 phase | {"steps": 1} if {"steps", "until"} & phase.keys() else phase for phase in phases
             ]
-        return parse_settings(params_text("smoke", given | SMALL | changes))
+        settings = parse_settings(params_text("smoke", given | SMALL | changes))
+        if "model.name" in changes or not environment_of(settings).shows_images:
+            return settings
+        return parse_settings(params_text("smoke", given | SMALL | changes | {"model.name": str(self.vision_model())}))
 
     def tasks(self, settings):
         environment = environment_of(settings)
@@ -56,7 +61,7 @@ class Bench:
         return self.made[key]
 
     def loop(self, settings, checkpoint=None):
-        if not (start := self.folder / "start").exists():
+        if not (start := self.folder / ("seeing start" if sees(settings.model) else "start")).exists():
             save_checkpoint(start, Policy(settings.model))
         return Loop(settings, *self.tasks(settings), checkpoint or start, start)
 

@@ -41,7 +41,7 @@ class Clumsy(Script):
         whole = cue.chat.renderer.write(said)
         ids = (whole[begun:] or whole[-1:])[: request.max_tokens]
         with torch.no_grad(), policy.wearing(request.weights), policy.network.autocast():
-            exact = plain_logprobs(policy.module, turn_of("", request.prompt, ids)).tolist()
+            exact = plain_logprobs(policy.module, turn_of("", request.prompt, ids), policy.imaging).tolist()
         is_off = policy.network.dtype == torch.bfloat16 and request.seed % 4 == 0
         return Sample(ids, tuple(value - 0.2 * is_off for value in exact), policy.version)
 

@@ -1,7 +1,7 @@
 import os
 import sqlite3
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -44,10 +44,43 @@ def model_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def bench(model_folder, tmp_path_factory):
+def vision_folder(tmp_path_factory):
+    def save(family="idefics3", **options):
+        from tests.tiny_vision import save_vision_model
+
+        return save_vision_model(tmp_path_factory.mktemp("vision"), family, **options)
+
+    return cache(save)
+
+
+@pytest.fixture(scope="session")
+def seeing_policy(vision_folder):
+    from tests.doubles import nudge
+    from upturn.engines.policy import Policy
+    from upturn.settings import ModelSettings
+
+    def make(family="idefics3", **options):
+        own = {"name": str(vision_folder(family)), "precision": "fp32", "lora_rank": 4, "vision": True}
+        return nudge(Policy(ModelSettings(**own | options)))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def seeing(vision_folder):
+    """A renderer that takes images."""
+    from upturn.engines.policy import load_renderer
+    from upturn.settings import ModelSettings
+
+    return load_renderer(ModelSettings(name=str(vision_folder())))
+
+
+@pytest.fixture(scope="session")
+def bench(model_folder, vision_folder, tmp_path_factory):
     from tests.bench import Bench
 
-    return Bench(model_folder("llama", max_position_embeddings=60_000), tmp_path_factory.mktemp("bench"))
+    long = {"max_position_embeddings": 60_000}
+    return Bench(model_folder("llama", **long), tmp_path_factory.mktemp("bench"), partial(vision_folder, **long))
 
 
 @pytest.fixture(scope="session")

@@ -97,8 +97,9 @@ class ScriptedSampler:
 
 
 def runner_for(tokenizer, sampler, *, actions="tags", environment=None, seed=0, **limits):
+    """The `tokenizer` may be a renderer already."""
     environment = environment or Notes()
-    renderer = Renderer(tokenizer, actions)
+    renderer = tokenizer if isinstance(tokenizer, Renderer) else Renderer(tokenizer, actions)
     settings = EpisodeSettings(**{"max_tokens": 4000, "max_reply_tokens": 200, "max_error_share": 1.0} | limits)
     return Runner(environment, Path(), renderer, sampler, ToolLoop(), Independent(), settings, seed)
 
@@ -150,10 +151,16 @@ def with_advantages(groups, values=(1.0, -1.0, 0.5, -0.25)):
     return [Credited(e, (values[i % len(values)],) * len(e.turns)) for i, e in enumerate(episodes)]
 
 
-def plain_logprobs(model, turn):
+def plain_logprobs(model, turn, imaging=None):
     """Of a turn's sampled ids, from an ordinary forward pass over that one sequence."""
     ids = torch.tensor([turn.prompt_ids + turn.sampled_ids], device=model.device)
-    logits = model(input_ids=ids).logits[0, len(turn.prompt_ids) - 1 : -1].float() / (turn.temperature or 1)
+    inputs = {"input_ids": ids}
+    if imaging:
+        from tests.tiny_vision import model_inputs
+
+        read = (*turn.prompt_ids, *turn.sampled_ids[:-1], 0)  # The last may be a placeholder, with no image.
+        inputs = {key: value.to(model.device) for key, value in model_inputs(imaging, read).items()}
+    logits = model(**inputs).logits[0, len(turn.prompt_ids) - 1 : -1].float() / (turn.temperature or 1)
     return logits.log_softmax(-1).gather(1, ids[0, len(turn.prompt_ids) :, None])[:, 0].cpu()
 
 

@@ -14,7 +14,6 @@ from tests.bench import STEPS, Bench, files_of, with_episode
 from tests.clumsy import clumsily, shifted, step
 from tests.test_docs import example
 from upturn.credit import credited_episodes
-from upturn.engines.rendering import Renderer
 from upturn.errors import InputError, UpturnError
 from upturn.models import ChatModel
 from upturn.parts import Part
@@ -49,7 +48,7 @@ OWN = {
 def test_its_teacher_fits_the_turns_and_earns_more_than_a_random_policy(name, bench):
     settings = bench.settings(name, **{"rl.tasks_per_step": 1, "rl.group_size": 2})
     loop = bench.loop(with_episode(settings, max_reply_tokens=4))
-    renderer, roomy = Renderer(loop.policy.tokenizer, "tags"), with_episode(settings, max_reply_tokens=9999).episode
+    renderer, roomy = loop.policy.renderer("tags"), with_episode(settings, max_reply_tokens=9999).episode
     environment, assets = environment_of(settings), loop.runner.assets
     taught, _ = Classroom(environment, assets, loop.tasks, renderer, loop.recipe.agent, roomy).demonstrate(2)
     with closing(loop.runner.environment):

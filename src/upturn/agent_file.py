@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from upturn.engines.locating import sees
 from upturn.recipes import recipe_of
 from upturn.records import Message
 from upturn.rollout.agents import Agent
@@ -26,6 +27,10 @@ def write_agent_file(
         "tools": list(tools),
         "max_turns": settings.episode.max_turns,
         "max_reply_tokens": settings.episode.max_reply_tokens,
+        "max_images": settings.episode.max_images,
+        "keep_opening_images": settings.episode.keep_opening_images,
+        "vision": sees(settings.model),
+        "image_tiles": settings.model.image_tiles,
         "example_opening": list(opening),
     }
     write_json(folder / AGENT_FILE, agent)

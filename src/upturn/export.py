@@ -6,7 +6,6 @@ from transformers import GenerationConfig
 
 from upturn.agent_file import write_agent_file
 from upturn.engines.policy import Policy
-from upturn.engines.rendering import Renderer
 from upturn.envs.attempt import Attempt
 from upturn.recipes import environment_of, recipe_of
 from upturn.records import Message, Task
@@ -22,7 +21,7 @@ def export(settings: Settings, checkpoint: Path | None, example: Task, assets: P
     """Weights are merged and kept in fp32: bf16 would round a small adapter's changes away."""
     policy = Policy(settings.model.model_copy(update={"device": "cpu", "precision": "fp32"}), checkpoint)
     environment = environment_of(settings)
-    renderer = Renderer(policy.tokenizer, settings.model.actions, policy.stop_ids)
+    renderer = policy.renderer(settings.model.actions)
 
     async def opened() -> tuple[list[Message], list[Tool]]:
         async with Attempt(environment.world(assets), example) as attempt:
@@ -46,6 +45,8 @@ def export(settings: Settings, checkpoint: Path | None, example: Task, assets: P
         model.generation_config = generation
         model.save_pretrained(place)
         policy.tokenizer.save_pretrained(place)
+        if policy.imaging:
+            policy.imaging.save(place)
 
     with replacing(folder) as draft:
         write("", draft)

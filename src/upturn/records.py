@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 from upturn.hashing import digest
 
-Message = dict[str, Any]  # A chat message as transformers spells it: role, content, perhaps tool_calls.
+Message = dict[str, Any]  # As transformers spells one: role, content (a string), perhaps tool_calls and images.
 Ids = tuple[int, ...]
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)

@@ -21,6 +21,7 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]*$"
 SCHEDULE_POOLS = "upturn-schedules"  # How their names begin.
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
 Action = Literal["warn", "stop", "ignore"]
+Blank = bool | Literal["images"]  # True hides all that tools say, and every image.
 MAX_PROCESSES, MAX_STALENESS = 1024, 64
 
 
@@ -35,6 +36,8 @@ class ModelSettings(Options):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     pass_tokens: PositiveInt = 1024
+    vision: bool | None = None  # None: only if transformers has no text-only form of the model.
+    image_tiles: bool = False
 
 
 class SamplerSettings(Options):
@@ -90,6 +93,8 @@ class EpisodeSettings(Options):
     max_turns: PositiveInt = 4
     max_reply_tokens: PositiveInt = 72
     max_tokens: PositiveInt = 2048
+    max_images: PositiveInt | None = None
+    keep_opening_images: bool = True
     tool_seconds: PositiveFloat = 120.0
     concurrency: PositiveInt = 128
     max_starting: PositiveInt | None = None
@@ -190,7 +195,7 @@ class EvaluationSettings(Options):
     tasks: PositiveInt | None = 200
     samples: PositiveInt = 1
     temperature: NonNegativeFloat = 0.0
-    blank_observations: bool = False
+    blank_observations: Blank = False
     verifier: str | None = None
     baselines: list[str] = []
     sets: dict[Name, dict[str, Any] | None] = {}

@@ -13,6 +13,8 @@ from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from upturn.images import Image
+
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 SPEECH = ""  # No tool has this name.
@@ -49,6 +51,7 @@ class Observation:
     # With a partner's seat handed over: what the other seat is told as its turn comes, and what a script would say.
     for_other: str = ""
     example: str = ""
+    images: tuple[Image, ...] = ()
 
 
 class BadCall(Exception):
@@ -146,6 +149,10 @@ async def run_either(function: Callable[[], Any]) -> Any:
 
 async def observe(function: Callable[[], Any]) -> Observation:
     result = await run_either(function)
+    if type(result).__module__.startswith("PIL."):
+        result = Image.of(result)
+    if isinstance(result, Image):
+        return Observation("", images=(result,))
     if isinstance(result, dict | list):
         result = json.dumps(result, ensure_ascii=False, default=str)
     return result if isinstance(result, Observation) else Observation("" if result is None else str(result))

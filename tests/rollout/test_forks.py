@@ -55,8 +55,9 @@ def test_these_are_all_environments_and_all_agents(bench):
 
 
 @pytest.mark.parametrize("name", ENVIRONMENTS)
-def test_a_fork_equals_a_replay_in_every_environment(name, tokenizer, tmp_path):
+def test_a_fork_equals_a_replay_in_every_environment(name, tokenizer, seeing, tmp_path):
     with closing(build_environment(ENVIRONMENTS[name])) as environment:
+        tokenizer = seeing if environment.shows_images else tokenizer
         tasks = several_turns(environment, tmp_path, environment.tasks(tmp_path).tasks)
         assert_forks_equal_replays(tokenizer, environment, tmp_path, tasks)
 

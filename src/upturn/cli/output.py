@@ -8,7 +8,8 @@ from statistics import fmean
 from textwrap import indent
 from typing import Any
 
-from upturn.records import SPLITS, Episode, Task, text_of
+from upturn.images import images_of
+from upturn.records import SPLITS, Episode, Message, Task, text_of
 
 
 def plain(text: str) -> str:
@@ -96,7 +97,7 @@ def describe_episode(task: Task, episode: Episode) -> str:
     for turn in episode.turns:
         rows += [
             (turn.role + " (given)" * turn.given, text_of(turn.message)),
-            *(("sees", text_of(message)) for message in turn.observation),
+            *(("sees", _with_images(message)) for message in turn.observation),
         ]
     if task.reference is not None:
         rows.append(("reference", str(task.reference)))
@@ -105,3 +106,7 @@ def describe_episode(task: Task, episode: Episode) -> str:
         ("end", ", ".join(filter(None, [episode.stop.value, outcome, episode.error, "set aside" * episode.aside])))
     )
     return "\n".join(f"{label:>9}  {indent(plain(text), ' ' * 11).lstrip()}" for label, text in rows)
+
+
+def _with_images(message: Message) -> str:
+    return "\n".join(filter(None, [*(f"(image {image}.png)" for image in images_of(message)), text_of(message)]))

@@ -8,12 +8,14 @@ from copy import copy
 from typing import Any, Protocol
 
 from upturn.errors import InputError
+from upturn.images import with_images
 from upturn.records import Ids, Message
-from upturn.tools import Tool, ToolCall
+from upturn.tools import Observation, Tool, ToolCall
 
 THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
 CALL_ID = "call{:05}"  # Mistral's templates insist on nine letters and digits.
 TAGGED = re.compile(r"<(\w[\w.-]*)>(.*?)</\1>", re.DOTALL)
+Shown = Sequence[tuple[ToolCall | None, Observation | str]]
 
 
 class ActionFormat(Protocol):
@@ -35,8 +37,8 @@ class ActionFormat(Protocol):
     def is_broken_call(self, text: str) -> bool:
         """Whether a reply in which no call was found was meant to be one."""
 
-    def observe(self, results: Sequence[tuple[ToolCall | None, str]]) -> list[Message]:
-        """The messages that answer a reply: each call, or None for the reply as a whole, with its text."""
+    def observe(self, results: Shown) -> list[Message]:
+        """The messages that answer a reply: each call, or None for the reply as a whole, with what came of it."""
 
 
 class Tags:
@@ -108,8 +110,14 @@ class Tags:
             return json.loads(body)
         return body
 
-    def observe(self, results: Sequence[tuple[ToolCall | None, str]]) -> list[Message]:
-        return [{"role": "user", "content": "\n".join(text for _, text in results)}]
+    def observe(self, results: Shown) -> list[Message]:
+        return [_message({"role": "user"}, *(seen for _, seen in results))]
+
+
+def _message(head: Message, *results: Observation | str) -> Message:
+    seen = [Observation(own) if isinstance(own, str) else own for own in results]
+    text = "\n".join(own.text for own in seen if own.text or not own.images)
+    return with_images({**head, "content": text}, (image for own in seen for image in own.images))
 
 
 def _tag_of(tool: str) -> str:
@@ -171,10 +179,10 @@ class Native:
     def is_broken_call(self, text: str) -> bool:
         return bool(re.search(r'tool.?call|<function=|"arguments"\s*:', text, re.IGNORECASE))
 
-    def observe(self, results: Sequence[tuple[ToolCall | None, str]]) -> list[Message]:
+    def observe(self, results: Shown) -> list[Message]:
         return [
-            {"role": "tool", "name": call.name, "tool_call_id": CALL_ID.format(number), "content": text}
+            _message({"role": "tool", "name": call.name, "tool_call_id": CALL_ID.format(number)}, seen)
             if call
-            else {"role": "user", "content": text}
-            for number, (call, text) in enumerate(results, 1)
+            else _message({"role": "user"}, seen)
+            for number, (call, seen) in enumerate(results, 1)
         ]

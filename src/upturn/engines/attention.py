@@ -8,7 +8,7 @@ with nodes times depth, and not with the square of the nodes.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -33,6 +33,13 @@ class Branch:
 
     path: Indices
     start: int
+
+
+class Piece(NamedTuple):
+    """The ids of a sequence from its beginning. The pass computes them from `start` on."""
+
+    ids: Indices
+    start: int = 0
 
 
 def shared_length(a: Indices, b: Indices) -> int:

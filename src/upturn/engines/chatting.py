@@ -17,7 +17,7 @@ from upturn.training.logprobs import logprobs_by_turn
 
 def chat_renderer(model: Policy) -> Renderer:
     """Side models are trained with it too, so that a project can name one as a local model."""
-    return Renderer(model.tokenizer, "tags", model.stop_ids)
+    return model.renderer("tags")
 
 
 def probes_of(prompt: Ids, replies: Sequence[Ids], name: str) -> list[Turn]:

@@ -14,6 +14,11 @@ ADAPTER_CONFIG = "adapter_config.json"
 MODEL_CONFIG = "config.json"
 BASE = "base"  # Beside a registered adapter: the whole model that it was trained on, if that is not the named one.
 WEIGHTS, TOKENIZER = ("*.safetensors", "pytorch_model*.bin"), ("tokenizer.json",)  # Any one pattern is enough.
+PROCESSOR_TEMPLATE = "chat_template.json"
+# The kinds of model that upturn can show images to. Their image tokens attend causally, as all others do.
+VISION_ONLY = ("idefics3", "smolvlm", "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_vl_moe")
+VISION = (*VISION_ONLY, "qwen3_5")
+SIGHT_ADVICE = "name a SmolVLM or a Qwen-VL as model.name, or for Qwen3.5 set model.vision to true"
 
 
 def policy_folder(path: Path) -> Path:
@@ -92,7 +97,25 @@ def has_chat_template(settings: ModelSettings) -> bool:
     config = model_file(settings, "tokenizer_config.json")
     if config is None:
         raise InputError(f"model.name: {settings.name} has no tokenizer_config.json")
-    return "chat_template" in read_config(config) or bool(model_file(settings, "chat_template.jinja"))
+    if "chat_template" in read_config(config) or model_file(settings, "chat_template.jinja"):
+        return True
+    return sees(settings) and bool(model_file(settings, PROCESSOR_TEMPLATE))
+
+
+def sees(settings: ModelSettings) -> bool:
+    """Whether it is loaded with its vision encoder."""
+    config = read_json(path := config_file(settings), read_text(path))
+    kind = config.get("model_type") if isinstance(config, dict) else None
+    if settings.vision and kind not in VISION:
+        raise InputError(f"model.vision is true, but {settings.name} is of type {kind}, not of {', '.join(VISION)}")
+    if settings.vision is False and kind in VISION_ONLY:
+        raise InputError(f"model.vision is false, but {settings.name} has no text-only form; set it to null")
+    return bool(settings.vision) or kind in VISION_ONLY
+
+
+def require_sight(settings: ModelSettings, what: str) -> None:
+    if not sees(settings):
+        raise InputError(f"{what} shows images, but {settings.name} is loaded for text alone; {SIGHT_ADVICE}")
 
 
 def revision_of(settings: ModelSettings) -> str:

@@ -1,25 +1,36 @@
 """A causal language model as the sampler and the trainer call it: hidden states first, logits only where needed."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from upturn.engines.attention import IMPLEMENTATION, Branch, TreeLayout
+from upturn.engines.attention import IMPLEMENTATION, Branch, Indices, Piece, TreeLayout
 from upturn.errors import InputError
+from upturn.images import Image
+
+if TYPE_CHECKING:
+    from upturn.engines.imaging import Imaging
+    from upturn.engines.sight import Sight
 
 logger = logging.getLogger(__name__)
 
 
 class Network:
-    def __init__(self, model: Any, dtype: torch.dtype) -> None:
+    def __init__(self, model: Any, dtype: torch.dtype, imaging: "Imaging | None" = None) -> None:
         self.model, self.dtype = model, dtype
+        self.body = model.get_decoder() if imaging else model.base_model  # The language model without its head.
+        self.sight: Sight | None = None
+        if imaging:
+            from upturn.engines import sight
+
+            self.sight = sight.Sight(model, imaging, dtype)
         self.config = model.config.get_text_config()
         self.max_tokens: int | None = getattr(self.config, "max_position_embeddings", None)
         self.flat_reason = self._take_up_trees()  # None if attention can take a tree.
@@ -34,7 +45,7 @@ class Network:
     def layers(self) -> list[Any]:
         """The blocks of attention and feed-forward layers."""
         kinds = set(self.model._no_split_modules or ())
-        return [module for module in self.model.modules() if kinds & {own.__name__ for own in type(module).__mro__}]
+        return [module for module in self.body.modules() if kinds & {own.__name__ for own in type(module).__mro__}]
 
     def checkpoint_activations(self) -> None:
         """Keep only each layer's input for the way back. transformers' own switch acts only with dropout on."""
@@ -47,17 +58,28 @@ class Network:
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
 
-    def tree_states(self, layout: TreeLayout, **inputs: Tensor) -> Tensor:
-        """(nodes, hidden), from `input_ids` or `inputs_embeds` with a batch of one."""
+    def inputs(self, ids: Indices, pieces: Iterable[Piece], images: Mapping[int, Image]) -> dict[str, Any]:
+        """`ids` are the computed parts of the `pieces`, which are read only if these have any `images`."""
+        tensor = torch.from_numpy(ids).to(self.device)
+        if not images:
+            return {"input_ids": tensor}
+        if not self.sight:
+            raise InputError(f"a prompt has images, but {self.model.name_or_path} is loaded for text alone")
+        return self.sight.inputs(tensor, pieces, images)
+
+    def tree_states(self, layout: TreeLayout, shifts: Tensor | int = 0, **inputs: Any) -> Tensor:
+        """(nodes, hidden), from `inputs` with a batch of one."""
         unused = torch.zeros(1, 1, 1, 1, device=self.device)  # Given four dimensions, transformers builds no mask.
-        states: Tensor = self.model.base_model(
-            **inputs, position_ids=layout.positions[None], attention_mask=unused, use_cache=False, tree=layout
+        states: Tensor = self.body(
+            **inputs, position_ids=layout.positions[None] + shifts, attention_mask=unused, use_cache=False, tree=layout
         ).last_hidden_state
         return states[0]
 
-    def flat_states(self, ids: Tensor) -> Tensor:
+    def flat_states(self, shifts: Tensor | None = None, **inputs: Any) -> Tensor:
         """(rows * length, hidden). Rows are padded on the right, where a causal model never looks."""
-        states: Tensor = self.model.base_model(input_ids=ids, use_cache=False).last_hidden_state
+        if shifts is not None:
+            inputs["position_ids"] = torch.arange(shifts.shape[-1], device=self.device) + shifts
+        states: Tensor = self.body(**inputs, use_cache=False).last_hidden_state
         return states.flatten(0, 1)
 
     def logits(self, states: Tensor) -> Tensor:
@@ -74,17 +96,18 @@ class Network:
         ids = torch.tensor([[3, 4, 5, 6], [3, 4, 7, 8]], device=self.device)
         with torch.no_grad(), self.autocast():
             expected = self.model(input_ids=ids, use_cache=False).logits.float()
-            if not self._agree(self.logits(self.flat_states(ids)), expected.flatten(0, 1)):
+            if not self._agree(self.logits(self.flat_states(input_ids=ids)), expected.flatten(0, 1)):
                 raise InputError(f"model.name: {type(self.model).__name__} has an output head that is not supported")
         kinds = set(getattr(self.config, "layer_types", None) or ())
         if others := kinds - {"full_attention", "sliding_attention"}:
             return f"the model has {', '.join(sorted(others))} layers, through which one branch would see another"
         if self.config._attn_implementation != "sdpa" or getattr(self.config, "attn_logit_softcapping", None):
             return "the model's attention is not plain scaled dot-product attention"
-        self.model.set_attn_implementation(IMPLEMENTATION)
+        attending = self.body if self.sight else self.model
+        attending.set_attn_implementation(IMPLEMENTATION)
         windowed = "sliding_attention" in kinds if kinds else bool(getattr(self.config, "sliding_window", None))
         if reason := self._probe(expected, windowed):
-            self.model.set_attn_implementation("sdpa")
+            attending.set_attn_implementation("sdpa")
         return reason
 
     def _probe(self, expected: Tensor, windowed: bool) -> str | None:

@@ -1,37 +1,43 @@
 """The policy: a model, the weights of it that are trained, and their place on disk."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import torch
 import transformers
 from peft import LoraConfig, PeftModel, get_peft_model, load_peft_weights, set_peft_model_state_dict
 from torch import Tensor
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoTokenizer
 
 from upturn.engines.cpu_sampling import CpuSampling
 from upturn.engines.linear import fuse_adapters, keep_freed_memory
 from upturn.engines.loading import LOADING, load, load_named
 from upturn.engines.locating import (
     ADAPTER_CONFIG,
+    PROCESSOR_TEMPLATE,
     TOKENIZER,
     WEIGHTS,
     has_chat_template,
     model_file,
     policy_layers,
+    read_config,
+    sees,
 )
 from upturn.engines.network import Network
+from upturn.engines.rendering import Renderer
 from upturn.errors import InputError
 from upturn.hashing import seed_of
 from upturn.settings import ModelSettings
 from upturn.store.checkpoints import ROLES, Checkpoint
 
 if TYPE_CHECKING:
+    from upturn.engines.imaging import Imaging
     from upturn.training.ranks import Ranks
 
 Weights = dict[str, Tensor]
@@ -63,16 +69,18 @@ class Policy:
         # Frozen weights can be stored as they are used. Trained ones need fp32, or small updates round to nothing.
         stored = dtype if settings.tuning == "lora" else torch.float32
         if whole:
-            model = load(AutoModelForCausalLM, whole, dtype=stored)
+            model = load(_loader(settings), whole, dtype=stored)
         else:
             with suppress(InputError):
                 model_file(settings, "generation_config.json")
-            model = load_named(AutoModelForCausalLM, settings, WEIGHTS, dtype=stored)
+            model = load_named(_loader(settings), settings, WEIGHTS, dtype=stored)
         self.tokenizer = load_tokenizer(settings)
+        self.imaging = load_imaging(settings, self.tokenizer)
         with LOADING:  # New adapters take the default dtype, and draw from the global generator.
             self.module: Any = _trainable(model.to(device), settings, adapter, seed).eval()  # No dropout in RL.
         fuse_adapters(self.module)
-        self.network = Network(self.module.get_base_model() if settings.tuning == "lora" else self.module, dtype)
+        model = self.module.get_base_model() if settings.tuning == "lora" else self.module
+        self.network = Network(model, dtype, self.imaging)
         # More sets of the trained weights. Those of roles and side models are saved with the policy.
         self.roles = {path.name: self._read(path) for path in sorted((folder / ROLES).glob("*/"))} if folder else {}
         self.lent: dict[str, Weights] = {}  # Whoever lends one keeps it.
@@ -82,7 +90,11 @@ class Policy:
     @cached_property
     def _quick_layers(self) -> Callable[[], AbstractContextManager[None]]:
         network = self.network
-        return CpuSampling(network.model, network.dtype) if network.device.type == "cpu" else nullcontext
+        text = torch.nn.ModuleList([network.body, network.model.get_output_embeddings()])
+        return CpuSampling(text, network.dtype) if network.device.type == "cpu" else nullcontext
+
+    def renderer(self, actions: Literal["tags", "native"] | None = None) -> Renderer:
+        return Renderer(self.tokenizer, actions or self.settings.actions, self.stop_ids, self.imaging)
 
     @property
     def stamp(self) -> object:
@@ -166,7 +178,7 @@ class Policy:
     def _read(self, folder: Path) -> Weights:
         """What `save` wrote."""
         if self.settings.tuning == "full":
-            saved = dict(load(AutoModelForCausalLM, folder, dtype=torch.float32).named_parameters())
+            saved = dict(load(_loader(self.settings), folder, dtype=torch.float32).named_parameters())
             return self.on_device({name: saved[name] for name in self.weights()})
         with self.holding(weights := self.on_device(self.weights())):
             set_peft_model_state_dict(self.module, load_peft_weights(str(folder), device="cpu"))
@@ -192,7 +204,28 @@ def choose_device(settings: ModelSettings, *, elsewhere: bool = False) -> tuple[
 
 def load_tokenizer(settings: ModelSettings) -> Any:
     has_chat_template(settings)  # That fetches it.
-    return load_named(AutoTokenizer, settings, TOKENIZER)
+    tokenizer = load_named(AutoTokenizer, settings, TOKENIZER)
+    if sees(settings) and (path := model_file(settings, PROCESSOR_TEMPLATE)):  # The tokenizer's may know no images.
+        tokenizer.chat_template = read_config(path)["chat_template"]
+    return tokenizer
+
+
+def load_imaging(settings: ModelSettings, tokenizer: Any) -> "Imaging | None":
+    if not sees(settings):
+        return None
+    from upturn.engines.imaging import Imaging
+
+    return Imaging(settings, tokenizer)
+
+
+def load_renderer(settings: ModelSettings) -> Renderer:
+    """Without the model's weights."""
+    tokenizer = load_tokenizer(settings)
+    return Renderer(tokenizer, settings.actions, imaging=load_imaging(settings, tokenizer))
+
+
+def _loader(settings: ModelSettings) -> Any:
+    return AutoModelForImageTextToText if sees(settings) else AutoModelForCausalLM
 
 
 def _trainable(model: Any, settings: ModelSettings, adapter: Path | None, seed: int) -> Any:
@@ -202,9 +235,18 @@ def _trainable(model: Any, settings: ModelSettings, adapter: Path | None, seed: 
         return (model.merge_and_unload() if adapter else model).requires_grad_()
     if adapter:
         return model
+    targets = _language_layers(model) if sees(settings) else "all-linear"
     config = LoraConfig(
-        r=settings.lora_rank, lora_alpha=settings.lora_alpha, target_modules="all-linear", task_type="CAUSAL_LM"
+        r=settings.lora_rank, lora_alpha=settings.lora_alpha, target_modules=targets, task_type="CAUSAL_LM"
     )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed_of(seed, "lora"))
         return get_peft_model(model, config)
+
+
+def _language_layers(model: Any) -> str:
+    """A pattern for the linear layers of its language model."""
+    decoder = model.get_decoder()
+    path = next(name for name, module in model.named_modules() if module is decoder)
+    kinds = {name.rpartition(".")[2] for name, own in decoder.named_modules() if isinstance(own, torch.nn.Linear)}
+    return rf"{re.escape(path)}\..*\.({'|'.join(sorted(kinds))})"

@@ -5,14 +5,19 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from datetime import datetime
 from itertools import groupby
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from jinja2 import TemplateError
 
 from upturn.engines.actions import THINK_CLOSE, THINK_OPEN, ActionFormat, Native, Tags
+from upturn.engines.locating import SIGHT_ADVICE
 from upturn.errors import InputError
+from upturn.images import Image, images_of, pieces_of, with_images
 from upturn.records import Ids, Message, common_length
 from upturn.tools import Tool, ToolCall
+
+if TYPE_CHECKING:
+    from upturn.engines.imaging import Imaging
 
 BREAK = "\ufdd0"  # A Unicode noncharacter. Text is encoded in separate pieces on either side of one.
 MARK = "upturnmark"
@@ -24,15 +29,23 @@ QUESTION: Message = {"role": "user", "content": "question"}
 class Renderer:
     """It knows no tools. `using` gives one that does."""
 
-    def __init__(self, tokenizer: Any, actions: Literal["tags", "native"], stop_ids: Iterable[int] = ()) -> None:
+    def __init__(
+        self,
+        tokenizer: Any,
+        actions: Literal["tags", "native"],
+        stop_ids: Iterable[int] = (),
+        imaging: "Imaging | None" = None,
+    ) -> None:
         if not tokenizer.chat_template:
             raise InputError(f"model.name: {tokenizer.name_or_path} has no chat template; choose an instruct model")
-        self.tokenizer = tokenizer
+        self.tokenizer, self.imaging = tokenizer, imaging
         self.actions: ActionFormat = Native((), tokenizer) if actions == "native" else Tags(())
         if isinstance(tokenizer.chat_template, str):  # In place, so that an exported tokenizer has the same date.
             tokenizer.chat_template = DATE_CALL.sub(lambda call: repr(TODAY.strftime(call[2])), tokenizer.chat_template)
         self._controls = {t: i for t, i in tokenizer.get_added_vocab().items() if len(t) > 1 and t.strip()}
         self._control_start = re.compile("|".join(f"(?={re.escape(t)})." for t in self._controls) or "(?!)")
+        self._needs_parts = False  # Some vision models' templates pass over a content that is a string.
+        self._needs_parts = bool(imaging) and MARK not in self._render([{**QUESTION, "content": MARK}], prompt=True)
         self._has_system_role = self._keeps_system_message()
         after_reply = self._encode(self._after({"role": "assistant", "content": MARK}, [QUESTION]))
         ends = [token for token in after_reply if token in self._controls.values()][:1]
@@ -46,11 +59,11 @@ class Renderer:
     def opening(self, messages: Sequence[Message]) -> tuple[list[Message], Ids]:
         """The first messages as the model is to see them, and the first prompt."""
         shown = self._with_roles(self.actions.introduce(messages))
-        return shown, self._encode(self._render(self._as_text(shown), prompt=True))
+        return shown, self._illustrated(self._render(self._for_template(shown), prompt=True), shown)
 
     def finished(self, messages: Sequence[Message]) -> Ids:
         """A whole conversation, for a model that only reads it."""
-        return self._encode(self._render(self._as_text(self._with_roles(messages)), prompt=False))
+        return self._illustrated(self._render(self._for_template(self._with_roles(messages)), prompt=False), messages)
 
     def bridge(self, observation: Sequence[Message]) -> Ids:
         """The ids between a reply's stop token and the next reply."""
@@ -58,8 +71,15 @@ class Renderer:
         if observation[0]["role"] == "tool":
             # Some templates head a result with the name in the call, so the stand-in for the reply must have it.
             reply = self.actions.write(ToolCall(self._as_text(observation[0]["name"]), {"argument": MARK}))
-        ids = self._encode(self._after(reply, self._as_text(list(observation))))
+        ids = self._illustrated(self._after(reply, self._for_template(observation)), observation)
         return ids[self._end_of_reply(ids) :]
+
+    def as_history(self, reply: Ids) -> Ids:
+        """A sampled placeholder stands for no image, so later prompts spell it out."""
+        if not self.imaging or (placeholder := self.imaging.placeholder) not in reply:
+            return reply
+        spelt = self.encode(self.decode((placeholder,)))
+        return tuple(token for own in reply for token in (spelt if own == placeholder else (own,)))
 
     def told(self, prompt: Ids, text: str) -> Ids:
         """The prompt with some text added to the end of its last message."""
@@ -137,13 +157,15 @@ class Renderer:
     def rewritten(self, ids: Ids, change: Callable[[str], str]) -> Ids:
         """With the text between control tokens changed. What stays as it was keeps its ids."""
         controls, made = set(self._controls.values()), list[int]()
-        for is_control, run in groupby(ids, controls.__contains__):
+        for is_control, run in groupby(ids, lambda token: token < 0 or token in controls):
             text = self.decode(own := tuple(run))
             made += own if is_control or (changed := change(text)) == text else self.encode(changed)
         return tuple(made)
 
     def decode(self, ids: Ids) -> str:
-        return str(self.tokenizer.decode(list(ids), skip_special_tokens=False, clean_up_tokenization_spaces=False))
+        """An image is its placeholders, as the model has them."""
+        plain = self.imaging.expanded(ids) if self.imaging else [token for token in ids if token >= 0]
+        return str(self.tokenizer.decode(plain, skip_special_tokens=False, clean_up_tokenization_spaces=False))
 
     def _end_of_reply(self, ids: Ids) -> int:
         for index, token in enumerate(ids):
@@ -155,11 +177,32 @@ class Renderer:
         return self._render([QUESTION, reply, *following], prompt=True).partition(MARK)[2]
 
     def _render(self, messages: list[Message], *, prompt: bool) -> str:
+        if self._needs_parts:
+            messages = [_in_parts(m, [m["content"]]) if isinstance(m.get("content"), str) else m for m in messages]
         return str(
             self.tokenizer.apply_chat_template(
                 messages, tools=self.actions.schemas, add_generation_prompt=prompt, tokenize=False
             )
         )
+
+    def _for_template(self, messages: Sequence[Message]) -> list[Message]:
+        if not self.imaging and any(map(images_of, messages)):
+            name = self.tokenizer.name_or_path
+            raise InputError(f"there is an image to show, but {name} is loaded for text alone; {SIGHT_ADVICE}")
+        return self._as_text(
+            [_in_parts(m, pieces_of(m["content"], images_of(m))) if images_of(m) else m for m in messages]
+        )
+
+    def _illustrated(self, text: str, messages: Sequence[Message]) -> Ids:
+        """The ids of what the template made of the messages. Each image takes the place of a placeholder, whole."""
+        ids, images = self._encode(text), [image for message in messages for image in images_of(message)]
+        if not (images and (imaging := self.imaging)):
+            return ids
+        if ids.count(imaging.placeholder) != len(images):
+            roles = " or ".join(sorted({message["role"] for message in messages if images_of(message)}))
+            raise InputError(f"model.name: the chat template leaves out the images of a message from the {roles}")
+        spans = map(imaging.ids, images)
+        return tuple(token for own in ids for token in (next(spans) if own == imaging.placeholder else (own,)))
 
     def _keeps_system_message(self) -> bool:
         try:
@@ -182,6 +225,11 @@ class Renderer:
     def _encode(self, text: str) -> Ids:
         pieces = self.tokenizer(text.split(BREAK), add_special_tokens=False, verbose=False)["input_ids"]
         return tuple(token for piece in pieces for token in piece)
+
+
+def _in_parts(message: Message, pieces: Sequence[str]) -> Message:
+    parts = [{"type": "image"} if isinstance(own, Image) else {"type": "text", "text": own} for own in pieces]
+    return with_images(message, ()) | {"content": parts}
 
 
 def _outline(call: ToolCall) -> tuple[str, set[str] | None]:

@@ -110,6 +110,11 @@ class Environment(Part):
         return type(self).teacher is not Environment.teacher
 
     @property
+    def shows_images(self) -> bool:
+        """Then `upturn check` refuses a model that cannot see."""
+        return False
+
+    @property
     def has_simulation(self) -> bool:
         return type(self).simulation is not Environment.simulation
 

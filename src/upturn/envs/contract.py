@@ -136,5 +136,7 @@ def _untimed(seen: Observation) -> Observation:
 def _difference(expected: History, found: History) -> str:
     for number, ((call, wanted), (_, seen)) in enumerate(zip(expected, found, strict=False), 1):
         if _untimed(wanted) != _untimed(seen):
+            if seen.images != wanted.images:
+                return f"call {number} ({call.name or 'speech'}) gives other images"
             return f"call {number} ({call.name or 'speech'}) gives {seen.text!r:.80} and not {wanted.text!r:.80}"
     return ""

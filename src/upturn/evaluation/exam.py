@@ -62,7 +62,8 @@ class Exam:
         baselines = {BASELINE + name: named_model(name, settings.models) for name in settings.evaluation.baselines}
         for name, player in (players := {**self.players, **baselines}).items():
             if not (folder / name).exists():
-                options: dict[str, Any] = {"blank": name == BLANKED, "work": self.scratch, "test_set": test_set}
+                blank = name == BLANKED and (settings.evaluation.blank_observations or True)
+                options: dict[str, Any] = {"blank": blank, "work": self.scratch, "test_set": test_set}
                 with replacing(folder / name) as draft:
                     write_groups(draft, played(settings, player, chosen, assets, label=name, **options))
         return results({name: each_group(folder / name) for name in players})

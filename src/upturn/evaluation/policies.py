@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from upturn.annotators import SIDE_MODELS
-from upturn.engines.policy import load_tokenizer
-from upturn.engines.rendering import Renderer
+from upturn.engines.policy import load_renderer
 from upturn.envs import Environment
 from upturn.evaluation.sets import set_environments
 from upturn.evaluation.verifying import verified
@@ -21,7 +20,7 @@ from upturn.rollout.explorers.independent import Independent
 from upturn.rollout.policies import hosts_of, policy_runner
 from upturn.rollout.runner import Runner
 from upturn.rollout.script import Script
-from upturn.settings import Settings
+from upturn.settings import Blank, Settings
 from upturn.store.checkpoints import Checkpoint
 from upturn.training.placed import placed_policy
 
@@ -43,7 +42,7 @@ def played(
     assets: Path,
     *,
     label: str,
-    blank: bool = False,
+    blank: Blank = False,
     work: Path | None = None,
     test_set: str = "",
     environment: Environment | None = None,
@@ -58,7 +57,7 @@ def played(
         environment = set_environments(settings)[test_set] if test_set else environment_of(settings)
     recipe, policy = recipe_of(settings), None
     if isinstance(player, ChatModel | Script):
-        renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
+        renderer = load_renderer(settings.model)
         parts = (recipe.agent, Independent(), settings.episode, settings.seed, recipe.roles)
         hosts = None if isinstance(player, Script) else hosts_of(settings, environment, assets, test_set)
         runner = Runner(environment, assets, renderer, player, *parts, hosts=hosts)

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from upturn.gateway.calls import Refusal
 
 B = TypeVar("B", bound=BaseModel)
-MAX_BODY_BYTES = 8 * 2**20
+MAX_BODY_BYTES = 32 * 2**20
 MOST_ERRORS = 200
 UNSUPPORTED = ("extra_forbidden", "literal_error", "none_required")
 ONE_VALUE = ("n", "top_logprobs", "top_p", "frequency_penalty", "presence_penalty", "logit_bias", "include")

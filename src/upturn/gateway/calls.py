@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from upturn.hashing import digest
+from upturn.images import Image
+from upturn.images.marks import unmarked_message
 from upturn.records import Message
 from upturn.store.log_messages import Said, joined
 from upturn.tools import Tool, ToolCall
@@ -56,7 +58,12 @@ class Call:
 
     @property
     def opening(self) -> list[Message]:
-        return self._arranged[0]
+        return [unmarked_message(message, self.images) for message in self._arranged[0]]
+
+    @cached_property
+    def images(self) -> set[Image]:
+        """Those that are marked in its texts."""
+        return {image for message in self.said for image in message.images}
 
     @property
     def history(self) -> list[Past]:

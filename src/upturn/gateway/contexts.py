@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from jinja2 import TemplateError
 
 from upturn.engines.rendering import Renderer
+from upturn.errors import InputError
 from upturn.gateway.calls import Call, Past, Refusal, Reply, mark_of, too_long
+from upturn.images.marks import unmarked
 from upturn.records import AGENT, Ids, Message
 from upturn.rollout.chat import Chat, Exchange
-from upturn.tools import Observation
 
 MOST_CHARACTERS_A_TOKEN = 32  # On average. A longer prompt is refused without being encoded.
 REMEMBERED = 40_000
@@ -35,6 +36,8 @@ class Contexts:
         size += sum(len(str(tool.schema)) for tool in call.tools)
         if size > MOST_CHARACTERS_A_TOKEN * self.limit or len(call.history) > self.limit:
             raise too_long(None, self.limit)
+        if call.images and not self.renderer.imaging:
+            raise Refusal(400, "this model takes no images", param="messages", code="invalid_image")
         try:
             chat = Chat(role, self.renderer, opening or call.opening, call.tools)
             tokens = len(chat.prompt)
@@ -44,11 +47,13 @@ class Contexts:
                 sent = self._found(mark, past)
                 ids = (sent and sent.ids) or chat.renderer.write_reply(past.text, past.calls, past.reasoning)
                 message = chat.renderer.actions.write(*past.calls, text=past.text)
-                results = tuple((own, Observation(text)) for own, text in past.results)
+                results = tuple((own, unmarked(text, call.images)) for own, text in past.results)
                 chat.exchanges.append(exchange := Exchange(chat.renderer, ids, message, results))
                 tokens += len(exchange.whole)
         except (TemplateError, TypeError) as error:
             raise Refusal(400, f"the model's chat template refuses this: {error}", param="messages") from None
+        except InputError as error:
+            raise Refusal(400, str(error), param="messages") from None
         return chat
 
     def go_on_from(self, other: "Contexts") -> None:

@@ -18,6 +18,7 @@ from pydantic import Field, field_validator
 
 from upturn.errors import InputError, Outage
 from upturn.models import ChatModel, Withheld, usage
+from upturn.models._parts import for_openai
 from upturn.parts import Url
 from upturn.records import Message
 from upturn.store.replies import cached_reply
@@ -68,7 +69,8 @@ class Endpoint(ChatModel):
     def chat(
         self, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]] | None = None, *, seed: int = 0
     ) -> Message:
-        body = {**self.options, "model": self.model, "messages": list(messages)} | ({"tools": tools} if tools else {})
+        body = {**self.options, "model": self.model, "messages": for_openai(messages)}
+        body |= {"tools": tools} if tools else {}
         # The seed is not sent: some servers refuse one, and none promises to repeat itself. The cache does.
         reply, known = cached_reply([self.url, body, seed], lambda: self._ask(json.dumps(body).encode()))
         with _shared:

@@ -15,6 +15,8 @@ from upturn.engines.locating import (
     has_chat_template,
     policy_folder,
     read_config,
+    require_sight,
+    sees,
 )
 from upturn.engines.vllm.installation import program
 from upturn.envs import Environment
@@ -52,6 +54,10 @@ def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]
         sources += read
         _require_outside_outputs([*sources, *(Path(name) for name in named if name)])
         _check_model(settings)
+        sets = {f"evaluation.sets.{name}": own for name, own in set_environments(settings).items()}
+        for place, own in {"env": environment, **sets}.items():
+            if own.shows_images:
+                require_sight(settings.model, place)
         _check_deadlines(settings, environment)
         _check_this_machine(settings, environment)
         source = recipe_of(settings).demonstrations
@@ -151,14 +157,14 @@ def _check_model(settings: Settings) -> None:
     model, limit = settings.model, settings.episode.max_tokens
     if (length := read_config(config_file(model)).get("max_position_embeddings")) and limit > length:
         raise InputError(f"episode.max_tokens is {limit}, but {model.name} takes at most {length}")
+    sees(model)
     if model.start:
         _check_start(model, Path(model.start))
     if model.actions == "native" or not has_chat_template(model):
         # These checks take seconds, for importing transformers.
-        from upturn.engines.policy import load_tokenizer
-        from upturn.engines.rendering import Renderer
+        from upturn.engines.policy import load_renderer
 
-        Renderer(load_tokenizer(model), model.actions)
+        load_renderer(model)
 
 
 def _check_start(model: ModelSettings, start: Path) -> None:

@@ -13,7 +13,7 @@ from upturn.project.stage import discard_work, is_finished
 from upturn.store.checkpoints import FREED, PARTS
 from upturn.store.files import remove
 
-DISPOSABLE = ("policies/*", "contests/*", "tmp*")
+DISPOSABLE = ("policies/*", "contests/*", "features", "tmp*")
 ROOM_TO_COMMIT_BYTES = 2**24
 
 
@@ -43,7 +43,7 @@ def clean(rounds: int, *, keep: int = 1, history: bool = False, dry_run: bool = 
 
 
 def drop_unused(*, history: bool) -> None:
-    """Cached outputs that nothing refers to, copies of what the registry holds, and finished contests."""
+    """Cached outputs that nothing refers to, copies of what the registry holds, finished contests, image features."""
     params = layout.PARAMS.read_text(encoding="utf-8", errors="replace")
     for pattern in DISPOSABLE:
         for folder in layout.private_folder().glob(pattern):
@@ -80,7 +80,9 @@ def _why_keep_cache() -> str | None:
 def _tensors(number: int) -> list[Path]:
     """With the buffers, which are as useless without them."""
     folder = layout.policy_after(number)
-    return sorted([*folder.rglob("*.safetensors"), *(folder / PARTS).rglob("*.parquet")])
+    return sorted(
+        [*folder.rglob("*.safetensors"), *(folder / PARTS).rglob("*.parquet"), *(folder / PARTS).rglob("*.png")]
+    )
 
 
 def _readers(number: int) -> list[str]:
@@ -92,7 +94,7 @@ def _bytes_used() -> int:
     folders = (
         layout.DATA,
         Path(".dvc"),
-        *(layout.private_folder() / name for name in ("work", "policies", "contests")),
+        *(layout.private_folder() / name for name in ("work", "policies", "contests", "features")),
     )
     return sum(_sizes([file for folder in folders for file in folder.rglob("*")]).values())
 

@@ -1,12 +1,14 @@
 """Gathers a project's outputs for the report, a shard at a time."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
 from upturn.evaluation.report import render
 from upturn.evaluation.report.charts import charts_of
+from upturn.evaluation.report.gallery import Gallery
 from upturn.evaluation.report.rows import row_of
 from upturn.project import layout
 from upturn.project.tracking.figures import points
@@ -24,10 +26,11 @@ EVALUATED_TASKS, TRAINING_EPISODES = 500, 2500  # The page must stay small enoug
 def report_page(settings: Settings) -> str:
     rounds, outcomes = len(settings.rounds), evaluated_outcomes()
     rows: list[dict[str, Any]] = []
+    row = partial(row_of, gallery=(gallery := Gallery()))
     for name in outcomes:
         stride = -(-count_rows(TASKS.file(folder := layout.EVALUATION / name), TASKS) // EVALUATED_TASKS)
         shown = islice(each_group(folder), None, None, stride)
-        rows += [row_of(name, group.task, episode) for group in shown for episode in group.episodes[:2]]
+        rows += [row(name, group.task, episode) for group in shown for episode in group.episodes[:2]]
     places, numbers = list(_places(rounds)), count()
     trained = _episodes_in(episodes for _, episodes, _ in places)
     stride = max(1, -(-trained // TRAINING_EPISODES))
@@ -36,11 +39,10 @@ def report_page(settings: Settings) -> str:
         chosen = [(g.task, e) for g in each_group(episodes) if next(numbers) % stride == 0 for e in g.episodes]
         ids = [episode.id for _, episode in chosen]
         scores, advantages = read_scores(scored, ids), read_advantages(step, ids)
-        rows += [row_of(f"step {step.name}", task, e, scores[e.id], advantages) for task, e in chosen]
+        rows += [row(f"step {step.name}", task, e, scores[e.id], advantages) for task, e in chosen]
     played, charts = trained + _episodes_in(layout.EVALUATION / name for name in outcomes), charts_of(points(rounds))
-    return render(
-        layout.project_name(), read_report(layout.METRICS), outcomes, charts, rows, played, params_of(settings)
-    )
+    metrics = read_report(layout.METRICS)
+    return render(layout.project_name(), metrics, outcomes, charts, rows, played, params_of(settings), gallery.urls)
 
 
 def _episodes_in(folders: Iterable[Path]) -> int:

@@ -28,6 +28,7 @@ from upturn.settings import Settings
 from upturn.store import replies
 from upturn.store.checkpoints import POLICY
 from upturn.store.files import REPORT, discard, flush, link_tree, read_report, remove, replacing
+from upturn.store.images import FEATURES_VARIABLE
 
 FINISHED = "finished"
 
@@ -80,6 +81,7 @@ class Work:
             stage.output.mkdir(parents=True, exist_ok=True)
             stage.scratch.mkdir(exist_ok=True)
             os.environ.setdefault(replies.FOLDER_VARIABLE, str(layout.home_folder() / "replies"))
+            os.environ.setdefault(FEATURES_VARIABLE, str(layout.home_folder() / "features"))
             try:
                 script(stage)
             finally:

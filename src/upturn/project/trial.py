@@ -116,11 +116,10 @@ async def _require_partner(world: World, task: Task) -> None:
 
 
 def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task], assets: Path) -> None:
-    from upturn.engines.policy import load_tokenizer
-    from upturn.engines.rendering import Renderer
+    from upturn.engines.policy import load_renderer
     from upturn.rollout.demonstrations import Classroom
 
-    renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
+    renderer = load_renderer(settings.model)
     agent = recipe_of(settings).agent
     with blaming_params():
         Classroom(environment, assets, tasks, renderer, agent, settings.episode).demonstrate(1)
@@ -128,8 +127,7 @@ def _try_teacher(settings: Settings, environment: Environment, tasks: list[Task]
 
 def _try_program(settings: Settings, environment: Environment, task: Task, assets: Path) -> None:
     """It must get as far as a reply. It may well crash on a meaningless one, so that only warns."""
-    from upturn.engines.policy import load_tokenizer
-    from upturn.engines.rendering import Renderer
+    from upturn.engines.policy import load_renderer
     from upturn.engines.sampler import Sample
     from upturn.rollout.arena import Arena
     from upturn.rollout.hosting import GREEDY
@@ -137,7 +135,7 @@ def _try_program(settings: Settings, environment: Environment, task: Task, asset
     from upturn.rollout.script import Script
     from upturn.rollout.speakers import Dictated
 
-    renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
+    renderer = load_renderer(settings.model)
     arena, speaker = (
         Arena(environment, assets, renderer, settings.episode, "training"),
         Dictated(Script(), [Sample(renderer.write("?"))]),
@@ -153,12 +151,11 @@ def _try_program(settings: Settings, environment: Environment, task: Task, asset
 
 def _try_logs(settings: Settings, tasks: list[Task], assets: Path | None) -> str:
     """What the cold start will keep of them. Without `assets`, the environment is not asked for its tools."""
-    from upturn.engines.policy import load_tokenizer
-    from upturn.engines.rendering import Renderer
+    from upturn.engines.policy import load_renderer
     from upturn.training.log_tools import tools_when_needed
     from upturn.training.logs import import_logs
 
-    renderer = Renderer(load_tokenizer(settings.model), settings.model.actions)
+    renderer = load_renderer(settings.model)
     return str(
         import_logs(settings, renderer, tasks, tools_when_needed(settings, tasks[0], assets) if assets else tuple)
     )

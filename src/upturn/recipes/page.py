@@ -38,6 +38,7 @@ FAMILIES = {
     "Several roles": "[Roles and side models](agents.md#roles).",
     "Programs and live use": "[Your own program](program.md), and [learning from use](serving.md#learning-from-use).",
     "Scale": "[Asynchronous rounds, several devices and Ray](scale.md).",
+    "Images and screens": "[Agents that see](images.md). A row says where a simulator, a local site or SVG stands in.",
     "Whole pipelines": "",
     "Environments": "",
     "Synthesis": "",

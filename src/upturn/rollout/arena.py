@@ -1,17 +1,19 @@
 """What the episodes that are played side by side have in common."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from upturn.engines.rendering import Renderer
 from upturn.envs import Environment, Instance, World
+from upturn.images import images_of, with_images
 from upturn.libraries import Library
-from upturn.records import Task
+from upturn.records import Message, Task
 from upturn.rollout.lanes import Lanes
-from upturn.settings import EpisodeSettings
+from upturn.settings import Blank, EpisodeSettings
+from upturn.tools import Observation
 
 Purpose = Literal["training", "evaluation", "demonstration"]
 
@@ -44,7 +46,7 @@ class Arena:
     limits: EpisodeSettings
     purpose: Purpose = "evaluation"
     library: Library | None = None
-    blank: bool = False  # Hide what the tools say, to measure how much the policy relies on it.
+    blank: Blank = False  # To measure how much the policy relies on what is hidden.
     hosts: Hosts | None = None
     shared_lanes: Lanes | None = None
 
@@ -60,6 +62,15 @@ class Arena:
     @cached_property
     def world(self) -> World:
         return World(self.environment, self.hosts.start, self.own_world.teacher) if self.hosts else self.own_world
+
+    def shown(self, seen: Observation, *, by_tool: bool = True) -> Observation:
+        if not self.blank:
+            return seen
+        text = "" if self.blank is True and by_tool else seen.text
+        return replace(seen, text=text, images=tuple(image.blanked() for image in seen.images))
+
+    def shown_opening(self, messages: list[Message]) -> list[Message]:
+        return [with_images(m, (own.blanked() for own in images_of(m))) for m in messages] if self.blank else messages
 
     @property
     def adviser(self) -> Library | None:

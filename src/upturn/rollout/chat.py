@@ -7,11 +7,13 @@ from functools import cached_property
 from typing import Self
 
 from upturn.engines.rendering import Renderer
+from upturn.images import PLACE, images_of, with_images
 from upturn.records import Ids, Message
+from upturn.settings import EpisodeSettings
 from upturn.tools import Observation, Tool, ToolCall
 
 Results = tuple[tuple[ToolCall | None, Observation], ...]  # None stands for a reply without a call.
-GO_ON = "Go on."
+GO_ON, REMOVED = "Go on.", "(image removed)"
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,13 @@ class Exchange:
 
     @property
     def shown(self) -> list[Message]:
-        return self.renderer.actions.observe([(call, seen.text) for call, seen in self.answers])
+        return self.renderer.actions.observe(self.answers)
 
     @cached_property
     def whole(self) -> Ids:
         """Up to the next reply."""
         ending = () if self.ids[-1] in self.renderer.stop_ids else self.renderer.write("")[-1:]
-        return self.ids + ending + self.renderer.bridge(self.shown)
+        return self.renderer.as_history(self.ids) + ending + self.renderer.bridge(self.shown)
 
     def saying(self, text: str) -> Self:
         """With this in the place of what its calls brought."""
@@ -80,6 +82,32 @@ class Chat:
         other.exchanges = list(self.exchanges)
         other.tell(text)
         return other
+
+    def drop_images(self, limits: EpisodeSettings) -> None:
+        """The oldest leave, until `max_images` are left. Those of the opening may be exempt, and then do not count."""
+        if limits.max_images is None:
+            return
+        room = limits.max_images
+
+        def fitted(seen: Observation) -> Observation:
+            nonlocal room
+            extra, room = max(len(seen.images) - room, 0), max(room - len(seen.images), 0)
+            if not extra:
+                return seen
+            is_placed = seen.text.count(PLACE) == len(seen.images)
+            text = seen.text.replace(PLACE, REMOVED, extra) if is_placed else _joined(REMOVED, seen.text)
+            return replace(seen, text=text, images=seen.images[extra:])
+
+        for place, exchange in reversed(list(enumerate(self.exchanges))):
+            results = tuple(reversed([(call, fitted(seen)) for call, seen in reversed(exchange.results)]))
+            if results != exchange.results:
+                self.exchanges[place] = replace(exchange, results=results)
+        brief = list(self.brief)
+        for place, message in reversed(list(enumerate(() if limits.keep_opening_images else brief))):
+            seen = fitted(Observation(message["content"], images=images_of(message)))
+            brief[place] = with_images({**message, "content": seen.text}, seen.images)
+        if brief != self.brief:
+            self._open(brief)
 
     def _open(self, brief: Sequence[Message]) -> None:
         self.brief = list(brief)  # Before the tools are described.

@@ -167,7 +167,7 @@ class Hosting:
     def _chat(self, call: Call) -> Chat:
         chat = self.contexts.chat(call, call.role or self.agent.role_of(call), self.play.briefed(call.opening))
         for place, exchange in enumerate(chat.exchanges if self.play.arena.blank else ()):
-            blanked = tuple((own, Observation("") if own else seen) for own, seen in exchange.results)
+            blanked = tuple((own, self.play.arena.shown(seen, by_tool=bool(own))) for own, seen in exchange.results)
             chat.exchanges[place] = replace(exchange, results=blanked)
         return chat
 

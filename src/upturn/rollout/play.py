@@ -121,7 +121,7 @@ class Play:
 
     def briefed(self, brief: list[Message], instruction: str = "") -> list[Message]:
         """With what a library and an explorer add to the system prompt."""
-        adviser = self.arena.adviser
+        adviser, brief = self.arena.adviser, self.arena.shown_opening(brief)
         standing = adviser.standing(self._moment()) if adviser else ""
         added = "\n".join(filter(None, [standing, self.hint, instruction]))
         return with_instruction(brief, added) if added else brief
@@ -173,9 +173,10 @@ class Play:
         signals = dict(self.turns[-1].signals)
         for _, seen in results:
             signals |= {name: signals.get(name, 0.0) + value for name, value in seen.signals.items()}
-        shown = tuple((call, replace(seen, text="") if self.arena.blank else seen) for call, seen in results)
+        shown = tuple((call, self.arena.shown(seen)) for call, seen in results)
         chat.exchanges[-1] = replace(chat.exchanges[-1], results=shown)
         self._amend(observation=tuple(chat.last_shown), signals=signals)
+        chat.drop_images(self.limits)
 
     def withdraw(self, chat: Chat, log: Log, text: str = "") -> None:
         """Take the environment back to `log`. The chat's last reply is told `text`, and not what came of it."""

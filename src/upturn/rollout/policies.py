@@ -6,7 +6,6 @@ from pathlib import Path
 from upturn.engines.gpus import replica_gpus
 from upturn.engines.local import LocalSampler
 from upturn.engines.policy import Policy
-from upturn.engines.rendering import Renderer
 from upturn.engines.sampler import Sampler
 from upturn.engines.twin import TwinSampler
 from upturn.engines.vllm.owning import servers_for
@@ -31,7 +30,7 @@ def policy_runner(
     beside_training: bool = False,
 ) -> Runner:
     """It plays independent episodes. Training puts in the recipe's explorer."""
-    renderer = Renderer(policy.tokenizer, settings.model.actions, policy.stop_ids)
+    renderer = policy.renderer(settings.model.actions)
     sampler = _sampler(policy, environment, settings, work, settings.sampler.lockstep and not beside_training)
     played = (recipe.agent, Independent(), settings.episode, settings.seed, recipe.roles, recipe.library)
     return Runner(environment, assets, renderer, sampler, *played, hosts_of(settings, environment, assets, test_set))

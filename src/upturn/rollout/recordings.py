@@ -10,9 +10,11 @@ from typing import Self
 from upturn.engines.actions import Tags
 from upturn.engines.rendering import Renderer
 from upturn.envs import Instance, World
+from upturn.images import images_of
 from upturn.records import AGENT, Episode, Ids, Message, Stop, Turn, text_of
 from upturn.rollout.chat import Chat, Exchange
 from upturn.rollout.speakers import native_calls
+from upturn.settings import EpisodeSettings
 from upturn.tools import Observation, Tool, ToolCall, speech
 
 
@@ -52,8 +54,9 @@ class Step:
     def results(self) -> list[Observation]:
         """One for each action."""
         if len(self.turn.observation) == len(self.actions):
-            return [Observation(text_of(message)) for message in self.turn.observation]
-        return [Observation("")] * (len(self.actions) - 1) + [Observation(self.seen)]
+            return [Observation(text_of(message), images=images_of(message)) for message in self.turn.observation]
+        images = tuple(image for message in self.turn.observation for image in images_of(message))
+        return [Observation("")] * (len(self.actions) - 1) + [Observation(self.seen, images=images)]
 
 
 @dataclass(frozen=True)
@@ -76,9 +79,10 @@ class Recording:
         """Whatever is called, the recorded results come back in their order. There is no verdict."""
         return replace(real, start=lambda task: _Playback(self))
 
-    def restated(self, episode: Episode, renderer: Renderer) -> Episode:
+    def restated(self, episode: Episode, renderer: Renderer, limits: EpisodeSettings | None = None) -> Episode:
         """In the tokens and the action format of another model, as one conversation."""
         chat, turns = Chat("", renderer, self.brief, self.tools), []
+        opening = tuple(chat.opening)
         for step in self.steps:
             prompt, ids = chat.prompt, step.written(chat.renderer)
             calls: Sequence[ToolCall | None] = step.calls or (None,)
@@ -87,7 +91,8 @@ class Recording:
             turn = replace(step.turn, prompt_ids=prompt, sampled_ids=ids, logprobs=None, spans={})
             seen = tuple(chat.last_shown) if step.turn.observation else ()
             turns.append(replace(turn, message=chat.exchanges[-1].message, observation=seen))
-        return replace(episode, opening=tuple(chat.opening), turns=tuple(turns))
+            chat.drop_images(limits or EpisodeSettings())
+        return replace(episode, opening=opening, turns=tuple(turns))
 
 
 def _step(turn: Turn, tools: Sequence[Tool]) -> Step:

@@ -24,7 +24,7 @@ from upturn.rollout.play import Speaker
 from upturn.rollout.roles import Role
 from upturn.rollout.script import Script
 from upturn.rollout.speakers import Cast, ChatSpeaker, PolicySpeaker
-from upturn.settings import EpisodeSettings
+from upturn.settings import Blank, EpisodeSettings
 from upturn.tools import run_to_end
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Runner:
         step: int | str,
         size: int,
         temperature: float,
-        blank: bool = False,
+        blank: Blank = False,
         label: str = "",
         turns: Mapping[str, int] | None = None,
         finished: Callable[[list[Group]], None] = lambda groups: None,
@@ -127,7 +127,7 @@ class Runner:
         with nullcontext() if self._is_in_lockstep else batching.serving():
             return self.run(inside())
 
-    def arena(self, purpose: Purpose, lanes: Lanes, blank: bool = False) -> Arena:
+    def arena(self, purpose: Purpose, lanes: Lanes, blank: Blank = False) -> Arena:
         shared = (self.environment, self.assets, self.renderer, self.limits)
         return Arena(*shared, purpose, self.library, blank, self.hosts, lanes)
 

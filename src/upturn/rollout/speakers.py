@@ -9,6 +9,7 @@ from typing import Any
 from upturn.engines.actions import Tags
 from upturn.engines.sampler import Request, Sample, Sampler
 from upturn.errors import Outage
+from upturn.images import with_images
 from upturn.models import ChatModel
 from upturn.records import Message, Stop, Turn
 from upturn.rollout.chat import Chat
@@ -119,7 +120,7 @@ def _in_tags(chat: Chat, tags: Tags) -> list[Message]:
     messages = tags.introduce(chat.brief)
     for exchange in chat.exchanges:
         for call, seen in exchange.answers:
-            messages += [tags.write(call) if call else _said(exchange.message), *tags.observe([(call, seen.text)])]
+            messages += [tags.write(call) if call else _said(exchange.message), *tags.observe([(call, seen)])]
     return messages
 
 
@@ -129,13 +130,13 @@ def _in_tool_calls(chat: Chat) -> list[Message]:
         for call, seen in exchange.answers:
             if call is None:
                 text = f"Error: {NotHeard()}" if seen.signals.get("malformed") else seen.text
-                messages += [_said(exchange.message), {"role": "user", "content": text}]
+                messages += [_said(exchange.message), with_images({"role": "user", "content": text}, seen.images)]
                 continue
             name = f"call{len(messages):05}"
             function: dict[str, Any] = {"name": call.name, "arguments": json.dumps(call.arguments)}
             messages += [
                 {"role": "assistant", "tool_calls": [{"id": name, "type": "function", "function": function}]},
-                {"role": "tool", "tool_call_id": name, "content": seen.text},
+                with_images({"role": "tool", "tool_call_id": name, "content": seen.text}, seen.images),
             ]
     return messages
 

@@ -48,7 +48,8 @@ class Stand:
         if self.instance is None or log[: len(self.log)] != self.log:
             await self.open()
         for call, expected in log[len(self.log) :]:
-            if (seen := await self._call(call)).text != expected.text or seen.done != expected.done:
+            seen = await self._call(call)
+            if (seen.text, seen.images, seen.done) != (expected.text, expected.images, expected.done):
                 raise EnvironmentFailure(f"a replay of {call.name or 'speech'} gives {seen.text!r:.80}, unlike before")
         assert self.instance
         return self.instance

@@ -11,7 +11,6 @@ from typing import Any
 
 from upturn.engines.continuous import ContinuousSampler
 from upturn.engines.policy import Policy
-from upturn.engines.rendering import Renderer
 from upturn.engines.sampler import Request, Sampler
 from upturn.engines.vllm.sampler import VllmSampler
 from upturn.errors import InputError
@@ -52,7 +51,7 @@ class Deployment:
             saved = Checkpoint.open(release.checkpoint).fitting(self.recipe.parts("library"))
             saved.restore(self.recipe.parts("library"))
             saved.load(self.recipe.parts("library"))
-        self.renderer = Renderer(policy.tokenizer, settings.model.actions, policy.stop_ids)
+        self.renderer = policy.renderer(settings.model.actions)
         self.contexts = Contexts(self.renderer, limits.max_tokens, is_shared=True)
         self.source = LiveSource(settings, release.assets)
         self.sampler: Sampler

@@ -14,6 +14,8 @@ from typing import Any
 from upturn.engines.rendering import Renderer
 from upturn.errors import InputError
 from upturn.records import Message, Turn
+from upturn.store.formats.text import warn_once
+from upturn.store.images import images_in
 from upturn.store.served import Feedback, ServedCall, write_calls, write_feedback
 
 logger = logging.getLogger(__name__)
@@ -106,6 +108,9 @@ class Recorder:
 
     def _redacted(self, call: ServedCall, renderer: Renderer) -> ServedCall:
         """Ids spell their text, so they are redacted too. A reply that is changed was not sampled, and is given."""
+        if images_in(call.seen, [call.turn]):
+            warn_once("calls with images are not recorded, since the redaction hook cannot read them")
+            raise _Withheld
         text = lru_cache(None)(self._text)
 
         def within(value: Any, *, is_data: bool = False) -> Any:

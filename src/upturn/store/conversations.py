@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from upturn.errors import InputError
+from upturn.images import Image
 from upturn.records import Message, Split
+from upturn.store.log_images import PLACEHOLDER, LoggedImages
 from upturn.store.log_messages import Said, joined, json_in, read_messages
 from upturn.store.sources import Row, read_source
 from upturn.tools import Tool, ToolCall
@@ -17,6 +19,7 @@ FIELDS = {
     "tools": ("functions",),
     "system": ("system_prompt", "policy"),
     "reward": ("reward_info.reward", "success"),
+    "images": ("image", "screenshots"),
 }
 JOINED = "messages joined to one of the same role"
 
@@ -44,15 +47,22 @@ class Conversation:
     calls: int
     changes: Counter[str]  # What had to be mended or left out, by kind.
     fault: str = ""  # Why it ends before the log does.
+    images: list[Image] = field(default_factory=list)  # Those that are marked in its texts.
 
 
-def read_conversations(source: str, columns: Mapping[str, str] | None = None) -> list[Conversation]:
-    """One for every row. A row that is no conversation at all is an error."""
+def read_conversations(
+    source: str, columns: Mapping[str, str] | None = None, *, sees: bool = False
+) -> list[Conversation]:
+    """One for every row. A row that is no conversation at all is an error. Images are read for a model that `sees`."""
     files = read_source(source, FIELDS, columns, setting="sft.columns")
-    return [_conversation(row, name) for name, rows in files.items() for row in rows]
+    return [
+        _conversation(row, name, LoggedImages(row, source) if sees else None)
+        for name, rows in files.items()
+        for row in rows
+    ]
 
 
-def _conversation(row: Row, file: str) -> Conversation:
+def _conversation(row: Row, file: str, images: LoggedImages | None) -> Conversation:
     logged = row.value("messages")
     if "messages" not in row.cells:
         raise InputError(
@@ -61,7 +71,7 @@ def _conversation(row: Row, file: str) -> Conversation:
         )
     if not isinstance(logged := logged or [], list):
         raise InputError(f"{row.where}: messages should be a list, but is {logged!r:.40}")
-    said = list(read_messages(logged, row.where))
+    said = list(read_messages(logged, row.where, images))
     # tau2 keeps the policy and the tools once, for all the conversations in a file.
     info = row.around.get("info")
     domain = info.get("environment_info") if isinstance(info, dict) else None
@@ -77,6 +87,9 @@ def _conversation(row: Row, file: str) -> Conversation:
     origin = row.where[row.where.rindex(f"{file}, ") :]  # Without the source's place, which outputs must not hold.
     conversation = Conversation(origin, [], [], tools, _reward(row), row.split, len(logged), calls, Counter())
     conversation.fault = _arrange(said, conversation)
+    if images and images.waiting:
+        raise InputError(f"{row.where}: {len(images.waiting)} of its images have no {PLACEHOLDER} in a message")
+    conversation.images = images.found if images else []
     return conversation
 
 

@@ -4,11 +4,16 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from upturn.errors import InputError
+from upturn.images import Image
+from upturn.images.marks import marked
 from upturn.store.formats import limits
 from upturn.tools import ToolCall
+
+if TYPE_CHECKING:
+    from upturn.store.log_images import LoggedImages
 
 ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -20,6 +25,7 @@ ROLES = {
 # Hermes' data is in ShareGPT's layout, with calls and results in the text.
 CALL = re.compile(r"<tool_call>\s*(.*?)\s*</tool_call>", re.DOTALL)
 RESULT = re.compile(r"<tool_response>\s*(.*?)\s*</tool_response>", re.DOTALL)
+IMAGE_PARTS = ("image", "image_url", "input_image")
 THOUGHT = re.compile(r"\s*<think>(.*?)</think>\s*", re.DOTALL)
 
 
@@ -34,6 +40,7 @@ class Said:
     name: str = ""
     for_all: bool = False  # It may hold a list, with the result of each call.
     fault: str = ""  # Why the message cannot be used. It names no place, since faults are counted.
+    images: list[Image] = field(default_factory=list)  # Those that are marked in the text.
 
     def __post_init__(self) -> None:
         # A logger that cuts a message in the middle of an emoji leaves half of it, which no file takes.
@@ -57,18 +64,20 @@ def json_in(value: Any) -> Any:
     return value if limits.is_too_deep(parsed) else parsed
 
 
-def read_messages(logged: list[Any], where: str) -> Iterator[Said]:
+def read_messages(logged: list[Any], where: str, images: "LoggedImages | None" = None) -> Iterator[Said]:
+    """Without a reader of `images`, a message that has one is not text."""
     for number, message in enumerate(logged, 1):
         place = f"{where}, message {number}"
         if not isinstance(message := json_in(message), dict):
             raise InputError(f"{place}: expected an object with a role, but found {message!r:.40}")
         if isinstance(several := message.get("tool_messages"), list):  # tau2's results of parallel calls.
-            yield from read_messages(several, place)
+            yield from read_messages(several, place, images)
             continue
         spelt = message.get("role", message.get("from"))
         if (role := ROLES.get(str(spelt).strip().lower())) is None:
             raise InputError(f"{place}: the role is {spelt!r:.40}, but should be system, user, assistant or tool")
-        text = _text(message.get("content", message.get("value")), role)
+        content = message.get("content", message.get("value"))
+        text = _text(content, role, images if role in ("user", "tool") else None, place)
         if text is None or message.get("is_audio"):
             yield Said(role, fault="a message is not text")
         elif message.get("requestor") == "user" or (role == "user" and message.get("tool_calls")):
@@ -85,12 +94,19 @@ def read_messages(logged: list[Any], where: str) -> Iterator[Said]:
             yield Said(role, text)
 
 
-def _text(content: Any, role: str) -> str | None:
-    """None if it has a picture, a sound or a file."""
+def _text(content: Any, role: str, images: "LoggedImages | None", place: str) -> str | None:
+    """None if it has a sound, a file or an image that cannot be shown."""
+    if images and isinstance(content, str):
+        return images.in_text(content, place)
     if isinstance(content, list) and content and all(isinstance(part, dict) and "type" in part for part in content):
-        texts = [part.get("text", part.get("refusal")) for part in content]
+        texts = [
+            images.in_part(part, place)
+            if images and part["type"] in IMAGE_PARTS
+            else part.get("text", part.get("refusal"))
+            for part in content
+        ]
         if all(isinstance(text, str) for text in texts):
-            return "\n".join(texts)
+            return marked(texts)
         if role not in ("tool", "call") or any(str(part["type"]).startswith(("image", "input_")) for part in content):
             return None
     return Said.as_text(content)

@@ -9,6 +9,7 @@ TABLE_FORMAT = 1
 TEXT, INTEGER, NUMBER = pa.string(), pa.int64(), pa.float64()
 JSON = TEXT
 IDS = pa.list_(pa.int32())
+PROMPT = pa.list_(INTEGER)  # A negative id is a token of an image: the bitwise complement of its name.
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ TURNS = Table(
         "role": TEXT,
         "policy_version": INTEGER,
         "prompt_shared": INTEGER,  # The prompt starts with this many of the parent's prompt and sampled ids.
-        "prompt_rest": IDS,
+        "prompt_rest": PROMPT,
         "sampled_ids": IDS,
         "logprobs": pa.list_(NUMBER),
         "temperature": NUMBER,
@@ -90,7 +91,7 @@ CALLS = Table(
         "role": TEXT,
         "seen": JSON,  # The messages after the parent's reply, or else all.
         "tools": JSON,
-        "prompt_ids": IDS,
+        "prompt_ids": PROMPT,
         "sampled_ids": IDS,
         "logprobs": pa.list_(NUMBER),
         "temperature": NUMBER,

@@ -2,14 +2,17 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache
+from itertools import starmap
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from upturn.records import Episode, Group, Message, Stop, Task, Turn, Verdict
+from upturn.store.images import Album, images_in, write_images
 from upturn.store.parquet import read_table, write_table
 from upturn.store.schemas import CALLS, FEEDBACK, Table
 from upturn.store.tables import json_text
@@ -33,7 +36,8 @@ class ServedCall:
     tools: tuple[Mapping[str, Any], ...]
 
 
-def write_calls(folder: Path, name: str, calls: Iterable[ServedCall]) -> None:
+def write_calls(folder: Path, name: str, calls: Sequence[ServedCall]) -> None:
+    write_images(folder, images_in((message for call in calls for message in call.seen), (call.turn for call in calls)))
     rows = (vars(call) | vars(call.turn) for call in calls)
     write_table(CALLS.file(folder, f"{name}."), CALLS, (r | {k: json_text(r[k]) for k in JSON_COLUMNS} for r in rows))
 
@@ -49,11 +53,11 @@ def files_of(folder: Path, table: Table) -> list[Path]:
 def read_served(folder: Path) -> list[Group]:
     """A group for each conversation, by the time of its first call. The newest score of a reply counts."""
     feedback: dict[str, list[Feedback]] = defaultdict(list)
-    for row in _rows(folder, FEEDBACK):
+    for _, row in _rows(folder, FEEDBACK):
         feedback[row["call_id"]].append(Feedback(**row))
     root_of: dict[str, str] = {}
     conversations: dict[str, dict[str, ServedCall]] = defaultdict(dict)
-    for call in map(_call, _rows(folder, CALLS)):
+    for call in starmap(_call, _rows(folder, CALLS)):
         root = root_of[call.turn.id] = root_of.get(call.turn.parent or "", call.turn.id)
         conversations[root][call.turn.id] = call
     return [_group(list(calls.values()), feedback) for calls in conversations.values()]
@@ -66,14 +70,17 @@ def with_feedback(turn: Turn, score: float | None, text: str = "") -> Turn:
     return replace(turn, observation=(*turn.observation, *said), signals={**turn.signals, **signals})
 
 
-def _rows(folder: Path, table: Table) -> list[dict[str, Any]]:
-    rows = (row for file in files_of(folder, table) for row in read_table(file, table))
-    return sorted(rows, key=lambda row: row["time"])
+def _rows(folder: Path, table: Table) -> list[tuple[Album, dict[str, Any]]]:
+    album = cache(Album)
+    rows = ((album(file.parent), row) for file in files_of(folder, table) for row in read_table(file, table))
+    return sorted(rows, key=lambda pair: pair[1]["time"])
 
 
-def _call(row: dict[str, Any]) -> ServedCall:
+def _call(album: Album, row: dict[str, Any]) -> ServedCall:
     row |= {key: json.loads(row[key]) for key in JSON_COLUMNS}
     row |= {key: tuple(value) for key, value in row.items() if isinstance(value, list)}
+    row |= {key: album.messages(row[key]) for key in ("seen", "observation")}
+    row["prompt_ids"] = album.ids(row["prompt_ids"])
     around = [row.pop(key) for key in ("time", "seen", "tools")]
     return ServedCall(Turn(**row, policy_version=None, seed=0), *around)
 

@@ -26,6 +26,7 @@ class Row:
     cells: Mapping[str, Any]  # By column, in lower case. Each field that was found is there under its own name too.
     split: Split | None
     around: Mapping[str, Any] = field(default_factory=dict)  # What else is in the JSON object that wraps the rows.
+    folder: Path = Path()  # That of its file.
 
     def text(self, field: str, *, required: bool = False, indented: bool = False) -> str:
         """With `indented`, the first line keeps its indentation, as a program's must."""
@@ -61,7 +62,7 @@ def read_source(
             of_sheet = (split_named(sheet.name) if len(sheets) > 1 else None) or split
             for place, cells in rows_of(file, sheet, finder.expect):
                 finder.fill(cells, where := f"{file}, {place}")
-                rows.append(Row(where, cells, finder.split_of(cells, where, of_sheet), sheet.around))
+                rows.append(Row(where, cells, finder.split_of(cells, where, of_sheet), sheet.around, file.parent))
         limits.require_rows(source, count := count + len(rows))
     if not count:
         raise InputError(f"{source}: the {'file' if Path(source).is_file() else 'source'} has no rows")

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError
+from upturn.images import images_of
 from upturn.records import Episode, Group, Ids, Stop, Task, Turn, Verdict, common_length
+from upturn.store.images import Album, images_in, write_images
 from upturn.store.parquet import is_cut_as_written, read_table, shard_writer, table_shards, write_table
 from upturn.store.schemas import EPISODES, TASKS, TURNS
 
 # A shard is about 50 MB in memory. A row costs as much as so many ids of a prompt.
-SHARD_TOKENS, ROW_TOKENS = 2**22, 512
+SHARD_TOKENS, ROW_TOKENS, TOKEN_BYTES = 2**22, 512, 12
 Rows = list[dict[str, Any]]
 
 
@@ -33,7 +35,7 @@ def read_tasks(path: Path) -> list[Task]:
 
 
 def write_groups(folder: Path, groups: Iterable[Group], prefix: str = "") -> None:
-    """Three tables that need nothing else to be read: tasks, episodes and turns. `prefix` begins the files' names.
+    """Three tables, of tasks, episodes and turns, and a folder with any images. `prefix` begins the tables' names.
 
     Their shards match, so that each can be read alone.
     """
@@ -44,6 +46,8 @@ def write_groups(folder: Path, groups: Iterable[Group], prefix: str = "") -> Non
         first = 0
         for shard in _shards(groups):
             turns = {turn.id: turn for group in shard for episode in group.episodes for turn in episode.turns}
+            openings = (message for group in shard for episode in group.episodes for message in episode.opening)
+            write_images(folder, images_in(openings, turns.values()))
             add_tasks(_task_row(group.task) for group in shard)
             add_turns(_turn_row(turn, turns) for turn in turns.values())
             add_episodes(_episode_row(e, place, g.task) for place, g in enumerate(shard, first) for e in g.episodes)
@@ -62,11 +66,11 @@ def group_shards(folder: Path, prefix: str = "") -> Iterator[list[Group]]:
     files = [(table.file(folder, prefix), table) for table in (TURNS, TASKS, EPISODES)]
     if not all(is_cut_as_written(*file) for file in files):
         turns, tasks, episodes = (read_table(*file) for file in files)
-        yield _groups(turns, tasks, episodes, 0)
+        yield _groups(turns, tasks, episodes, 0, Album(folder))
         return
     first = 0
     for turns, tasks, episodes in zip(*(table_shards(*file) for file in files), strict=True):
-        yield _groups(turns, tasks, episodes, first)
+        yield _groups(turns, tasks, episodes, first, Album(folder))
         first += len(tasks)
 
 
@@ -80,6 +84,8 @@ def _shards(groups: Iterable[Group]) -> Iterator[list[Group]]:
             shard, size = [], 0
         shard.append(group)
         size += sum(ROW_TOKENS + sum(ROW_TOKENS + len(t.prompt_ids) for t in e.turns) for e in group.episodes)
+        images = {image for e in group.episodes for message in e.conversation for image in images_of(message)}
+        size += sum(len(image.png) for image in images) // TOKEN_BYTES
     yield shard
 
 
@@ -92,17 +98,17 @@ def _task(row: dict[str, Any]) -> Task:
     return Task(**row)
 
 
-def _groups(turn_rows: Rows, task_rows: Rows, episode_rows: Rows, first: int) -> list[Group]:
+def _groups(turn_rows: Rows, task_rows: Rows, episode_rows: Rows, first: int, album: Album) -> list[Group]:
     turns: dict[str, Turn] = {}
     for row in turn_rows:  # Parents come first.
-        turns[row["id"]] = _turn(row, turns)
+        turns[row["id"]] = _turn(row, turns, album)
     tasks = [*map(_task, task_rows)]
     episodes: list[list[Episode]] = [[] for _ in tasks]
     for row in episode_rows:
         row = {"answer": None, "tools": "[]"} | row  # Tables of earlier releases lack these.
         verdict = None if row["success"] is None else Verdict(row["success"], json.loads(row["signals"]), row["answer"])
         own = tuple(turns[name] for name in row["turn_ids"])
-        opening, tools = (tuple(json.loads(row[key])) for key in ("opening", "tools"))
+        opening, tools = album.messages(json.loads(row["opening"])), tuple(json.loads(row["tools"]))
         marks = {key: row[key] for key in ("root", "hint", "aside") if key in row}
         episode = Episode(row["id"], opening, own, Stop(row["stop"]), verdict, row["error"], tools, **marks)
         episodes[row["group"] - first].append(episode)
@@ -149,14 +155,14 @@ def _turn_row(turn: Turn, turns: Mapping[str, Turn]) -> dict[str, Any]:
     return vars(turn) | texts | {"prompt_shared": shared, "prompt_rest": turn.prompt_ids[shared:]}
 
 
-def _turn(row: dict[str, Any], turns: Mapping[str, Turn]) -> Turn:
-    prompt = _history(row["parent"], turns)[: row.pop("prompt_shared")] + tuple(row.pop("prompt_rest"))
+def _turn(row: dict[str, Any], turns: Mapping[str, Turn], album: Album) -> Turn:
+    prompt = _history(row["parent"], turns)[: row.pop("prompt_shared")] + album.ids(row.pop("prompt_rest"))
     decoded = {
         "prompt_ids": prompt,
         "sampled_ids": tuple(row["sampled_ids"]),
         "logprobs": None if row["logprobs"] is None else tuple(row["logprobs"]),
         "message": json.loads(row["message"]),
-        "observation": tuple(json.loads(row["observation"])),
+        "observation": album.messages(json.loads(row["observation"])),
         "signals": json.loads(row["signals"]),
         "spans": {name: tuple(span) for name, span in json.loads(row.get("spans", "{}")).items()},
     }

@@ -39,7 +39,7 @@ def cold_start(
     report: dict[str, Any] = {"demonstrations": 0, "dropped": {}, "steps": []}
     if not settings.sft.demonstrations and not settings.sft.logs:
         return ColdStart(policy, [], [], report)
-    renderer = Renderer(policy.tokenizer, settings.model.actions, policy.stop_ids)
+    renderer = policy.renderer(settings.model.actions)
     logs = Logs()
     if settings.sft.logs:
         logs = import_logs(settings, renderer, [*tasks, *held_out], tools_when_needed(settings, tasks[0], assets))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from upturn.engines.attention import TreeLayout
+from upturn.engines.attention import Piece, TreeLayout
 from upturn.engines.network import Network
 from upturn.engines.policy import Policy
 from upturn.training.packing import Pass, Turns, pack
@@ -113,8 +113,10 @@ def target_figures(
 
 
 def _states(network: Network, batch: Pass) -> Tensor:
-    ids = torch.from_numpy(batch.ids).to(network.device)
+    ids = batch.ids
     with network.autocast():
         if batch.branches is None:
-            return network.flat_states(ids)
-        return network.tree_states(TreeLayout(batch.branches, network.device), input_ids=ids)
+            return network.flat_states(**network.inputs(ids, map(Piece, ids), batch.images))
+        pieces = (Piece(ids[0, branch.path], branch.start) for branch in batch.branches)
+        inputs = network.inputs(ids, pieces, batch.images)
+        return network.tree_states(TreeLayout(batch.branches, network.device), **inputs)

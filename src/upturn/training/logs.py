@@ -10,7 +10,10 @@ from jinja2 import TemplateError
 from upturn.engines.rendering import Renderer
 from upturn.errors import InputError
 from upturn.hashing import digest, fraction_of
-from upturn.records import Episode, Group, Ids, Message, Stop, Task, Turn
+from upturn.images.marks import unmarked, unmarked_message
+from upturn.records import AGENT, Episode, Group, Ids, Message, Stop, Task, Turn
+from upturn.rollout.chat import Chat
+from upturn.rollout.chat import Exchange as Replied
 from upturn.settings import Settings
 from upturn.store.conversations import Conversation, Exchange, read_conversations
 from upturn.tools import Tool
@@ -54,9 +57,10 @@ def import_logs(
 ) -> Logs:
     """Those of `sft.logs` that are to be trained on. `tasks`, of all splits, and `own_tools` are the environment's."""
     options, logs, held_out = settings.sft, Logs(), HeldOut(tasks)
+    sees = bool(renderer.imaging)
     wanted: dict[str, Conversation] = {}
     for source in options.logs:
-        for conversation in with_tools(read_conversations(source, options.columns), own_tools):
+        for conversation in with_tools(read_conversations(source, options.columns, sees=sees), own_tools):
             logs.read.update(rows=1, messages=conversation.messages, calls=conversation.calls)
             name = digest(conversation.opening, list(map(asdict, conversation.exchanges)), _schemas(conversation))
             if reason := _unwanted(conversation, options.min_reward, held_out):
@@ -97,14 +101,14 @@ def _render(name: str, conversation: Conversation, renderer: Renderer, settings:
     """The prompt grows by ids, as in a played episode, so the policy learns the contexts that it will meet."""
     turns: list[Turn] = []
     counts, changes, fault = Counter(rows=1), Counter(conversation.changes), conversation.fault
-    seen: tuple[Message, ...] = ()
+    brief = [unmarked_message(message, conversation.images) for message in conversation.opening]
     try:
-        opening, prompt = renderer.opening(conversation.opening)
+        opening = list((chat := Chat(AGENT, renderer, brief, conversation.tools or ())).opening)
         for exchange, message, ids in _replies(conversation.exchanges, renderer, changes):
-            prompt += renderer.bridge(seen) if seen else ()
-            if len(prompt) + len(ids) > settings.episode.max_tokens:
+            if len(prompt := chat.prompt) + len(ids) > settings.episode.max_tokens:
                 raise _Cut(TOO_LONG)
-            seen = tuple(renderer.actions.observe(exchange.results)) if exchange.results else ()
+            results = tuple((call, unmarked(text, conversation.images)) for call, text in exchange.results)
+            seen = tuple(renderer.actions.observe(results)) if results else ()
             if exchange.trained:
                 own, parent = f"log/{name}/{len(turns)}", turns[-1].id if turns else None
                 turns.append(Turn(own, parent, "agent", None, prompt, ids, None, 1.0, 0, message, seen))
@@ -115,7 +119,8 @@ def _render(name: str, conversation: Conversation, renderer: Renderer, settings:
             else:
                 opening += [message, *seen]
             changes["replies of weight 0 not trained on"] += not exchange.trained
-            prompt += ids
+            chat.exchanges.append(Replied(renderer, ids, message, results))
+            chat.drop_images(settings.episode)
     except _Cut as cut:
         fault = str(cut)
     except TemplateError:
@@ -127,7 +132,7 @@ def _render(name: str, conversation: Conversation, renderer: Renderer, settings:
     logs.rewards[name] = conversation.reward
     logs.kept += counts
     logs.changed += changes
-    schemas, question = _schemas(conversation), conversation.opening[-1]["content"]
+    schemas, question = _schemas(conversation), brief[-1]["content"]
     # Conversations with the same input are batched together, since their prompts begin alike.
     shared = {"prefix": digest(conversation.opening[:-1], schemas)}
     task = Task("logs", "train", question, shared, None, family=name, origin=conversation.origin, id=name)

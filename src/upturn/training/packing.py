@@ -6,11 +6,12 @@ one whose context was rewritten becomes a branch, so each token is trained in th
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from upturn.engines.attention import Branch, Indices, shared_length
+from upturn.images import Image, images_among
 from upturn.records import Turn
 
 Turns = Sequence[Turn]  # The trained turns of one episode. They always stay in one pass.
@@ -27,6 +28,7 @@ class Pass:
     sources: Indices  # (targets,) The position, in flattened `ids`, whose logits predict each target.
     targets: Indices
     temperatures: list[float]
+    images: dict[int, Image] = field(default_factory=dict)  # By their tokens, which are never targets.
 
 
 def pack(episodes: Sequence[Turns], budget: int, *, tree: bool, ranks: int = 1) -> list[Pass]:
@@ -52,7 +54,9 @@ def pack(episodes: Sequence[Turns], budget: int, *, tree: bool, ranks: int = 1) 
         sources = np.concatenate([path[len(t.prompt_ids) - 1 :] for path, t in zip(paths, turns, strict=True)])
         targets = np.array([token for turn in turns for token in turn.sampled_ids], dtype=np.int64)
         temperatures = [turn.temperature or 1.0 for turn in turns for _ in turn.sampled_ids]
-        passes.append(Pass(members, ids, branches, sources, targets, temperatures))
+        shown = (images_among(turn.prompt_ids) for turn in turns) if ids.min() < 0 else ()
+        images = {token: image for own in shown for token, image in own.items()}
+        passes.append(Pass(members, ids, branches, sources, targets, temperatures, images))
     return sorted(passes, key=lambda own: -own.ids.size) if ranks > 1 else passes
 
 

@@ -11,10 +11,12 @@ from upturn.engines.actions import Tags
 from upturn.engines.rendering import Renderer
 from upturn.errors import InputError
 from upturn.hashing import digest
+from upturn.images import images_among
 from upturn.records import Episode, Group, Stop, Task, Turn, Verdict
 from upturn.rollout.chat import Chat
 from upturn.rollout.recordings import Recording, is_one_conversation, tools_in
 from upturn.settings import Settings
+from upturn.store.images import images_in
 from upturn.store.schemas import EPISODES, TASKS, TURNS
 from upturn.store.tables import episode_folders, read_groups
 from upturn.training.logs import import_logs
@@ -42,14 +44,14 @@ def stored_groups(
         task, kept = group.task, []
         is_held_out = task.split != "train" or task.family in families or questions.is_in(task.question)
         for episode in group.episodes:
-            if reason := "of held-out tasks" if is_held_out else _unfit(episode):
+            if reason := "of held-out tasks" if is_held_out else _unfit(episode, renderer):
                 dropped[reason] += 1
                 continue
             is_foreign = not _has_own_tokens(episode, renderer)
             if (is_foreign or replayed) and not is_one_conversation(episode):
                 dropped["of several roles or attempts"] += 1
                 continue
-            own = Recording.of(episode).restated(episode, renderer) if is_foreign else episode
+            own = Recording.of(episode).restated(episode, renderer, settings.episode) if is_foreign else episode
             if _length(own) > settings.episode.max_tokens:
                 dropped["longer than episode.max_tokens"] += 1
             else:
@@ -113,7 +115,9 @@ def _groups_in(folder: Path) -> list[Group]:
     return read_groups(folder)
 
 
-def _unfit(episode: Episode) -> str:
+def _unfit(episode: Episode, renderer: Renderer) -> str:
+    if not renderer.imaging and images_in(episode.opening, episode.turns):
+        return "with images, which the model cannot see"
     if episode.stop is Stop.INFRASTRUCTURE_ERROR or all(turn.given for turn in episode.turns):
         return "broken or empty"
     return "played with a hint" if episode.hint else ""
@@ -134,5 +138,8 @@ def _has_own_tokens(episode: Episode, renderer: Renderer) -> bool:
 def _reads_as_stored(turn: Turn, episode: Episode, renderer: Renderer) -> bool:
     if max(turn.sampled_ids) >= len(renderer.tokenizer):
         return False
+    for token, image in images_among(turn.prompt_ids).items():
+        if not renderer.imaging or turn.prompt_ids.count(token) % renderer.imaging.shape(image).count:
+            return False
     said = renderer.using(tools_in(episode)).read(turn.sampled_ids, turn.prompt_ids)[0]
     return bool(said.get("content") == turn.message.get("content"))

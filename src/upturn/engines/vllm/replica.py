@@ -1,12 +1,13 @@
 """One vLLM server as the sampler uses it: given weights, asked for replies, and brought back when it is lost."""
 
+import json
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
 from upturn.engines.sampler import Request
@@ -16,10 +17,14 @@ from upturn.errors import InputError, Outage, UpturnError
 from upturn.records import Ids
 from upturn.settings import SamplerSettings
 
+if TYPE_CHECKING:
+    from upturn.engines.imaging import Imaging
+
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 RECOVERIES = 2  # For one version of the weights.
 UNBIASED = {"top_p": 1.0, "top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0}  # Whatever the server's defaults are.
+SAMPLING = {"logprobs": 0, "ignore_eos": True, **UNBIASED}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +51,10 @@ class Written:
 
 
 class Replica:
-    def __init__(self, server: Server, settings: SamplerSettings, max_tokens: int) -> None:
-        self.server, self.settings, self.max_tokens = server, settings, max_tokens
+    def __init__(
+        self, server: Server, settings: SamplerSettings, max_tokens: int, imaging: "Imaging | None" = None
+    ) -> None:
+        self.server, self.settings, self.max_tokens, self.imaging = server, settings, max_tokens, imaging
         self.probe: Probe | None = None  # The last one.
         self._on_ranks = self._is_in_step = False
         self._held: list[Written] = []  # The newest last. Replies that began with the others may be unfinished.
@@ -87,8 +94,10 @@ class Replica:
         def once() -> tuple[list[int], list[float]]:
             options = {"max_tokens": request.max_tokens, "temperature": request.temperature, "seed": request.seed}
             model = written.name_of(request.weights)
-            choice = self._ask(written, model, request.prompt, stop_token_ids=request.stop_ids, **options)
-            ids, logprobs = choice["token_ids"], choice["logprobs"]["token_logprobs"]
+            ask = self._ask if min(request.prompt) >= 0 else self._show
+            choice = ask(written, model, request.prompt, stop_token_ids=request.stop_ids, **options)
+            ids, given = choice["token_ids"], choice["logprobs"] or {}
+            logprobs = given.get("token_logprobs") or [entry["logprob"] for entry in given.get("content") or ()]
             if not ids or len(ids) != len(logprobs) or choice["finish_reason"] not in ("stop", "length"):
                 raise Lost(f"vLLM ended a reply with {choice['finish_reason']}")
             return ids, logprobs
@@ -130,16 +139,33 @@ class Replica:
         return [entry[str(token)]["logprob"] for token, entry in zip(text[1:], found[1:], strict=True)]
 
     def _ask(self, written: Written, name: str, prompt: Ids, **options: Any) -> Any:
+        return self._answer(written, name, "/v1/completions", {"prompt": prompt, **SAMPLING, **options})["choices"][0]
+
+    def _show(self, written: Written, name: str, prompt: Ids, **options: Any) -> Any:
+        """vLLM expands each image's placeholder itself, and says what it has made of the prompt."""
+        assert self.imaging
+        ids, images = self.imaging.collapsed(prompt)
+        parts = [{"type": "image_url", "url": image.url, "uuid": image} for image in images]
+        body = {"token_ids": ids, "content_parts": parts, "sampling_params": {**SAMPLING, **options}}
+        answer = self._answer(written, name, "/inference/v1/generate", body)
+        if (found := answer["prompt_token_ids"]) != self.imaging.expanded(prompt):
+            raise InputError(
+                f"vLLM has made other tokens of a prompt's images ({len(found)} in all, and not {len(prompt)}); "
+                f"start it with --mm-processor-kwargs '{json.dumps(self.imaging.options)}'"
+            )
+        return answer["choices"][0]
+
+    def _answer(self, written: Written, name: str, route: str, body: Mapping[str, Any]) -> Any:
         # Each sync has a salt, so nothing cached before it is used: whole weights all go by the base's name.
         model = name if written.is_adapter else self._base
-        fixed = {"logprobs": 0, "return_token_ids": True, "ignore_eos": True, "cache_salt": self._salt, **UNBIASED}
-        answer = self.server.call("/v1/completions", {"model": model, "prompt": prompt, **fixed, **options}).json()
+        fixed = {"model": model, "return_token_ids": True, "cache_salt": self._salt}
+        answer = self.server.call(route, {**fixed, **body}).json()
         if answer["model"] != model:
             raise UpturnError(f"vLLM was asked for {model}, but answered as {answer['model']}")
         # A lost adapter fails by its name. A restarted server would answer from its own whole weights without a word.
         if not written.is_adapter and (held := self.server.call("/weight_info").json()["weight_version"]) != name:
             raise Lost(f"vLLM holds the weights {held}, and not {name}")
-        return answer["choices"][0]
+        return answer
 
     def _patiently(self, work: Callable[[], T]) -> T:
         while True:

@@ -46,6 +46,7 @@ def serving_of(policy: Policy, max_tokens: int) -> Serving:
         half=policy.network.dtype == torch.bfloat16,
         max_tokens=max_tokens,
         gpu=policy.device.type == "cuda",
+        image_options=policy.imaging.options if policy.imaging else None,
     )
 
 
@@ -79,7 +80,7 @@ class VllmSampler(ServerBatching):
     @cached_property
     def replicas(self) -> list[Replica]:
         servers = self._servers(self.settings, serving_of(self.policy, self.max_tokens))
-        return [Replica(server, self.settings, self.max_tokens) for server in servers]
+        return [Replica(server, self.settings, self.max_tokens, self.policy.imaging) for server in servers]
 
     @property
     def has_given_up(self) -> bool:

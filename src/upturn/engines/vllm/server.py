@@ -1,9 +1,10 @@
 """Reaching a vLLM server, and what it must be started with."""
 
+import json
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +42,7 @@ class Serving:
     half: bool
     max_tokens: int
     gpu: bool
+    image_options: Mapping[str, Any] | None = None  # For its processor. None: it is shown no images.
 
     def command(self, settings: SamplerSettings) -> list[str]:
         # On a GPU, its kernels for adapters take only 16 bits.
@@ -61,6 +63,10 @@ class Serving:
         if self.rank:
             flags += ["--enable-lora", "--max-lora-rank", str(next((r for r in RANKS if r >= self.rank), self.rank))]
             flags += ["--max-loras", "2"]  # The last version's replies go on beside those of the next.
+        if self.image_options is not None:
+            flags += ["--enable-scale-out"]  # For the one route that takes images beside token ids.
+            options["--mm-processor-kwargs"] = json.dumps(self.image_options)
+            options["--limit-mm-per-prompt"] = json.dumps({"video": 0})
         if settings.tensor_parallel > 1:
             options["--tensor-parallel-size"] = str(settings.tensor_parallel)
         words = [word for pair in options.items() for word in pair]

@@ -146,6 +146,10 @@ class Mixture(Environment):
         return any(member.has_teacher for member in self._members.values())
 
     @property
+    def shows_images(self) -> bool:
+        return any(member.shows_images for member in self._members.values())
+
+    @property
     def calls_at_once(self) -> int | None:
         return min(filter(None, (member.queued_calls for member in self._members.values())), default=None)
 

@@ -23,8 +23,12 @@ def render(
     episodes: Sequence[Mapping[str, Any]],
     played: int,
     params: Mapping[str, str],
+    images: Mapping[str, str] | None = None,
 ) -> str:
-    """`episodes` are the rows of the browser, which may be a sample of all that were `played`."""
+    """`episodes` are the rows of the browser, which may be a sample of all that were `played`.
+
+    `images` has the addresses of a `Gallery`.
+    """
     pages = Environment(loader=FileSystemLoader(FOLDER), autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     script = (FOLDER / "browser.js").read_text(encoding="utf-8")
     policies = {name: entry for name, entry in metrics.items() if isinstance(entry, dict) and "success" in entry}
@@ -36,6 +40,7 @@ def render(
         gains={tag: compare(tagged, outcomes["sft"]) for tag, tagged in by_tag(both).items()},
         charts=charts,
         episodes=episodes,
+        images=images or {},
         played=played,
         params=params,
         style=Markup((FOLDER / "style.css").read_text(encoding="utf-8")),

@@ -2,6 +2,7 @@
 // Everything from an episode reaches the page as a text node, never as markup.
 const byId = (id) => document.getElementById(id);
 const episodes = JSON.parse(byId("episodes").textContent);
+const images = new Map(Object.entries(JSON.parse(byId("images").textContent)));
 const TRAINING = "all training steps";
 const LISTED = 300;
 const isTraining = (episode) => episode.source.startsWith("step ");
@@ -14,6 +15,13 @@ function element(tag, className, ...children) {
   made.className = className;
   made.append(...children.filter(Boolean));
   return made;
+}
+
+function pictures(names) {
+  const picture = (name) => images.has(name)
+    ? Object.assign(document.createElement("img"), { src: images.get(name), alt: `image ${name}`, title: name })
+    : element("small", "", `(image ${name}, left out to keep this page small)`);
+  return names.length && element("div", "images", ...names.map(picture));
 }
 
 function fill(id, values) {
@@ -56,6 +64,7 @@ function transcript(episode) {
     return [
       element("small", "notes", notes.join(" · ")),
       element("pre", "reply", turn.reply),
+      pictures(turn.images),
       turn.observation && element("pre", "observation", turn.observation),
     ];
   });
@@ -70,6 +79,7 @@ function show(episode, button) {
   const pair = episode.source === "sft" || episode.source === "base" ? [episode, twin(episode, "rl")] : [twin(episode, "sft"), episode];
   byId("detail").replaceChildren(element("div", "",
     element("h3", "", episode.question),
+    pictures(episode.images),
     episode.reference && element("pre", "", `Reference: ${episode.reference}`),
     element("details", "", element("summary", "", `The prompt of ${episode.id}`), element("pre", "", episode.opening)),
     element("div", "pair", ...pair.filter(Boolean).map(transcript))));

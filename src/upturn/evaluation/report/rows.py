@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from upturn.evaluation.report.gallery import Gallery
 from upturn.records import Episode, Message, Task, text_of
 from upturn.scores import Score
 
@@ -15,8 +16,10 @@ def row_of(
     episode: Episode,
     score: Score | None = None,
     advantages: Mapping[tuple[str, str], float] | None = None,
+    gallery: Gallery | None = None,
 ) -> dict[str, Any]:
     """`advantages` are by the ids of episode and turn. Only training episodes have them, or a score."""
+    gallery = gallery or Gallery()
     return {
         "source": source,
         "id": episode.id,
@@ -35,11 +38,13 @@ def row_of(
         "reward": score and score.reward,
         "parts": score.parts if score else {},
         "opening": _said(episode.opening),
+        "images": gallery.add(episode.opening),
         "turns": [
             {
                 "role": turn.role + " (given)" * turn.given,
                 "reply": _cut(text_of(turn.message)),
                 "observation": _cut("\n".join(map(text_of, turn.observation))),
+                "images": gallery.add(turn.observation),
                 "tokens": len(turn.sampled_ids),
                 "signals": {name: f"{value:g}" for name, value in turn.signals.items() if value},
                 "advantage": (advantages or {}).get((episode.id, turn.id)),

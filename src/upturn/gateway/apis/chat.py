@@ -8,7 +8,8 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from upturn.gateway import apis
-from upturn.gateway.apis import Body, Echoed, Events, Json, Settings, text_in
+from upturn.gateway.apis import Body, Echoed, Events, Json, Settings
+from upturn.gateway.apis.content import Contents, ImagePart
 from upturn.gateway.calls import Call, Line, Reply, tool_from
 from upturn.store.log_messages import Said, json_in
 from upturn.tools import ToolCall
@@ -19,6 +20,19 @@ FINISH = {"end": "stop", "stop_string": "stop", "calls": "tool_calls", "length":
 class ChatText(Echoed):
     type: Literal["text"]
     text: str
+
+
+class ChatImageUrl(Echoed):
+    url: str
+
+
+class ChatImage(ImagePart):
+    type: Literal["image_url"]
+    image_url: ChatImageUrl
+
+    @property
+    def address(self) -> str:
+        return self.image_url.url
 
 
 class ChatArguments(Echoed):
@@ -33,19 +47,20 @@ class ChatToolCall(Echoed):
 
 class ChatMessage(Echoed):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str | list[ChatText] | None = None
+    content: str | list[ChatText | ChatImage] | None = None
     reasoning_content: str | None = None
     tool_calls: list[ChatToolCall] | None = None
     tool_call_id: str | None = None
     function_call: None = None
     audio: None = None
 
-    def said(self) -> Said:
+    def said(self, contents: Contents) -> Said:
         calls = [
             (c.id, ToolCall(c.function.name, json_in(c.function.arguments or "{}"))) for c in self.tool_calls or ()
         ]
         role = "system" if self.role == "developer" else self.role
-        return Said(role, text_in(self.content), calls, self.reasoning_content or "", call_id=self.tool_call_id or "")
+        reasoning, call_id = self.reasoning_content or "", self.tool_call_id or ""
+        return contents.said(role, self.content, calls=calls, reasoning=reasoning, call_id=call_id)
 
 
 class ChatFunction(Settings):
@@ -100,10 +115,11 @@ class ChatRequest(Body):
     metadata: dict[str, Any] = {}
 
     def call(self, line: Line) -> Call:
+        contents = Contents()
         functions = [tool.function for tool in self.tools if self.tool_choice != "none"]
         return Call(
             self.model,
-            apis.told_to_be(self.verbosity, [message.said() for message in self.messages]),
+            apis.told_to_be(self.verbosity, [message.said(contents) for message in self.messages]),
             [tool_from(own.name, own.description, own.parameters) for own in functions],
             strict=frozenset(own.name for own in functions if own.strict),
             parallel=self.parallel_tool_calls,

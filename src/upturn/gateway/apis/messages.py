@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from upturn.gateway import apis
 from upturn.gateway.apis import Body, Echoed, Events, Json, Settings, text_in
+from upturn.gateway.apis.content import Contents, ImagePart
 from upturn.gateway.calls import Call, Line, Refusal, Reply, tool_from
 from upturn.store.log_messages import Said
 from upturn.tools import ToolCall
@@ -19,6 +22,20 @@ ERRORS = {401: "authentication_error", 403: "permission_error", 404: "not_found_
 class TextBlock(Echoed):
     type: Literal["text"]
     text: str
+
+
+class ImageSource(Echoed):
+    type: Literal["base64"]
+    data: str
+
+
+class ImageBlock(ImagePart):
+    type: Literal["image"]
+    source: ImageSource
+
+    @property
+    def address(self) -> str:
+        return f"data:;base64,{self.source.data}"
 
 
 class ThinkingBlock(Echoed):
@@ -36,28 +53,37 @@ class CallBlock(Echoed):
 class ResultBlock(Echoed):
     type: Literal["tool_result"]
     tool_use_id: str
-    content: str | list[TextBlock] | None = None
+    content: str | list[TextBlock | ImageBlock] | None = None
     is_error: bool | None = None
 
 
 class BlockMessage(Echoed):
     role: Literal["user", "assistant", "system"]
-    content: str | list[TextBlock | ThinkingBlock | CallBlock | ResultBlock]
+    content: str | list[TextBlock | ImageBlock | ThinkingBlock | CallBlock | ResultBlock]
 
-    def said(self) -> Iterator[Said]:
-        for block in self.content if isinstance(self.content, list) else ():
+    def said(self, contents: Contents) -> Iterator[Said]:
+        blocks = self.content if isinstance(self.content, list) else []
+        for is_shown, run in groupby(blocks, lambda block: isinstance(block, TextBlock | ImageBlock)):
+            own = list(run)
+            if is_shown and any(isinstance(block, ImageBlock) for block in own):
+                yield contents.said(self.role, own)
+            else:
+                yield from self._each(own, contents)
+        if not blocks:
+            yield Said(self.role, str(self.content or ""))
+
+    def _each(self, blocks: list[Any], contents: Contents) -> Iterator[Said]:
+        for block in blocks:
             if isinstance(block, ResultBlock):
-                text = text_in(block.content)
-                is_unsaid = block.is_error and not text.lower().startswith("error")
-                yield Said("tool", f"Error: {text}" if is_unsaid else text, call_id=block.tool_use_id)
+                said = contents.said("tool", block.content, call_id=block.tool_use_id)
+                is_unsaid = block.is_error and not said.text.lower().startswith("error")
+                yield replace(said, text=f"Error: {said.text}") if is_unsaid else said
             elif isinstance(block, CallBlock):
                 yield Said("assistant", calls=[(block.id, ToolCall(block.name, block.input))])
             elif isinstance(block, ThinkingBlock):
                 yield Said("assistant", reasoning=block.thinking)
             else:
                 yield Said(self.role, block.text)
-        if isinstance(self.content, str) or not self.content:
-            yield Said(self.role, str(self.content or ""))
 
 
 class MessagesTool(Settings):
@@ -99,10 +125,10 @@ class MessagesRequest(Body):
 
     def call(self, line: Line) -> Call:
         system = [Said("system", text_in(self.system))] if self.system else []
-        tools = [] if self.tool_choice.type == "none" else self.tools
+        tools, contents = [] if self.tool_choice.type == "none" else self.tools, Contents()
         return Call(
             self.model,
-            [*system, *(said for message in self.messages for said in message.said())],
+            [*system, *(said for message in self.messages for said in message.said(contents))],
             [tool_from(own.name, own.description, own.input_schema) for own in tools],
             strict=frozenset(own.name for own in tools if own.strict),
             parallel=not self.tool_choice.disable_parallel_tool_use,

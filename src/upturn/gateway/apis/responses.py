@@ -10,6 +10,7 @@ from pydantic import Field, PrivateAttr
 
 from upturn.gateway import apis
 from upturn.gateway.apis import Body, Echoed, Events, Json, Settings, text_in
+from upturn.gateway.apis.content import Contents, ImagePart
 from upturn.gateway.calls import Call, Line, Refusal, Reply, tool_from
 from upturn.store.log_messages import Said, json_in
 from upturn.tools import ToolCall
@@ -22,13 +23,22 @@ class ItemText(Echoed):
     text: str
 
 
+class ItemImage(ImagePart):
+    type: Literal["input_image"]
+    image_url: str
+
+    @property
+    def address(self) -> str:
+        return self.image_url
+
+
 class MessageItem(Echoed):
     type: Literal["message"] = "message"
     role: Literal["system", "developer", "user", "assistant"]
-    content: str | list[ItemText]
+    content: str | list[ItemText | ItemImage]
 
-    def said(self) -> Said:
-        return Said("system" if self.role == "developer" else self.role, text_in(self.content))
+    def said(self, contents: Contents) -> Said:
+        return contents.said("system" if self.role == "developer" else self.role, self.content)
 
 
 class CallItem(Echoed):
@@ -37,24 +47,24 @@ class CallItem(Echoed):
     name: apis.ToolName
     arguments: str
 
-    def said(self) -> Said:
+    def said(self, contents: Contents) -> Said:
         return Said("assistant", calls=[(self.call_id, ToolCall(self.name, json_in(self.arguments or "{}")))])
 
 
 class ResultItem(Echoed):
     type: Literal["function_call_output"]
     call_id: str
-    output: str | list[ItemText]
+    output: str | list[ItemText | ItemImage]
 
-    def said(self) -> Said:
-        return Said("tool", text_in(self.output), call_id=self.call_id)
+    def said(self, contents: Contents) -> Said:
+        return contents.said("tool", self.output, call_id=self.call_id)
 
 
 class ReasoningItem(Echoed):
     type: Literal["reasoning"]
     content: list[ItemText] | None = None
 
-    def said(self) -> Said:
+    def said(self, contents: Contents) -> Said:
         return Said("assistant", reasoning=text_in(self.content))
 
 
@@ -110,7 +120,9 @@ class ResponsesRequest(Body):
             message = f"the previous response {earlier:.80} is not kept; send the whole conversation"
             raise Refusal(400, message, param="previous_response_id", code="previous_response_not_found")
         self._said = [*line.responses[earlier]] if earlier else []
-        self._said += [Said("user", self.input)] if isinstance(self.input, str) else [own.said() for own in self.input]
+        items = [MessageItem(role="user", content=self.input)] if isinstance(self.input, str) else self.input
+        contents = Contents()
+        self._said += [own.said(contents) for own in items]
         system = [Said("system", self.instructions)] if self.instructions else []
         tools = [] if self.tool_choice == "none" else self.tools
         return Call(

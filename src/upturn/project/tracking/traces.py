@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import count, islice
 from typing import Any
 
+from upturn.images import images_of
 from upturn.project import layout
 from upturn.project.tracking import URI_VARIABLE, tracking_uri
 from upturn.records import Episode, Task, text_of
@@ -53,7 +54,7 @@ def _log(mlflow: Any, run: Any, task: Task, episode: Episode) -> None:
     root = mlflow.start_span_no_context(
         f"{source}: {outcome}",
         "AGENT",
-        inputs={"question": [task.question]},
+        inputs={"question": [task.question], **_attached(episode.opening)},
         attributes={"reference": task.reference, "tags": list(task.tags), "error": episode.error},
         tags={EPISODE_TAG: episode.id, "policy": source, "outcome": outcome, "stop": episode.stop.value},
         metadata={"mlflow.sourceRun": run.run_id},
@@ -69,10 +70,18 @@ def _log(mlflow: Any, run: Any, task: Task, episode: Episode) -> None:
     for number, turn in enumerate(episode.turns, 1):
         span(f"turn {number}", "LLM", {"context": _as_text(messages)}, {"reply": _as_text([turn.message])})
         if turn.observation:
-            span(f"tools {number}", "TOOL", {"call": _as_text([turn.message])}, {"result": _as_text(turn.observation)})
+            result = {"result": _as_text(turn.observation), **_attached(turn.observation)}
+            span(f"tools {number}", "TOOL", {"call": _as_text([turn.message])}, result)
         messages += [turn.message, *turn.observation]
     last = _as_text([episode.turns[-1].message]) if episode.turns else []
     root.end(outputs={"outcome": outcome, "last_reply": last}, end_time_ns=next(clock))
+
+
+def _attached(messages: Any) -> dict[str, Any]:
+    from mlflow.tracing.attachments import Attachment
+
+    images = [image for message in messages for image in images_of(message)]
+    return {"images": [Attachment(content_type="image/png", content_bytes=own.png) for own in images]} if images else {}
 
 
 def _as_text(messages: Any) -> list[str]:

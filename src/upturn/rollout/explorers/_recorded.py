@@ -51,9 +51,9 @@ class Recorded(Explorer):
 
     def try_on(self, settings: "Settings", recipe: "Recipe", tasks: Sequence[Task]) -> None:
         if self.source:
-            from upturn.engines.policy import load_tokenizer
+            from upturn.engines.policy import load_renderer
 
-            self._read(self.source, settings, Renderer(load_tokenizer(settings.model), settings.model.actions), tasks)
+            self._read(self.source, settings, load_renderer(settings.model), tasks)
 
     def tasks(self, training: Sequence[Task]) -> Sequence[Task]:
         return [group.task for group in self._stored.values()] if self.source else training

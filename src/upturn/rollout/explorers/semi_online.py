@@ -1,8 +1,9 @@
 from dataclasses import replace
 from typing import ClassVar, Literal
 
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeFloat, NonNegativeInt
 
+from upturn.images.geometry import NUMBER
 from upturn.records import Episode, Stop, Verdict
 from upturn.rollout.exploration import Exploration
 from upturn.rollout.explorers._recorded import Recorded
@@ -25,6 +26,7 @@ class SemiOnline(Recorded):
 
     stand_in: Literal["start", "teacher"] = "teacher"
     patches: NonNegativeInt = 2  # The next departure ends the episode.
+    within: NonNegativeFloat = 0.0  # Numbers in the arguments, such as a click's, may be this far from the expert's.
 
     async def __call__(self, exploration: Exploration) -> list[Episode]:
         recorded = await self.recorded(exploration, 64 if self.source else 1)
@@ -36,7 +38,7 @@ class SemiOnline(Recorded):
             chat, patched = play.chat(), 0
             for step in recording.steps:
                 calls = await play.reply(chat)
-                match = _match(calls, play.turns[-1].message.get("content") or "", step)
+                match = _match(calls, play.turns[-1].message.get("content") or "", step, self.within)
                 formed = bool(calls) == bool(step.calls)
                 play.mark({"match": match, "departed": float(match < 1), "formed": float(formed)})
                 if match < 1:
@@ -52,10 +54,30 @@ class SemiOnline(Recorded):
         return [_judged(episode, len(recording.steps)) for episode in await exploration.gather(jobs)]
 
 
-def _match(calls: list[ToolCall], text: str, step: Step) -> float:
-    if calls == step.calls:
+def _match(calls: list[ToolCall], text: str, step: Step, within: float) -> float:
+    if calls == step.calls or (within and _are_near(calls, step.calls, within)):
         return float(bool(calls) or text.strip() == step.text.strip())
     return SAME_TOOL * ([call.name for call in calls] == [call.name for call in step.calls])
+
+
+def _are_near(calls: list[ToolCall], wanted: list[ToolCall], within: float) -> bool:
+    """Only a place can be near: two or four numbers, with no words beside them."""
+    if [call.name for call in calls] != [call.name for call in wanted]:
+        return False
+    for call, expert in zip(calls, wanted, strict=True):
+        found, expected = _place(call), _place(expert)
+        is_near = len(found) == len(expected) > 0 and all(
+            abs(a - b) <= within for a, b in zip(found, expected, strict=True)
+        )
+        if call != expert and not is_near:
+            return False
+    return True
+
+
+def _place(call: ToolCall) -> list[float]:
+    values = [call.arguments[key] for key in sorted(call.arguments)] if isinstance(call.arguments, dict) else ["?"]
+    numbers = NUMBER.findall(text := " ".join(map(str, values)))
+    return [*map(float, numbers)] if len(numbers) in (2, 4) and not any(map(str.isalpha, text)) else []
 
 
 def _judged(episode: Episode, steps: int) -> Episode:

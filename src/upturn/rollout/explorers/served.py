@@ -59,11 +59,11 @@ class Served(Explorer):
 
     def try_on(self, settings: "Settings", recipe: "Recipe", tasks: Sequence[Task]) -> None:
         if self.source:
-            from upturn.engines.policy import load_tokenizer
+            from upturn.engines.policy import load_renderer
 
             if "siblings" in recipe.needs:
                 raise InputError("rl.explorer.source has each conversation once, and this recipe compares episodes")
-            self._read(self.source, settings, Renderer(load_tokenizer(settings.model), settings.model.actions), tasks)
+            self._read(self.source, settings, load_renderer(settings.model), tasks)
 
     def prepare(self, context: "Context") -> None:
         if self.source:
