@@ -27,6 +27,11 @@ def _source(name: str) -> str:
     return Path(__file__).with_name(f"{name}.py").read_text(encoding="utf-8")
 
 
+def cell_source() -> str:
+    """It defines `run_cell` and `new_main`, for a program to go on from."""
+    return _source("cell")
+
+
 def shown(printed: str, most: int, *, ran: bool, stopped: str = "") -> Observation:
     """At most about `most` characters, from both ends, and the same on every run."""
     text = re.sub(r"(?<= at )0x[0-9a-f]{6,}", "0x...", printed.strip("\n").rstrip())

@@ -3,6 +3,10 @@
 import _ast  # `ast` takes longer to import than most cells take to run.
 import sys
 
+TYPE_CHECKING = False  # `typing` is slow to import too.
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 FILE = "<cell>"
 
 
@@ -12,7 +16,7 @@ def new_main() -> "dict[str, object]":
     return vars(module)
 
 
-def run_cell(code: str, names: "dict[str, object]") -> bool:
+def run_cell(code: str, names: "dict[str, object]", display: "Callable[[object], object]" = print) -> bool:
     """Whether it ran without an error. One is printed in a line, after the output."""
     if "random" in code and "random" not in sys.modules:
         __import__("random").seed(0)
@@ -23,7 +27,7 @@ def run_cell(code: str, names: "dict[str, object]") -> bool:
         exec(compile(tree, FILE, "exec"), names)
         value = eval(compile(_ast.Expression(last.value), FILE, "eval"), names) if isinstance(last, _ast.Expr) else None
         if value is not None:
-            print(value)
+            display(value)
     except SystemExit as leaving:
         if isinstance(leaving.code, str):
             print(leaving.code)
