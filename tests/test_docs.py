@@ -11,6 +11,7 @@ from upturn.envs import build_environment
 from upturn.parts import Part, builtin_names
 from upturn.recipes import SLOTS, Recipe, build_recipe
 from upturn.store.yaml import parse_yaml
+from upturn.tools import run_to_end
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -55,6 +56,13 @@ def test_an_environment_in_twenty_lines(tmp_path, monkeypatch, tokenizer):
     (episode,) = runner.collect([task], step=1, size=1, temperature=1)[0].episodes
     assert episode.verdict.success and episode.turns[0].observation[0]["content"] == "True"
     assert len(code.splitlines()) <= 20
+
+
+def test_an_episode_with_an_image():
+    exec(example("images.md", "# spot.py"), names := {})
+    spot = names["Spot"]()
+    assert run_to_end(spot.opening())[0]["images"][0].size == (512, 256)
+    assert [run_to_end(spot.click(point)).signals["hit"] for point in ("65,40", "40,65")] == [1, 0]
 
 
 def test_an_environment_with_a_simulated_user(tmp_path, monkeypatch, tokenizer):

@@ -1,6 +1,7 @@
 """Tiny random-weight vision models with their families' real chat templates, and images for them."""
 
 import json
+from functools import lru_cache
 from random import Random
 
 import torch
@@ -69,10 +70,15 @@ def noise(seed, size=(32, 24)):
     return Image.of(coarse.resize(size, Pillow.Resampling.NEAREST))
 
 
+@lru_cache(512)
+def _tensors(imaging, image):
+    return imaging.tensors(image)
+
+
 def model_inputs(imaging, ids):
     """For the model's own `forward`, which runs the encoder and finds the positions by itself."""
     inputs = {"input_ids": torch.tensor([imaging.expanded(ids)])}
-    if tensors := [imaging.tensors(image) for image in imaging.collapsed(ids)[1]]:
+    if tensors := [_tensors(imaging, image) for image in imaging.collapsed(ids)[1]]:
         is_tiled = "image_grid_thw" not in tensors[0]
         inputs |= {key: torch.cat([own[key] for own in tensors], dim=int(is_tiled)) for key in tensors[0]}
         inputs |= {} if is_tiled else {"mm_token_type_ids": torch.tensor([[int(token < 0) for token in ids]])}

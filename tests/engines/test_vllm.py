@@ -16,6 +16,7 @@ from tests.doubles import TASK, nudge, plain_logprobs, runner_for, turn_of
 from tests.fake_vllm import FakeVllm, write_program
 from tests.servers import serving
 from tests.tiny import SERVABLE
+from tests.tiny_vision import SLIDES_TASK, Slides, chatty
 from upturn.engines.sampler import Request
 from upturn.engines.vllm.installation import install, program
 from upturn.engines.vllm.owning import end_own_servers
@@ -23,6 +24,7 @@ from upturn.engines.vllm.sampler import VllmSampler
 from upturn.errors import Diverged, InputError, Outage, UpturnError
 from upturn.processes import alive
 from upturn.settings import SamplerSettings
+from upturn.training.logprobs import logprobs_by_turn
 
 PROMPT = tuple(range(5, 45))  # Long enough to fill blocks of the prefix cache.
 
@@ -74,6 +76,38 @@ def test_each_named_set_of_weights_is_served_as_an_adapter_of_its_own(make_polic
         with policy.wearing("planner"):
             assert gap(policy, planned) < 2e-3
         updated(policy)
+
+
+def gap_with_images(policy, sampler):
+    runner = runner_for(chatty(policy), sampler, environment=Slides(), max_turns=3, max_tokens=400)
+    (group,) = runner.collect([SLIDES_TASK], step=1, size=2, temperature=0.8)
+    turns = [turn for episode in group.episodes for turn in episode.turns]
+    found = logprobs_by_turn(policy, [turns])
+    assert len(turns) == 6
+    return fmean(abs(a - b) for turn in turns for a, b in zip(turn.logprobs, found[turn.id], strict=True))
+
+
+def test_images_go_beside_the_ids_and_other_tokens_for_them_are_refused(seeing_policy, vision_folder):
+    policy, fake = seeing_policy(), FakeVllm(vision_folder(), image_options={"do_image_splitting": False})
+    with serving(fake) as url:
+        sampler = VllmSampler(policy, SamplerSettings(name="vllm", url=url), 400)
+        assert gap_with_images(policy, sampler) < 1e-4
+        fake.image_options = {}
+        with pytest.raises(InputError, match="start it with --mm-processor-kwargs"):
+            gap_with_images(policy, sampler)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("family", ["idefics3", "qwen2_5_vl"])
+def test_the_real_server_sees_as_the_trainer_does(seeing_policy, vision_folder, request, device, family):
+    if not (command := os.environ.get("UPTURN_TEST_VLLM")):
+        pytest.skip("UPTURN_TEST_VLLM does not name a vllm program")
+    request.addfinalizer(end_own_servers)
+    name, half = str(vision_folder(family, **SERVABLE, initializer_range=0.05)), device == "cuda"
+    policy = seeing_policy(family, name=name, lora_rank=8, device=device, precision="bf16" if half else "fp32")
+    sampler = VllmSampler(policy, SamplerSettings(name="vllm", program=command, gpu_share=0.3), 400)
+    for _ in range(2):
+        assert gap_with_images(updated(policy), sampler) < (0.03 if half else 2e-3)
 
 
 @pytest.mark.gpu

@@ -7,8 +7,10 @@ from dataclasses import replace
 import pytest
 
 from tests.doubles import TASK, episode_of, turn_of
+from tests.tiny_vision import noise
 from upturn.evaluation.report import render
 from upturn.evaluation.report.charts import charts_of
+from upturn.evaluation.report.gallery import Gallery
 from upturn.evaluation.report.rows import row_of
 from upturn.evaluation.results import outcomes_of, results
 from upturn.records import Group, Stop
@@ -38,12 +40,15 @@ def page(tmp_path_factory):
     for name, reward, stop in (("1/a", 1.5, Stop.DONE), ("1/b", 0.0, Stop.TURN_LIMIT), ("1/c", None, Stop.DONE)):
         score, advantages = Score({"verdict": reward}, reward), {("1/a", "1/a/0"): 0.707}
         rows.append(row_of("step 1", replace(TASK, question=name), played(name, bool(reward), stop), score, advantages))
+    gallery, seen = Gallery(), {"role": "user", "content": "", "images": [noise(1, (640, 480))]}
+    shown = replace(played("2/a", False), opening=(seen,))
+    rows.append(row_of("rl_blanked", replace(TASK, question="seen"), shown, gallery=gallery))
     training = {"steps": 2, "policy_step": 2, "findings": [{"step": 1, "message": HTML}]}
     metrics = {"split": "test", **results(policies), "training": training}
     charts = charts_of([("train_rl/success", 0.5, 1), ("train_rl/success", 0.75, 2), (f"train_rl/reward/{HTML}", 0, 1)])
     outcomes = {name: outcomes_of(groups) for name, groups in policies.items()}
     path = tmp_path_factory.mktemp("report") / "report.html"
-    path.write_text(render(HTML, metrics, outcomes, charts, rows, 9, {HTML: HTML}))
+    path.write_text(render(HTML, metrics, outcomes, charts, rows, 9, {HTML: HTML}, gallery.urls))
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
         opened = browser.new_page()
@@ -58,6 +63,12 @@ def page(tmp_path_factory):
 
 def listed(page):
     return [text.rpartition("\n")[2] for text in page.locator("#list button").all_inner_texts()]
+
+
+def test_an_episodes_images_are_drawn(page):
+    page.reload()
+    page.select_option("#source", "rl_blanked")
+    assert page.locator("#detail img").evaluate("async own => (await own.decode(), own.naturalWidth)") in (320, 640)
 
 
 def test_html_shows_as_text_and_the_page_asks_for_nothing(page):

@@ -62,7 +62,7 @@ def post(host, route, key=KEY, **changes):
         (
             "chat/completions",
             {"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {}}]}]},
-            "messages.0.content.0.type is 'image_url'",
+            "messages.0.content.0.image_url.url is missing",
         ),
         (
             "chat/completions",
@@ -76,7 +76,7 @@ def post(host, route, key=KEY, **changes):
         ("responses", {"input": [{"type": "function_call_output", "output": ""}]}, "input.0.call_id is missing"),
         ("messages", {"thinking": {"type": "enabled", "budget_tokens": 9}}, "thinking.type is 'enabled'"),
         ("messages", {"tool_choice": {"type": "any"}}, "tool_choice.type is 'any'"),
-        ("messages", {"messages": [{"role": "user", "content": [{"type": "image"}]}]}, "content.0.type is 'image'"),
+        ("messages", {"messages": [{"role": "user", "content": [{"type": "document"}]}]}, "0.type is 'document'"),
         ("feedback", {"id": "0" * 24, "score": 1}, "start the server with --record"),
         ("agent", {"question": " "}, "the question should have"),
     ],

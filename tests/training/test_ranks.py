@@ -9,7 +9,9 @@ import pytest
 import torch
 
 from tests.clumsy import clumsily, step
-from tests.doubles import relative_error, sample_groups, with_advantages
+from tests.doubles import relative_error, runner_for, sample_groups, with_advantages
+from tests.tiny_vision import SLIDES_TASK, Slides, chatty
+from upturn.engines.local import LocalSampler
 from upturn.errors import Gone, InputError
 from upturn.settings import RlSettings, SftSettings, TrainerSettings
 from upturn.training import sft
@@ -53,6 +55,15 @@ def flat(tensors):
 def uneven_episodes(policy):
     groups = [*sample_groups(policy, tasks=1, size=6, turns=4), *sample_groups(policy, tasks=3, size=2, turns=1)[1:]]
     return with_advantages(groups)
+
+
+def test_ranks_that_have_other_images_give_the_gradient_of_one(seeing_policy):
+    """Under FSDP, where an encoder that only some ranks call would leave the others waiting."""
+    alone, shared = (seeing_policy("qwen3_vl", pass_tokens=48) for _ in range(2))
+    runner = runner_for(chatty(alone), LocalSampler(alone), environment=Slides(), max_turns=3)
+    episodes = with_advantages(runner.collect([SLIDES_TASK], step=1, size=3, temperature=1.0))
+    with on_ranks(shared, "fsdp"):
+        assert relative_error(gradient(shared, episodes), gradient(alone, episodes)) < 1e-4
 
 
 @pytest.mark.parametrize(

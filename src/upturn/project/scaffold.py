@@ -28,6 +28,7 @@ MANIFEST = "upturn.json"  # The hash of each file as it was copied, to tell late
 COPIED = ("dvc.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "data/.gitignore", "stages/*.py", "flows/*.py")
 COMMENT_COLUMN = 28
 IGNORED = ".upturn/\n.venv/\n__pycache__/\n/report.html\n"
+SEEING = {"cpu": "HuggingFaceTB/SmolVLM-256M-Instruct", "gpu": "Qwen/Qwen3-VL-4B-Instruct"}  # Where images are shown.
 
 
 def template_folder() -> Path:
@@ -93,8 +94,10 @@ def params_text(preset: str, changes: Mapping[str, Any]) -> str:
         document["env"] = _explained(document["env"], environment)
         document.yaml_set_comment_before_after_key("synthesis", before="\n")
     text = dump_yaml(document)
-    parse_settings(text)
-    return text
+    settings = parse_settings(text)
+    if "model.name" not in changes and environment_of(settings).shows_images:
+        apply_changes(document, {"model.name": SEEING["gpu" if preset.startswith("gpu") else "cpu"]})
+    return dump_yaml(document)
 
 
 def _place_of_option(key: str) -> int:

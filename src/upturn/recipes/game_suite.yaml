@@ -7,6 +7,6 @@ basis: abstract
 departs: >-
   Five text games. The players are models and scripts in `evaluation.baselines`, not people, and there is no lockstep
   viewer.
-pending: Games with images; vision models.
+pending: Games with images.
 env: game
 env_options: {game: [frozen_lake, sokoban, twenty_questions, Mastermind-v0, Nim-v0]}

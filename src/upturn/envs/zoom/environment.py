@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from random import Random
@@ -104,6 +105,10 @@ class ZoomEnvironment(Rules, TaskOptions, Environment):
 
     def _problems(self, number: int, assets: Path) -> Iterator[Problem]:
         rng = Random(seed_of(self.seed, self.synthesis, number))
-        if self.synthesis == "boards":
-            return scenes.board(rng, assets, self.plain_share)
-        return scenes.clip(rng, assets, min(self.first_frames)) if self.synthesis == "clips" else streams.stream(rng)
+        if self.synthesis == "streams":
+            return streams.stream(rng)
+        if self.synthesis == "clips":
+            problems = scenes.clip(rng, assets, min(self.first_frames))
+        else:
+            problems = scenes.board(rng, assets, self.plain_share)
+        return (replace(problem, family=f"{self.synthesis} {self.seed} {number}") for problem in problems)

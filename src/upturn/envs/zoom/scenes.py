@@ -53,7 +53,7 @@ def board(rng: Random, assets: Path, plain_share: float) -> Iterator[Problem]:
     medium = {"file": store_picture(assets, picture), "size": list(picture.size), "view_side": SMALL}
     for question, answer, box in asked:
         reference = {"answers": [answer], "evidence": box}
-        yield Problem(question, reference, medium, ("zoom" if box else "plain",), family=str(medium["file"]))
+        yield Problem(question, reference, medium, ("zoom" if box else "plain",))
 
 
 def clip(rng: Random, assets: Path, fewest_frames: int) -> Iterator[Problem]:
@@ -65,7 +65,7 @@ def clip(rng: Random, assets: Path, fewest_frames: int) -> Iterator[Problem]:
         frames += [scene(colour, number * (n == moment)) for n in own]
         asked.append((f"What number appears in the {colour} scene?", {"answers": [number], "evidence": moment}))
     medium = {"file": store_frames(assets, frames, lossless=True), "frames": len(frames)}
-    return (Problem(question, own, medium, ("video",), family=str(medium["file"])) for question, own in asked)
+    return (Problem(question, own, medium, ("video",)) for question, own in asked)
 
 
 def scene(colour: str, text: str = "") -> Picture:
