@@ -9,7 +9,7 @@ from typing import Any
 from upturn.errors import InputError
 from upturn.images import Image
 from upturn.records import Message, Split
-from upturn.store.log_images import PLACEHOLDER, LoggedImages
+from upturn.store.log_images import LoggedImages
 from upturn.store.log_messages import Said, joined, json_in, read_messages
 from upturn.store.sources import Row, read_source
 from upturn.tools import Tool, ToolCall
@@ -56,13 +56,11 @@ def read_conversations(
     """One for every row. A row that is no conversation at all is an error. Images are read for a model that `sees`."""
     files = read_source(source, FIELDS, columns, setting="sft.columns")
     return [
-        _conversation(row, name, LoggedImages(row, source) if sees else None)
-        for name, rows in files.items()
-        for row in rows
+        _conversation(row, name, LoggedImages(row, source, sees=sees)) for name, rows in files.items() for row in rows
     ]
 
 
-def _conversation(row: Row, file: str, images: LoggedImages | None) -> Conversation:
+def _conversation(row: Row, file: str, images: LoggedImages) -> Conversation:
     logged = row.value("messages")
     if "messages" not in row.cells:
         raise InputError(
@@ -87,9 +85,8 @@ def _conversation(row: Row, file: str, images: LoggedImages | None) -> Conversat
     origin = row.where[row.where.rindex(f"{file}, ") :]  # Without the source's place, which outputs must not hold.
     conversation = Conversation(origin, [], [], tools, _reward(row), row.split, len(logged), calls, Counter())
     conversation.fault = _arrange(said, conversation)
-    if images and images.waiting:
-        raise InputError(f"{row.where}: {len(images.waiting)} of its images have no {PLACEHOLDER} in a message")
-    conversation.images = images.found if images else []
+    images.require_all_placed()
+    conversation.images = images.found
     return conversation
 
 

@@ -61,23 +61,24 @@ def _match(calls: list[ToolCall], text: str, step: Step, within: float) -> float
 
 
 def _are_near(calls: list[ToolCall], wanted: list[ToolCall], within: float) -> bool:
-    """Only a place can be near: two or four numbers, with no words beside them."""
+    """Only a place can be near: two or four numbers. Arguments with words, such as the kind of click, must be equal."""
     if [call.name for call in calls] != [call.name for call in wanted]:
         return False
     for call, expert in zip(calls, wanted, strict=True):
-        found, expected = _place(call), _place(expert)
-        is_near = len(found) == len(expected) > 0 and all(
-            abs(a - b) <= within for a, b in zip(found, expected, strict=True)
-        )
-        if call != expert and not is_near:
+        (words, found), (expected_words, expected) = _words_and_place(call), _words_and_place(expert)
+        is_alike = words == expected_words and len(found) == len(expected) and len(found) in (2, 4)
+        if call != expert and not (
+            is_alike and all(abs(a - b) <= within for a, b in zip(found, expected, strict=True))
+        ):
             return False
     return True
 
 
-def _place(call: ToolCall) -> list[float]:
-    values = [call.arguments[key] for key in sorted(call.arguments)] if isinstance(call.arguments, dict) else ["?"]
-    numbers = NUMBER.findall(text := " ".join(map(str, values)))
-    return [*map(float, numbers)] if len(numbers) in (2, 4) and not any(map(str.isalpha, text)) else []
+def _words_and_place(call: ToolCall) -> tuple[dict[str, str], list[float]]:
+    """The first has every argument's name."""
+    texts = {key: str(value) for key, value in call.arguments.items()} if isinstance(call.arguments, dict) else {}
+    words = {key: text if any(map(str.isalpha, text)) else "" for key, text in texts.items()}
+    return words, [float(number) for key in sorted(texts) if not words[key] for number in NUMBER.findall(texts[key])]
 
 
 def _judged(episode: Episode, steps: int) -> Episode:
