@@ -3,9 +3,9 @@ summary: Clone demonstrations, then learn from success alone, with old pages dro
 systems: [WebAgent-R1]
 family: Whole pipelines
 basis: abstract
-departs: Linked pages stand in for the browser. Evaluation's `by_turns` has the growing limits.
-pending: A browser.
-env: search
-env_options: {tools: [search, read]}
+departs: >-
+  A small local shop stands in for WebArena's sites, unless you bring your own. Evaluation's `by_turns` has the growing
+  limits.
+env: browser
 agent: {use: window, turns: 2}
 rewards: {format: null, turn_cost: null}

@@ -1,0 +1,69 @@
+"""What a task asks for: an answer, a state of the page or of the server, or both. And a way to get there."""
+
+import json
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from upturn.envs.mcp.reference import exact_form, loose_form
+from upturn.parts import Options
+
+ToolName = Literal["click", "type", "press", "scroll", "back", "goto"]
+
+
+class Check(Options):
+    """One thing to read, and what it must say."""
+
+    page: Literal["url", "text"] | None = None
+    element: str | None = Field(default=None, min_length=1)  # A CSS selector.
+    route: str | None = Field(default=None, min_length=1)
+    key: str | None = None  # In the route's JSON, such as orders.0.status.
+    equals: Any = None
+    contains: str | list[str] = []
+    lacks: str | list[str] = []
+
+    @model_validator(mode="after")
+    def _asks_one_thing(self) -> Self:
+        if [self.page, self.element, self.route].count(None) != 2:
+            raise ValueError("it needs one of page, element and route")
+        if self.key is not None and not self.route:
+            raise ValueError("a key needs a route")
+        if self.equals is None and not (self.contains or self.lacks):
+            raise ValueError("it needs equals, contains or lacks")
+        return self
+
+    def holds(self, text: str) -> bool:
+        if self.route:
+            text = exact_form(_part(text, self.key) if self.key else text)
+        wanted, unwanted = ([words] if isinstance(words, str) else words for words in (self.contains, self.lacks))
+        equal = self.equals is None or exact_form(text) == exact_form(self.equals)
+        return equal and all(word in text for word in wanted) and not any(word in text for word in unwanted)
+
+
+class Action(Options):
+    tool: ToolName
+    text: str = ""  # Its argument, with controls by their names.
+    at: list[int] | None = Field(default=None, min_length=2, max_length=2)  # The control's pixel, for screenshots.
+
+
+class Reference(Options):
+    answer: list[str] = []  # Any one of them is right.
+    checks: list[Check] = []
+    actions: list[Action] = []  # A solution, for the teacher.
+
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def accepts(self, answer: str | None) -> bool:
+        return answer is not None and loose_form(answer) in map(loose_form, self.answer)
+
+
+def _part(text: str, key: str) -> Any:
+    """None if there is no such part."""
+    try:
+        value = json.loads(text)
+        for step in key.split("."):
+            value = value[int(step) if isinstance(value, list) else step]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None
+    return value
