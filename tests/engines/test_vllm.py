@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 
 import psutil
@@ -102,6 +103,8 @@ def test_images_go_beside_the_ids_and_other_tokens_for_them_are_refused(seeing_p
 def test_the_real_server_sees_as_the_trainer_does(seeing_policy, vision_folder, request, device, family):
     if not (command := os.environ.get("UPTURN_TEST_VLLM")):
         pytest.skip("UPTURN_TEST_VLLM does not name a vllm program")
+    if family != "idefics3" and not any(Path(command).parents[1].glob("lib/*/site-packages/torchvision")):
+        pytest.skip("vLLM needs torchvision for a Qwen-VL")
     request.addfinalizer(end_own_servers)
     name, half = str(vision_folder(family, **SERVABLE, initializer_range=0.05)), device == "cuda"
     policy = seeing_policy(family, name=name, lora_rank=8, device=device, precision="bf16" if half else "fp32")

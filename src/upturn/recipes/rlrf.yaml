@@ -1,13 +1,13 @@
 extends: grpo
-summary: Write SVG for an image in one turn, and reward the likeness of its rendering together with short code.
-systems: [RLRF (rendering feedback)]
-family: Images and screens
+summary: >-
+  A model rates each episode and says why. The policy tries again from that, and prefers the better-rated version.
+systems: [RLRF (reflective feedback)]
+family: Offline data and preferences
 basis: abstract
-departs: Likeness is of ink and edges, with no learned perceptual model. Length is counted from 0, and not against a reference's.
-env: draw
-env_options: {drawings: 1}
+departs: Every episode is tried again, and the verdict counts beside the rating.
+models: {judge: {use: local, max_reply_tokens: 48}}
+explorer: {use: critiqued, critic: judge, of: all, retells: all}
 rewards:
-  verdict: null
-  turn_cost: null
-  similarity: {use: signal, name: similarity}
-  length: {use: length_cost, span: 1024, weight: 0.2}
+  rating: {use: judge, model: judge, criteria: "Is it right, well reasoned and brief?"}
+loss: {policy: {use: likelihood, track: preference, reduce: episode_sum}}
+update: {use: dpo}

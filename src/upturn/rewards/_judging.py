@@ -30,8 +30,9 @@ class Judged(Reward):
         if not count:
             return []
         shown = {**case, "reference": task.reference} if self.show_reference else case
-        messages, found = case_messages(instruction, shown), list(dict.fromkeys(_images_in(case)))
-        if chosen := [*found[:1], *found[max(1, len(found) - self.images + 1) :]][: self.images]:
+        messages, found = case_messages(instruction, shown), list(_images_in(case))
+        if chosen := list(dict.fromkeys([*found[:1], *reversed(found)]))[: self.images]:
+            chosen[1:] = reversed(chosen[1:])
             named = "".join(f"Image {image}: {PLACE}\n" for image in chosen)
             text = named + messages[1]["content"].replace(PLACE, "")
             messages[1] = with_images({**messages[1], "content": text}, chosen)
