@@ -3,8 +3,10 @@ summary: Put a task's newest success into a group that only fails, and hold its 
 systems: [DART]
 family: Selection and curricula
 basis: code
-departs: The limit on turns is a reading. The store of successes starts empty, and all tasks get equally many episodes.
-pending: Screenshots.
+departs: >-
+  The simulator stands in for a desktop. The limit on turns is a reading. The store of successes starts empty, and all
+  tasks get equally many episodes.
+env: gui
 staleness: 2
 horizon: {use: longest_success}
 replay: {use: successes, per_task: 1, pick: newest, importance_cap: 1.0}

@@ -3,8 +3,9 @@ summary: When the reward stalls and entropy has fallen, fine-tune on a varied sa
 systems: [Entropulse]
 family: Cold starts and phases
 basis: others
-departs: The test for a stall and the resets are readings. RL also pauses after 20 steps.
-pending: Desktops and screenshots.
+departs: >-
+  The simulator stands in for desktops. The test for a stall and the resets are readings. RL also pauses after 20 steps.
+env: gui
 replay: {use: archive}
 phases:
   - {steps: 20, until: {window: 5}, reset: [optimizer, reference]}

@@ -4,8 +4,9 @@ summary: >-
 systems: [GHD]
 family: Distillation
 basis: abstract
-departs: The teacher is right if it would write the recorded reply token for token.
-pending: Screenshots.
+departs: >-
+  The simulator stands in for logged screens. The teacher is right if it would write the recorded reply token for token.
+env: gui
 annotate:
   teacher: {use: teacher, hints: [next_result], corrections_only: true}
 loss:

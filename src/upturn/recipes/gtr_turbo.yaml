@@ -3,9 +3,10 @@ summary: Merge the checkpoints so far into a teacher, and charge each turn for t
 systems: [GTR-Turbo]
 family: Distillation
 basis: code
-departs: This is the KL variant, and taking it from the reward is a reading. A small model's thoughts are its subgoals.
-pending: Images.
-env: game
+departs: >-
+  The simulated app stands in for its visual tasks. This is the KL variant, and taking it from the reward is a reading.
+  A small model's thoughts are its subgoals.
+env: gui
 wrappers: [{use: subgoals}]
 min_reply_tokens: 32
 agent: {use: subgoals}

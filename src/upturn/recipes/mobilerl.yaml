@@ -3,8 +3,8 @@ summary: Favour a group's shortest success, replay episodes of high advantage, a
 systems: [MobileRL]
 family: Selection and curricula
 basis: paper
-departs: An episode is replayed once.
-pending: Screenshots.
+departs: The simulator stands in for a phone. An episode is replayed once.
+env: gui
 curriculum: {use: cooling}
 rewards:
   verdict: {use: shortest_success}

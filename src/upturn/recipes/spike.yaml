@@ -5,8 +5,10 @@ summary: >-
 systems: [SPIKE]
 family: Context and memory
 basis: abstract
-departs: Both draw on one library of state-action pairs. Name a larger planner in `rl.roles`.
-pending: Images; a knowledge graph.
+departs: >-
+  Both draw on one library of state-action pairs. Name a larger planner in `rl.roles`. It runs on `gui` too, but the
+  planner sees only the first screenshot, and states are compared by their text.
+pending: A knowledge graph.
 env: game
 agent:
   use: workflow

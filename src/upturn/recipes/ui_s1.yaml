@@ -4,8 +4,9 @@ summary: >-
 systems: [UI-S1]
 family: Offline data and preferences
 basis: code
-departs: A half is for the right tool with other arguments.
-pending: Screenshots.
+departs: >-
+  A half is for the right tool with other arguments. It runs on any environment: for screenshots, take `gui` or give
+  logs, and set `rl.explorer.within` to about a tenth of the range of the coordinates.
 explorer: {use: semi_online}
 rewards:
   verdict: {use: turn_signal, name: match, weight: 0.9}

@@ -54,7 +54,7 @@ class SemiOnline(Recorded):
         return [_judged(episode, len(recording.steps)) for episode in await exploration.gather(jobs)]
 
 
-def _match(calls: list[ToolCall], text: str, step: Step, within: float) -> float:
+def _match(calls: list[ToolCall], text: str, step: Step, within: float = 0.0) -> float:
     if calls == step.calls or (within and _are_near(calls, step.calls, within)):
         return float(bool(calls) or text.strip() == step.text.strip())
     return SAME_TOOL * ([call.name for call in calls] == [call.name for call in step.calls])
