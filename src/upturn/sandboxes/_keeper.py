@@ -152,6 +152,7 @@ class Program:
                         os.close(self.stdin)
             self.reap(os.WNOHANG)
             if self.status is None and not limit and (now := time.monotonic()) >= watch:
+                self.signal_all(_signal.SIGCONT)  # A child that was being forked may have got only the SIGSTOP.
                 limit, watch = b"time" if now >= deadline else self.excess(), now + WATCH_SECONDS
         if self.status is None and not limit:
             limit = self.excess()

@@ -1,6 +1,8 @@
 """YAML 1.2, as DVC reads it: `1e-5` is a number and `no` is a word."""
 
 import io
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +14,20 @@ from upturn.store.readers import read_text
 
 
 def parse_yaml(text: str, where: object, *, keep_comments: bool = False) -> Any:
-    parser = YAML() if keep_comments else YAML(typ="safe", pure=True)
-    parser.preserve_quotes = True
     try:
+        if not keep_comments:
+            return deepcopy(_plain(text))
+        (parser := YAML()).preserve_quotes = True
         return parser.load(text)
     except (YAMLError, RecursionError, ValueError, KeyError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{where}, line {mark.line + 1}" if mark else where
         raise InputError(f"{place}: this is not YAML: {getattr(error, 'problem', error)}") from None
+
+
+@lru_cache(maxsize=512)  # The parser is slow, and every use of the settings reads their recipes again.
+def _plain(text: str) -> Any:
+    return YAML(typ="safe", pure=True).load(text)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
