@@ -7,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.envs.browser.sites import html, shown, site
+from tests.envs.browser.sites import html, shown, site, task_at
+from tests.envs.playing import played
 from tests.servers import serving
 from upturn.envs.browser.origins import Origins
 from upturn.processes import HOST
@@ -87,6 +88,13 @@ def test_files_and_other_schemes_lead_nowhere(fenced):
         world, "/", *(f"goto {place}" for place in places), "click File", "click Mail", "click Program"
     )
     assert seen[:6] == [BLOCKED] * 6 and all(text.endswith(first) for text in seen[6:]) and not contacted()
+
+
+def test_a_check_does_not_follow_a_redirect_out(fenced):
+    world, *_, contacted = fenced
+    with pytest.raises(Exception, match="GET /hop"):
+        played(world, task_at("/", {"checks": [{"route": "/hop", "equals": 1}]}))
+    assert not contacted()
 
 
 def test_a_site_that_is_down_is_not_the_policys_fault():

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -19,7 +20,8 @@ from upturn.processes import GRACE_SECONDS, GUARD, alive, end
 from upturn.store.formats.text import warn_once
 
 START_SECONDS = 90.0
-TIDY_GUARD = (*GUARD[:-1], f'{GUARD[-1]}; rm -rf -- "$1"')
+TIDY_GUARD = (*GUARD[:-1], f'{GUARD[-1]}; rm -rf -- "$@"')
+PROFILE = re.compile(r"--user-data-dir=(.+?/playwright_chromiumdev_profile-\w+)")
 
 
 class Chromium:
@@ -30,7 +32,9 @@ class Chromium:
         self.program, self.lent = program, 0
         self.users: set[object] = set()
         self._dead_end = Proxy(Origins(()))  # For what Chromium asks for outside any episode's context.
-        self._folder = Path(tempfile.mkdtemp(prefix="upturn-chromium-"))
+        is_short = len(tempfile.gettempdir()) < 32  # Chromium makes a socket in there, whose path has a limit.
+        self._folder = Path(tempfile.mkdtemp(prefix="upturn-chromium-", dir=None if is_short else "/tmp"))
+        self._profiles: list[str] = []  # The driver makes it, and does not always remove it.
         self._playwright: Playwright | None = None
         self._leader: psutil.Process | None = None  # Of its process group.
         self._driver: psutil.Process | None = None
@@ -60,7 +64,7 @@ class Chromium:
         return False
 
     async def close(self) -> None:
-        """Its profile holds nothing of value, so it is killed. The driver then removes that."""
+        """Its profile holds nothing of value, so it is killed."""
         self._is_open = False
         playwright, guard, self._playwright, self._guard = self._playwright, self._guard, None, None
         if self._leader:
@@ -73,7 +77,8 @@ class Chromium:
         if self._driver:
             end(self._driver, grace=0)
         self._dead_end.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        for folder in (str(self._folder), *self._profiles):
+            shutil.rmtree(folder, ignore_errors=True)
 
     @property
     def _processes(self) -> list[psutil.Process]:
@@ -113,7 +118,8 @@ class Chromium:
             driver = leader.parent()
             if driver and driver.ppid() == os.getpid():  # Not so if it has process ids of its own, as in a container.
                 self._leader, self._driver, quiet = leader, driver, subprocess.DEVNULL
-                command = [*TIDY_GUARD, str(leader.pid), str(self._folder)]
+                self._profiles = PROFILE.findall(" ".join(leader.cmdline()))
+                command = [*TIDY_GUARD, str(leader.pid), str(self._folder), *self._profiles]
                 self._guard = subprocess.Popen(
                     command, cwd="/", stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
                 )

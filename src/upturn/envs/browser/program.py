@@ -14,7 +14,7 @@ from upturn.processes import HOST
 
 SHELL = "chromium-headless-shell"  # It makes no window for a context, which nearly halves the cost of an episode.
 WHOLE_BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-INHERITED = ("HOME", "LANG", "LC_ALL", "TMPDIR", "LD_LIBRARY_PATH", "FONTCONFIG_FILE", "FONTCONFIG_PATH")
+INHERITED = ("HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "FONTCONFIG_FILE", "FONTCONFIG_PATH")
 OPENERS = ("xdg-open", "xdg-email")  # Chromium hands them the links that it cannot follow, such as mailto.
 # This list takes the place of Playwright's, so it repeats those of its entries that matter here.
 DISABLED_FEATURES = (
@@ -71,12 +71,12 @@ def find_chromium(named: str | None) -> str | None:
 
 
 def variables_in(folder: Path) -> dict[str, str | float | bool]:
-    """Chromium's environment: none of the user's keys, crash dumps in `folder`, and openers there that do nothing."""
+    """Chromium's environment: none of the user's keys, its own files in `folder`, and openers there that do nothing."""
     for opener in OPENERS:
         (folder / opener).symlink_to(shutil.which("false") or "/bin/false")
     inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
     path = os.pathsep.join([str(folder), os.environ.get("PATH", os.defpath)])
-    return {**inherited, "PATH": path, "XDG_CONFIG_HOME": str(folder)}
+    return {**inherited, "PATH": path, "XDG_CONFIG_HOME": str(folder), "TMPDIR": str(folder)}
 
 
 def _has_download(driver: Path) -> bool:
