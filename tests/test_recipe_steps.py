@@ -30,8 +30,16 @@ from upturn.training.critics.preferences import Preferences
 OWN = {
     # Their new replies come from the random model, and never stop.
     **{name: {"episode.max_reply_tokens": 40} for name in ("archer", "offline_values")},
-    "ghd": {"rl.annotate.teacher.corrections_only": False},  # A random teacher is never right.
+    "ghd": {"rl.annotate.teacher.corrections_only": False, "env.pixels": 128},  # A random teacher is never right.
+    "awares": {"env.plain_share": 0.01},  # So that the three tasks need a zoom.
     "murphy": {"env.teacher_slips": 1.0},
+    # Only for speed: the stand-in's longest reply fills the limit.
+    **{
+        name: {"episode.max_reply_tokens": 130, "env.size": 64}
+        for name in ("draw_and_refine", "ir4rl", "medsam_agent", "part_sketch", "rlrf_rendering", "rrvf")
+    },
+    # Each episode costs a browser context.
+    **{name: {"rl.group_size": 2, "rl.tasks_per_step": 2} for name in ("opagent", "webagent_r1")},
     "trloo": {"model.precision": "bf16"},  # In fp32 there is no gap.
     "supo": {"rl.agent.share": 0.001},
     "distill": {"rl.loss.policy.weight": 1.0},  # Its stand-in teacher is the policy as it starts.
@@ -40,6 +48,11 @@ OWN = {
     "gril": {"episode.max_turns": 8, "env.wrappers": [{"use": "premise", "share": 1.0}]},
     **{name: {"episode.max_turns": 8} for name in ("dart", "swe_together", "sliding_window")},  # Room for detours.
     **{name: {"env.spare_moves": 4} for name in ("scaling_inter", "tti")},
+    # Small screenshots save time.
+    **{name: {"env.pixels": 128} for name in ("arpo", "craft_gui", "entropulse", "gtr_turbo", "mobilerl", "stepo")},
+    **{name: {"env.pixels": 128} for name in ("btl_ui", "gui_g1", "gui_r1", "mobile_r1", "se_gui", "ui_tars_2")},
+    **{name: {"env.pixels": 128, "rl.group_size": 2} for name in ("cuactspot", "dynamic_ui")},
+    "guided_gui": {"env.pixels": 128, "rl.group_size": 2, "rl.tasks_per_step": 1, "rl.agent.candidates": 2},
 }
 
 
@@ -182,14 +195,14 @@ def test_a_critic_that_sees_the_reference_still_sees_the_tools(model_folder, tmp
 STATEFUL = {
     "ppo": {},
     "hiper": {},
-    "odysseus": {},
+    "odysseus": {"env.pixels": 128},
     "archer": {"rl.update.idle_steps": 1, "rl.update.critic_steps": 2, "rl.update.batch": 3},
     "sweet_rl": {},
     "epo": {"rl.loss.band.high": 1.0},
-    "arpo": {"rl.curriculum.tasks": 2},
-    "dart": {},
+    "arpo": {"rl.curriculum.tasks": 2, "env.pixels": 128},
+    "dart": {"env.pixels": 128},
     "rapo": {},
-    "mobilerl": {"rl.curriculum.patience": 1},
+    "mobilerl": {"rl.curriculum.patience": 1, "env.pixels": 128},
     "tti": {"rl.horizon.every": 1},
     "self": {},
     "grpo_shaped": {},
@@ -199,8 +212,8 @@ STATEFUL = {
     "skill0": {"rl.library.every": 2, "rl.library.probes": 1},
     "skill_sd": {},
     "evoemo": {"rl.update.use": "policy_gradient"},
-    "gtr_turbo": {"rl.annotate.teacher.weights.every": 1},
-    "entropulse": {"rl.loss.kl.weight": 0.1},
+    "gtr_turbo": {"rl.annotate.teacher.weights.every": 1, "env.pixels": 128},
+    "entropulse": {"rl.loss.kl.weight": 0.1, "env.pixels": 128},
     "bfs_prover": {},
     "dpo": {},
     "spiral": {},

@@ -31,7 +31,11 @@ ENVIRONMENTS = {
     "diagnosis": {"name": "service", "desk": "diagnosis"},
     "slippery lake": {"name": "game", "count": 4, "game": {"use": "frozen_lake", "slip": 0.1}},
     "textarena": {"name": "game", "count": 8, "game": "Nim-v0"},
+    "zoom": {"name": "zoom", "count": 1},
+    "gui": {"name": "gui", "count": 12, "pixels": 128},
     "mcp": {"name": "mcp"},
+    "browser": {"name": "browser", "count": 7},
+    "draw": {"name": "draw", "problems": 20, "size": 64, "teacher_slips": 1.0},
     "mixture": {"name": "mixture", "mix": {"a": {"name": "game", "count": 4}}},
     "notebook": {"name": "sql", "databases": 3, "queries": 12, "wrappers": ["notebook"]},
     "wrapped": {"name": "sql", "databases": 3, "queries": 12, "wrappers": ["unreliable", "retry"]},
@@ -39,7 +43,7 @@ ENVIRONMENTS = {
     "trl": {"name": "examples.trl.lockers:Lockers", "script": "examples.trl.attendant:attend"},
 }
 AGENTS = ["sliding_window", "memsearcher", "agent_omit", "mem_alpha", "mr_search", "reveal", "wideseek", "spiral"]
-AGENTS += ["trained_user", "mars_sql", "magrpo", "hiper", "simpletir", "grpo"]
+AGENTS += ["trained_user", "mars_sql", "magrpo", "hiper", "simpletir", "guided_gui", "grpo"]
 
 
 def several_turns(environment, assets, tasks):
@@ -63,9 +67,10 @@ def test_a_fork_equals_a_replay_in_every_environment(name, tokenizer, seeing, tm
 
 
 @pytest.mark.parametrize("name", AGENTS)
-def test_a_fork_equals_a_replay_with_every_agent(name, tokenizer, bench):
+def test_a_fork_equals_a_replay_with_every_agent(name, tokenizer, seeing, bench):
     (tasks, assets), settings = bench.tasks(bench.settings(name)), bench.settings(name)
     with closing(environment_of(settings)) as environment:
+        tokenizer = seeing if environment.shows_images else tokenizer
         chosen, agent = several_turns(environment, assets, tasks), recipe_of(settings).agent
         assert_forks_equal_replays(tokenizer, environment, assets, chosen, agent, training=object())
 
