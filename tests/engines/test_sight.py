@@ -133,6 +133,9 @@ def test_what_cannot_be_seen_is_refused(make_policy, seeing_policy, model_folder
         logprobs_by_turn(make_policy(), [[turn]])
     with pytest.raises(UpturnError, match="another model's"):
         logprobs_by_turn(seeing_policy(), [[replace(turn, prompt_ids=(image.token, *[noise(2).token] * 4, 4))]])
+    tiled = seeing_policy(image_tiles=True).renderer().opening([{"role": "user", "content": "", "images": [image]}])[1]
+    with pytest.raises(UpturnError, match="another model's"):
+        logprobs_by_turn(seeing_policy(), [[replace(turn, prompt_ids=tiled)]])
     with pytest.raises(InputError, match="of type llama"):
         Policy(ModelSettings(name=str(model_folder("llama")), vision=True))
     assert Policy(ModelSettings(name=str(vision_folder("qwen3_5")))).imaging is None

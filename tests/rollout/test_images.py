@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import pairwise
 
 import duckdb
 import pytest
@@ -11,13 +12,19 @@ from tests.doubles import runner_for
 from tests.servers import chat_reply, serving
 from tests.tiny_vision import SLIDES_TASK, Slides, noise
 from upturn.engines.policy import load_renderer
+from upturn.envs import build_environment
+from upturn.envs.attempt import Attempt
 from upturn.errors import InputError
 from upturn.images import images_of
 from upturn.models import named_model
 from upturn.rewards.judge import Judge
+from upturn.rollout.agents.stores import Stores
+from upturn.rollout.agents.summary import Summary
+from upturn.rollout.agents.workflow import Node, Workflow
 from upturn.rollout.script import Script
 from upturn.settings import ModelSettings
 from upturn.store.tables import read_groups, write_groups
+from upturn.tools import Observation, ToolCall, run_to_end, speech
 
 
 def played(renderer, speaker=None, blank=False, **limits):
@@ -37,6 +44,46 @@ def test_the_oldest_images_leave_the_context_and_stay_in_the_record(seeing):
     assert in_view(seeing, groups) == [own[-2:] for own in every]
     assert groups[0].episodes[0].conversation == whole[0].episodes[0].conversation
     assert "From (image removed) to <fake" in seeing.decode(groups[0].episodes[0].turns[1].prompt_ids)
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        Stores(),
+        Summary(share=0.0),
+        Workflow(nodes=[Node(role="a", acts=1, finishes=True), Node(role="b", acts=1, finishes=True)]),
+    ],
+    ids=lambda agent: type(agent).__name__,
+)
+def test_an_agent_with_several_contexts_acts_on_the_newest_images(seeing, agent):
+    runner = replace(runner_for(seeing, Script(), environment=Slides(), max_turns=3), agent=agent)
+    turns = runner.collect([SLIDES_TASK], step=1, size=1, temperature=1.0)[0].episodes[0].turns
+    acted = [turn for turn in turns if turn.observation]
+    assert len(acted) == 3
+    for before, turn in pairwise(acted):
+        newest = list(images_of(before.observation[0]))
+        assert seeing.imaging.collapsed(turn.prompt_ids)[1][-len(newest) :] == newest
+        assert "From <fake" in (text := seeing.decode(turn.prompt_ids)) and "\ufffc" not in text
+
+
+def test_a_hints_image_is_put_in_as_a_message_would_have_it(seeing):
+    def prompt(text, *images):
+        return seeing.opening([{"role": "user", "content": text, "images": list(images)}])[1]
+
+    assert seeing.decode(told := seeing.told(prompt("Q"), "See", [noise(1)])) == seeing.decode(
+        prompt("Q\nSee\ufffc", noise(1))
+    )
+    assert seeing.imaging.collapsed(told)[1] == [noise(1)]
+
+
+def test_a_restart_shows_the_first_images_again(tmp_path):
+    environment = build_environment({"name": "zoom", "count": 1, "wrappers": [{"use": "retry", "restart": True}]})
+
+    async def play():
+        async with Attempt(environment.world(tmp_path), environment.tasks(tmp_path).tasks[0]) as attempt:
+            assert (await attempt.call(speech("none"))).images == images_of(attempt.opening[-1]) != ()
+
+    run_to_end(play())
 
 
 def test_an_image_that_does_not_fit_ends_the_episode_and_is_not_cut(seeing):
@@ -67,8 +114,6 @@ def test_each_image_is_stored_once_and_other_programs_can_find_it(seeing, tmp_pa
 
 
 def test_an_image_in_a_tools_result_is_shown_in_the_native_format(vision_folder):
-    from upturn.tools import Observation, ToolCall
-
     renderer = load_renderer(ModelSettings(name=str(vision_folder("qwen3_vl")), actions="native"))
     ids = renderer.bridge(renderer.actions.observe([(ToolCall("look", {}), Observation("Here.", images=(noise(1),)))]))
     assert "<tool_response>\n<|vision_start|><|image_pad|>" in renderer.decode(ids) and noise(1).token in ids

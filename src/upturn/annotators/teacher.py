@@ -62,6 +62,8 @@ class Teacher(Annotator):
     def _as_seen(self, case: Case, context: "Context") -> Turn | None:
         if not self.hints:
             return case.turn
-        if text := next(filter(None, (hint.shown(case, context) for hint in self.hints)), ""):
-            return replace(case.turn, prompt_ids=context.runner.renderer.told(case.turn.prompt_ids, text))
+        for hint in self.hints:
+            if text := hint.shown(case, context):
+                prompt = context.runner.renderer.told(case.turn.prompt_ids, text, hint.images(case))
+                return replace(case.turn, prompt_ids=prompt)
         return None

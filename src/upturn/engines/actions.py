@@ -8,7 +8,7 @@ from copy import copy
 from typing import Any, Protocol
 
 from upturn.errors import InputError
-from upturn.images import with_images
+from upturn.images import placed, with_images
 from upturn.records import Ids, Message
 from upturn.tools import Observation, Tool, ToolCall
 
@@ -116,8 +116,9 @@ class Tags:
 
 def _message(head: Message, *results: Observation | str) -> Message:
     seen = [Observation(own) if isinstance(own, str) else own for own in results]
-    text = "\n".join(own.text for own in seen if own.text or not own.images)
-    return with_images({**head, "content": text}, (image for own in seen for image in own.images))
+    images = [image for own in seen for image in own.images]
+    text = "\n".join(placed(own.text, own.images) if images and seen[1:] else own.text for own in seen)
+    return with_images({**head, "content": text}, images)
 
 
 def _tag_of(tool: str) -> str:

@@ -1,6 +1,7 @@
 """How a model takes an image: the ids that stand for it in a prompt, and the tensors for its encoder."""
 
 import json
+from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -75,6 +76,13 @@ class Imaging:
                 ids.append(token)
                 place += 1
         return ids, images
+
+    def is_at(self, prompt: Sequence[int], place: int, image: Image) -> bool:
+        """Whether the image that begins at `place` is spelt as this model has it. The prompt may end inside it."""
+        own = self.ids(image)
+        first = place - own.index(image.token)
+        found = tuple(prompt[max(first, 0) : first + len(own) + 1])
+        return first >= 0 and found[: len(own)] == own[: len(found)] and min(found[len(own) :], default=0) >= 0
 
     def save(self, folder: Path) -> None:
         """So that `AutoProcessor` treats images as training did."""

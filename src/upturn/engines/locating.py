@@ -113,6 +113,14 @@ def sees(settings: ModelSettings) -> bool:
     return bool(settings.vision) or kind in VISION_ONLY
 
 
+def processor_packages(settings: ModelSettings) -> list[str]:
+    """What transformers' own processor of the model needs. upturn's does with Pillow."""
+    if not sees(settings):
+        return []
+    kind = read_json(path := config_file(settings), read_text(path))["model_type"]
+    return ["pillow", *["torchvision"] * (kind != "idefics3"), *["num2words"] * (kind == "smolvlm")]
+
+
 def require_sight(settings: ModelSettings, what: str) -> None:
     if not sees(settings):
         raise InputError(f"{what} shows images, but {settings.name} is loaded for text alone; {SIGHT_ADVICE}")

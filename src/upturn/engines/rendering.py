@@ -12,7 +12,7 @@ from jinja2 import TemplateError
 from upturn.engines.actions import THINK_CLOSE, THINK_OPEN, ActionFormat, Native, Tags
 from upturn.engines.locating import SIGHT_ADVICE
 from upturn.errors import InputError
-from upturn.images import Image, images_of, pieces_of, with_images
+from upturn.images import PLACE, Image, images_of, pieces_of, with_images
 from upturn.records import Ids, Message, common_length
 from upturn.tools import Tool, ToolCall
 
@@ -81,12 +81,16 @@ class Renderer:
         spelt = self.encode(self.decode((placeholder,)))
         return tuple(token for own in reply for token in (spelt if own == placeholder else (own,)))
 
-    def told(self, prompt: Ids, text: str) -> Ids:
-        """The prompt with some text added to the end of its last message."""
+    def told(self, prompt: Ids, text: str, images: Sequence[Image] = ()) -> Ids:
+        """The prompt with some text, and then any images, added to the end of its last message."""
         closer = self._encode(self._render([{"role": "user", "content": MARK}], prompt=True).partition(MARK)[2])
         ends = [token for token in closer if token in self._controls.values()][:1] or list(closer[:1])
         place = max((place for place, token in enumerate(prompt) if token in ends), default=len(prompt))
-        return prompt[:place] + self.encode(f"\n{text}") + prompt[place:]
+        added = self.encode(f"\n{text}")
+        if images:
+            between = [with_images({**QUESTION, "content": f"{MARK}{PLACE * len(images)}{MARK}"}, images)]
+            added += self._illustrated(self._render(self._for_template(between), prompt=True).split(MARK)[1], between)
+        return prompt[:place] + added + prompt[place:]
 
     def encode(self, text: str) -> Ids:
         """As plain text, whatever it spells."""

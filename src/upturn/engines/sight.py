@@ -34,12 +34,14 @@ class Sight:
         """
         pieces = list(pieces)
         inputs: dict[str, Any] = {"inputs_embeds": self.model.get_input_embeddings()(ids.clamp(min=0))}
-        rows = [
-            self._encoded(image)[:, int((places < piece.start).sum()) : len(places)]
-            for piece in pieces
-            for image, places in self._found(piece.ids, images)
-            if places[-1] >= piece.start
-        ]
+        rows = []
+        for piece in pieces:
+            for image, places in self._found(piece.ids, images):
+                if places[-1] < piece.start:
+                    continue
+                if not self.imaging.is_at(piece.ids, int(places[0]), image):  # type: ignore[arg-type]
+                    raise UpturnError(f"a prompt has the image {image} in another model's tokens; see image_tiles")
+                rows.append(self._encoded(image)[:, int((places < piece.start).sum()) : len(places)])
         if rows:
             first, *deeper = torch.cat(rows, dim=1).to(inputs["inputs_embeds"].dtype)
             inputs["inputs_embeds"] = inputs["inputs_embeds"].masked_scatter((ids < 0)[..., None], first)
@@ -53,10 +55,8 @@ class Sight:
         """Each image, with the places of its tokens."""
         places = np.flatnonzero(ids < 0)
         while len(places):
-            count = self.imaging.shape(image := images[token := int(ids[places[0]])]).count
+            count = self.imaging.shape(image := images[int(ids[places[0]])]).count
             own, places = places[:count], places[count:]
-            if (ids[own] != token).any():
-                raise UpturnError(f"a prompt has not the {count} tokens of the image {image}; it is another model's")
             yield image, own
 
     def _shifts(self, ids: Indices, images: Images) -> Indices:

@@ -58,7 +58,8 @@ def unseen_tasks(
         environment.close()
     families = {task.family for task in training}
     # Another file may spell the same problem's input differently. In one source, other input is another problem.
-    texts = {_text(task) for task in training} if own_source else set()
+    # Where there are images, the words alone do not make the problem.
+    texts = {_text(task) for task in training} if own_source and not environment.shows_images else set()
     if not (unseen := [task for task in tasks if task.family not in families and _text(task) not in texts]):
         raise InputError(f"evaluation.sets.{name}: it has no test task that training has not seen")
     return unseen, len(tasks) - len(unseen)

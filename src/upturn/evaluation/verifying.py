@@ -10,7 +10,7 @@ from upturn.records import Episode, Group
 from upturn.rewards import total
 from upturn.rewards.judge import Judge
 from upturn.settings import Settings
-from upturn.training.verifier import VERIFIER, margins
+from upturn.training.verifier import IMAGES, VERIFIER, margins
 
 
 def verified(groups: Sequence[Group], settings: Settings, policy: Policy | None) -> list[Group]:
@@ -18,7 +18,7 @@ def verified(groups: Sequence[Group], settings: Settings, policy: Policy | None)
     played = [(group.task, episode) for group in groups for episode in group.episodes if episode.verdict]
     scores: Sequence[float | None]
     if name := settings.evaluation.verifier:
-        judge = Judge(model=named_model(name, settings.models), top=1, show_reference=False)
+        judge = Judge(model=named_model(name, settings.models), top=1, show_reference=False, images=IMAGES)
         scores = [*map(total, judge.of_all(played))]
     elif policy and VERIFIER in policy.roles and settings.evaluation.samples > 1:
         scores = margins(policy, [episode for _, episode in played])

@@ -20,7 +20,8 @@ from upturn.gateway.apis.chat import ChatRequest
 from upturn.gateway.apis.messages import MessagesRequest
 from upturn.gateway.apis.responses import ResponsesRequest
 from upturn.gateway.bodies import read_body
-from upturn.gateway.calls import Line, Refusal
+from upturn.gateway.calls import Call, Line, Refusal
+from upturn.tools import run_detached
 
 L = TypeVar("L", bound=Line)
 B = TypeVar("B", bound=BaseModel)
@@ -77,12 +78,12 @@ class Gateway(Generic[L]):
         return self._admit(request.scope.get("key") or request.headers.get("x-api-key") or bearer, request)
 
     async def _answer(self, request: Request, line: L, body: Body) -> Response:
-        call = replace(body.call(line), role=request.headers.get(ROLE_HEADER), streams=body.stream)
+        call = replace(await _call_of(request, line, body), role=request.headers.get(ROLE_HEADER), streams=body.stream)
         call.marks  # noqa: B018  Messages that make no conversation are refused here.
         return Answer(request, line, body, call)
 
     async def _count(self, request: Request, line: L, body: Body) -> Json:
-        return {"input_tokens": line.count(body.call(line))}
+        return {"input_tokens": line.count(await _call_of(request, line, body))}
 
     async def _models(self, request: Request) -> Response:
         """In the fields of both APIs."""
@@ -140,6 +141,11 @@ def _refused(request: Request, refusal: Refusal, headers: dict[str, str] | None 
     is_anthropic = request.scope["path"].startswith(MessagesRequest.path) or "anthropic-version" in request.headers
     headers = {"www-authenticate": "Bearer"} if refusal.status == 401 else headers
     return json_response((MessagesRequest if is_anthropic else Body).error(refusal), refusal.status, headers)
+
+
+async def _call_of(request: Request, line: Line, body: Body) -> Call:
+    """Decoding images would hold up every other stream."""
+    return await run_detached(partial(body.call, line)) if request.scope.get("may_have_images") else body.call(line)
 
 
 def _described(keys: tuple[str, ...], *, streams: bool = False) -> dict[int | str, Json]:

@@ -27,6 +27,7 @@ async def read_body(request: Request, kind: type[B], ignored: Collection[str] = 
         raw += piece
         if len(raw) > MAX_BODY_BYTES:
             raise too_large
+    request.scope["may_have_images"] = b"base64" in raw
     try:
         values = from_json(raw, allow_inf_nan=False)
     except ValueError as error:

@@ -113,6 +113,11 @@ def images_among(ids: Sequence[int]) -> dict[int, Image]:
     return {int(token): token.image for token in ids if isinstance(token, ImageToken)}
 
 
+def placed(text: str, images: Sequence[Image]) -> str:
+    """With a place for each image, so that it can be joined to another such text."""
+    return text if text.count(PLACE) == len(images) else PLACE * len(images) + text.replace(PLACE, "")
+
+
 def pieces_of(text: str, images: Sequence[Image]) -> list[str]:
     """The text and the images in the order in which they are shown. No piece is empty."""
     texts = text.split(PLACE) if images and text.count(PLACE) == len(images) else [*[""] * len(images), text]

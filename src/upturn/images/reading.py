@@ -22,6 +22,7 @@ SUFFIXES = frozenset(
 )
 MAX_PIXELS = 64_000_000
 MAX_BYTES = 256 * 2**20
+REMEMBERED_CHARACTERS = 2**21
 ORIENTATION = 0x0112
 
 
@@ -38,7 +39,7 @@ def read_image(source: Path | bytes, where: object = None) -> Image:
 def image_at(url: str, where: object) -> Image:
     """Of a `data:` address. No other is fetched."""
     try:
-        return _decoded(url)
+        return _decoded(url) if len(url) < REMEMBERED_CHARACTERS else _decoded.__wrapped__(url)
     except InputError as error:
         raise InputError(f"{where}{error}") from None
 

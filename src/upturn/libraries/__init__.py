@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from upturn.credit import Advantages
+from upturn.images import images_of
 from upturn.parts import Part
 from upturn.records import Task, Turn, text_of
 
@@ -24,9 +25,12 @@ class Moment:
 
     @property
     def seen(self) -> str:
-        """The newest result, or before there is one, the question."""
+        """The newest result, with its images by name, or before there is one, the question."""
         shown = next((turn.observation for turn in reversed(self.turns) if turn.observation), ())
-        return "\n".join(map(text_of, shown)) or self.task.question
+        return (
+            "\n".join(part for message in shown for part in (text_of(message), *images_of(message)))
+            or self.task.question
+        )
 
 
 class Library(Part):

@@ -39,6 +39,8 @@ class Local(ChatModel):
     start: str | None = None  # An adapter or a checkpoint on top, such as a verifier that upturn has trained.
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
+    vision: bool | None = None
+    image_tiles: bool = False
     max_reply_tokens: PositiveInt = 256
     temperature: NonNegativeFloat = 0.0
     actions: Literal["tags"] = "tags"
@@ -69,6 +71,5 @@ class Local(ChatModel):
 
     @property
     def loading(self) -> ModelSettings:
-        return ModelSettings(
-            name=self.model, lora_rank=1, **self.model_dump(include={"revision", "start", "device", "precision"})
-        )
+        shared = {"revision", "start", "device", "precision", "vision", "image_tiles"}
+        return ModelSettings(name=self.model, lora_rank=1, **self.model_dump(include=shared))

@@ -47,7 +47,7 @@ def drop_unused(*, history: bool) -> None:
     params = layout.PARAMS.read_text(encoding="utf-8", errors="replace")
     for pattern in DISPOSABLE:
         for folder in layout.private_folder().glob(pattern):
-            if folder.name not in params:  # It may be model.start.
+            if folder.name == "features" or folder.name not in params:  # It may be model.start.
                 remove(folder)
     if not _why_keep_cache():
         dvc("gc", "--force", "--workspace", *([] if history else ["--all-commits", "--all-experiments"]))

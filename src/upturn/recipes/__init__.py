@@ -221,6 +221,9 @@ def _givers_first(annotators: dict[str, Annotator]) -> dict[str, Annotator]:
 
 def _own_models(entries: Mapping[str, dict[str, Any]], policy: ModelSettings) -> dict[str, Mapping[str, Any]]:
     """A recipe cannot know a model's name, so a local one without any is the policy's, untrained."""
-    base = {"model": policy.name, **policy.model_dump(include={"revision", "device", "precision"})}
+    base = {
+        "model": policy.name,
+        **policy.model_dump(include={"revision", "device", "precision", "vision", "image_tiles"}),
+    }
     is_base = [name for name, entry in entries.items() if entry.get("use") == "local" and "model" not in entry]
     return {name: base | entry if name in is_base else entry for name, entry in entries.items()}

@@ -9,5 +9,5 @@ departs: >-
 env: gui
 env_options: {kinds: [step], regions: true}
 rewards:
-  region: {use: box_overlap}
+  region: {use: turn_signal, name: overlap}
   turn_cost: null

@@ -15,5 +15,5 @@ rewards:
   overlap: {use: box_overlap, weight: 0.25}
   size: {use: box_size, weight: 0.125}
   turn_cost: null
-adjust: [{use: by_duration, signal: smallness}]
+adjust: [{use: by_task_signal, signal: smallness}]
 loss: {policy: {reduce: episode_sum, length: 64}}

@@ -5,7 +5,8 @@ family: Images and screens
 basis: abstract
 departs: >-
   Parts are the reference's top-level elements, which no model groups or labels. The agent is shown the target in place of
-  descriptions of its parts, and each canvas is held against the whole target.
+  descriptions of its parts, and each canvas is held against the whole target. Demonstrations draw one part a turn, and
+  only `episode.max_reply_tokens` keeps the policy from drawing more.
 env: draw
 env_options: {canvas: add}
 min_turns: 3

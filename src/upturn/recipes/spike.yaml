@@ -6,8 +6,8 @@ systems: [SPIKE]
 family: Context and memory
 basis: abstract
 departs: >-
-  Both draw on one library of state-action pairs. Name a larger planner in `rl.roles`. It runs on `gui` too, but the
-  planner sees only the first screenshot, and states are compared by their text.
+  Both draw on one library of state-action pairs. Name a larger planner in `rl.roles`. It runs on `gui` too, where
+  screens are alike only if they are equal.
 pending: A knowledge graph.
 env: game
 agent:

@@ -1,5 +1,5 @@
 extends: grpo
-summary: Zoom in around a point. A right answer earns more if it rests on such a point.
+summary: Zoom in around a point. A right answer earns more if it follows such a look.
 systems: [ViGoRL]
 family: Images and screens
 basis: abstract

@@ -30,12 +30,7 @@ class Judged(Reward):
         if not count:
             return []
         shown = {**case, "reference": task.reference} if self.show_reference else case
-        messages, found = case_messages(instruction, shown), list(_images_in(case))
-        if chosen := list(dict.fromkeys([*found[:1], *reversed(found)]))[: self.images]:
-            chosen[1:] = reversed(chosen[1:])
-            named = "".join(f"Image {image}: {PLACE}\n" for image in chosen)
-            text = named + messages[1]["content"].replace(PLACE, "")
-            messages[1] = with_images({**messages[1], "content": text}, chosen)
+        messages = case_messages(instruction, shown, self.images)
         try:
             return [grade / top for grade in self.model.grades(messages, count, top)]
         except Outage as error:
@@ -56,11 +51,14 @@ def _images_in(value: Any) -> Iterator[Image]:
             yield from _images_in(inner)
 
 
-def case_messages(instruction: str, case: Mapping[str, Any]) -> list[Message]:
-    return [
-        {"role": "system", "content": f"{OPENING}\n{instruction}"},
-        {"role": "user", "content": json.dumps(case, ensure_ascii=False)},
-    ]
+def case_messages(instruction: str, case: Mapping[str, Any], images: int = 0) -> list[Message]:
+    """With so many of the case's images: the first, and the newest others."""
+    found, text = list(_images_in(case)), json.dumps(case, ensure_ascii=False)
+    if chosen := list(dict.fromkeys([*found[:1], *reversed(found)]))[:images]:
+        chosen[1:] = reversed(chosen[1:])
+        text = "".join(f"Image {image}: {PLACE}\n" for image in chosen) + text.replace(PLACE, "")
+    system = {"role": "system", "content": f"{OPENING}\n{instruction}"}
+    return [system, with_images({"role": "user", "content": text}, chosen)]
 
 
 def numbered_turns(episode: Episode) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from upturn.engines.rendering import Renderer
-from upturn.images import PLACE, images_of, with_images
+from upturn.images import PLACE, Image, images_of, placed, with_images
 from upturn.records import Ids, Message
 from upturn.settings import EpisodeSettings
 from upturn.tools import Observation, Tool, ToolCall
@@ -66,15 +66,23 @@ class Chat:
     def last_shown(self) -> list[Message]:
         return self.exchanges[-1].shown if self.exchanges else self.opening
 
-    def tell(self, text: str) -> None:
+    def tell(self, text: str, images: Sequence[Image] = ()) -> None:
         """Add to the last message. Many templates refuse two in a row from the user."""
+
+        def extended(seen: Observation) -> Observation:
+            if not (images or seen.images):
+                return replace(seen, text=_joined(seen.text, text))
+            first = placed(seen.text, seen.images) if images or PLACE in seen.text else seen.text
+            added = text.replace(PLACE, "") + PLACE * len(images)
+            return replace(seen, text=_joined(first, added), images=(*seen.images, *images))
+
         if not self.exchanges:
             *earlier, last = self.brief
-            self._open([*earlier, {**last, "content": _joined(last["content"], text)}])
+            seen = extended(Observation(last["content"], images=images_of(last)))
+            self._open([*earlier, with_images({**last, "content": seen.text}, seen.images)])
             return
         *before, (call, seen) = self.exchanges[-1].results or ((None, Observation("")),)
-        told = (*before, (call, replace(seen, text=_joined(seen.text, text))))
-        self.exchanges[-1] = replace(self.exchanges[-1], results=told)
+        self.exchanges[-1] = replace(self.exchanges[-1], results=(*before, (call, extended(seen))))
 
     def told(self, text: str) -> Self:
         """A copy that has been told it."""

@@ -10,6 +10,7 @@ from upturn.engines.sampler import Request, Sample
 from upturn.envs import World
 from upturn.envs.instance import Partner
 from upturn.hashing import digest, seed_of
+from upturn.images import Image
 from upturn.libraries import Moment
 from upturn.records import AGENT, Episode, Ids, Message, Stop, Task, Turn, Verdict
 from upturn.rollout.arena import Arena
@@ -118,6 +119,11 @@ class Play:
         """A new context, which holds the environment's opening. It has the environment's tools unless told others."""
         brief = self.briefed(self._setting.brief, instruction)
         return Chat(role, self.arena.renderer, brief, self.tools if tools is None else tools)
+
+    def show(self, chat: Chat, text: str, images: Sequence[Image]) -> None:
+        """Tell it what another context has seen, within the limit on images."""
+        chat.tell(text, images)
+        chat.drop_images(self.limits)
 
     def briefed(self, brief: list[Message], instruction: str = "") -> list[Message]:
         """With what a library and an explorer add to the system prompt."""

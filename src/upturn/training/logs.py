@@ -10,7 +10,7 @@ from jinja2 import TemplateError
 from upturn.engines.rendering import Renderer
 from upturn.errors import InputError
 from upturn.hashing import digest, fraction_of
-from upturn.images.marks import unmarked, unmarked_message
+from upturn.images.marks import MARK, unmarked, unmarked_message
 from upturn.records import AGENT, Episode, Group, Ids, Message, Stop, Task, Turn
 from upturn.rollout.chat import Chat
 from upturn.rollout.chat import Exchange as Replied
@@ -90,7 +90,7 @@ def _unwanted(conversation: Conversation, min_reward: float | None, held_out: He
     texts = [message["content"] for message in conversation.opening]
     for exchange in conversation.exchanges:
         texts += [exchange.text, *(text for _, text in exchange.results)]
-    if any(map(held_out.is_in, texts)):
+    if any(held_out.is_in(MARK.sub(" ", text)) for text in texts):
         return "has a held-out question"
     if not any(exchange.trained for exchange in conversation.exchanges):
         return conversation.fault or "no reply to train on"

@@ -139,7 +139,7 @@ def _reads_as_stored(turn: Turn, episode: Episode, renderer: Renderer) -> bool:
     if max(turn.sampled_ids) >= len(renderer.tokenizer):
         return False
     for token, image in images_among(turn.prompt_ids).items():
-        if not renderer.imaging or turn.prompt_ids.count(token) % renderer.imaging.shape(image).count:
+        if not renderer.imaging or not renderer.imaging.is_at(turn.prompt_ids, turn.prompt_ids.index(token), image):
             return False
     said = renderer.using(tools_in(episode)).read(turn.sampled_ids, turn.prompt_ids)[0]
     return bool(said.get("content") == turn.message.get("content"))

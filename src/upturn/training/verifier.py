@@ -1,7 +1,7 @@
 """A side model that reads a finished episode and says whether it succeeded. It never sees the reference.
 
-It is a second set of the policy's trained weights, and is asked as the reward `judge` asks with `top: 1` and
-`show_reference: false`. So any project can name it as a model.
+It is a second set of the policy's trained weights, and is asked as the reward `judge` asks with `top: 1`,
+`show_reference: false` and `images: 4`. So any project can name it as a model.
 """
 
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ from upturn.training.critics.learner import SideModel
 from upturn.training.logprobs import computed, logprobs_by_turn, passes_of, target_logprobs
 
 VERIFIER = "verifier"  # Its name among the policy's roles.
+IMAGES = 4  # Of an episode's, at most.
 
 
 def margins(policy: Policy, episodes: Sequence[Episode]) -> list[float]:
@@ -62,7 +63,7 @@ def _probes(policy: Policy, episodes: Sequence[Episode]) -> list[list[Turn]]:
     """For each, the replies that say no and yes."""
     renderer, found = chat_renderer(policy), []
     for number, episode in enumerate(episodes):
-        prompt = renderer.opening(case_messages(CRITERIA, {"conversation": episode.conversation}))[1]
+        prompt = renderer.opening(case_messages(CRITERIA, {"conversation": episode.conversation}, IMAGES))[1]
         own = probes_of(prompt, [renderer.write(f"SCORE: {grade}") for grade in (0, 1)], str(number))
         found.append(own if policy.network.takes(len(own[0].prompt_ids + own[0].sampled_ids)) else [])
     return found

@@ -85,8 +85,9 @@ class Rewinding(Wrapped):
             await self.inner.close()
             self.inner, self._before, self.calls = self._before, None, self.calls[:-1]
 
-    async def restart(self) -> None:
-        await self._replay(())
+    async def restart(self) -> list[Message]:
+        """Returns the new opening."""
+        return await self._replay(())
 
     async def snapshot(self) -> Instance | None:
         if isinstance(other := await super().snapshot(), Rewinding):
@@ -99,13 +100,14 @@ class Rewinding(Wrapped):
         finally:
             await self.inner.close()
 
-    async def _replay(self, calls: tuple[ToolCall, ...]) -> None:
+    async def _replay(self, calls: tuple[ToolCall, ...]) -> list[Message]:
         await self.close()
         self.inner, self.calls = self.world.start(self.task), calls
-        await self.inner.opening()
+        opening = await self.inner.opening()
         for call in calls:
             with suppress(BadCall):
                 await self.inner.call(call)
+        return opening
 
     async def _forget(self) -> None:
         before, self._before = self._before, None

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from upturn import interpreter
 from upturn.envs import Instance, Teacher, World
+from upturn.images import Image
 from upturn.interpreter import STOPPED, Interpreter, Pause, shown
 from upturn.parts import Nested
 from upturn.records import Message, Task, Verdict
@@ -21,6 +22,7 @@ from upturn.tools import BadCall, Observation, Tool, ToolCall, run_detached, too
 from upturn.wrappers import Wrapped, Wrapper, with_instruction
 
 TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "array": "list", "object": "dict"}
+MOST_IMAGES = 4  # Of those that a cell's calls bring, the last are shown.
 
 
 class Notebook(Wrapper):
@@ -79,7 +81,7 @@ class _Cells(Wrapped):
     async def cell(self, code: str) -> Observation:
         """Run Python. Variables are kept."""
         signals: Counter[str] = Counter()
-        pause = await self._send(code=code)
+        pause, images = await self._send(code=code), list[Image]()
         printed, calls, deadline = pause.printed, 0, time.monotonic() + self.options.sandbox.seconds
         while asked := pause.call:
             if (calls := calls + 1) > self.options.calls:
@@ -97,6 +99,7 @@ class _Cells(Wrapped):
                 pause = await self._send(refusal=str(fault))
             else:
                 signals.update(seen.signals)
+                images += seen.images
                 if seen.done:
                     self.cells += 1
                     return replace(seen, signals=dict(signals))
@@ -107,7 +110,7 @@ class _Cells(Wrapped):
             await self._end_interpreter()
         stopped = pause.stopped and f"{pause.stopped}; all variables are lost"
         seen = shown(printed, self.options.shown, ran=pause.ran, stopped=stopped)
-        return replace(seen, signals={**seen.signals, **signals})
+        return replace(seen, signals={**seen.signals, **signals}, images=tuple(images[-MOST_IMAGES:]))
 
     def signals(self, verdict: Verdict) -> dict[str, float]:
         return {"cells": float(self.cells), "failed_cells": float(self.failed_cells)}

@@ -5,6 +5,7 @@ from pydantic import Field
 
 from upturn.envs import Instance, World
 from upturn.hashing import digest
+from upturn.images import images_of
 from upturn.records import Task, Verdict
 from upturn.tools import Observation, ToolCall
 from upturn.wrappers import Rewinding, Wrapper
@@ -50,8 +51,9 @@ class _Retrying(Rewinding):
         if verdict is None or verdict.success or len(self.answers) == self.options.attempts:
             return seen
         text = await self.options.rebuke(self.task, self.calls)
-        await (self.restart() if self.options.restart else self.take_back())
-        return replace(seen, text=text, done=False)
+        opening = await (self.restart() if self.options.restart else self.take_back())
+        images = tuple(image for message in opening or () for image in images_of(message))
+        return replace(seen, text=text, done=False, images=images)
 
     def signals(self, verdict: Verdict) -> dict[str, float]:
         given = len(self.answers)

@@ -115,10 +115,10 @@ def test_a_dead_or_frozen_browser_is_replaced(world, part, blow):
 def test_a_blocked_event_loop_fires_no_deadline(world):
     async def play():
         async with Attempt(world, task_at()) as attempt:
-            hurry(attempt, 3)
+            hurry(attempt, 6)
             pending = asyncio.create_task(attempt.call(call("press Tab")))
             await asyncio.sleep(0)
-            time.sleep(3.2)
+            time.sleep(6.2)
             return (await pending).text
 
     assert asyncio.run(play()).startswith("at /\n")

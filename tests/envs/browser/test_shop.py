@@ -54,7 +54,7 @@ def test_typed_text_stays_text_and_a_wrong_change_is_not_undone(embedded):
     attempt, verdict = played(world, kinds["send"], *((own.name, own.arguments) for own in map(call, words)))
     texts = [seen.text for _, seen in attempt.history]
     assert texts[0] == "Not found" and texts[4] == "sent to <A Href=/>X</A> link [Orders]"
-    assert [seen.signals["new_page"] for _, seen in attempt.history[:6]] == [1, 0, 1, 1, 1, 0]
+    assert [seen.signals["new_page"] for _, seen in attempt.history[:6]] == [1, 0, 1, 0, 0, 0]
     assert texts[-1].startswith("sent to") and not verdict.success
 
 
@@ -62,8 +62,10 @@ def test_on_screenshots_the_teacher_aims_at_pixels_and_sees_the_same_again(tmp_p
     with closing(build_environment({"name": "browser", "count": 7, "view": "screenshot", "image_side": 160})) as own:
         task = next(task for task in own.tasks(tmp_path).tasks if "send" in task.tags)
         (first, won), (second, _) = (asyncio.run(taught(own.world(tmp_path), task)) for _ in range(2))
+        blind, _ = played(own.world(tmp_path), task, ("click", {"name": task.reference["actions"][0]["text"]}))
     images = [*first.opening[-1]["images"], *(image for _, seen in first.history for image in seen.images)]
     assert won and (first.opening, first.history) == (second.opening, second.history)
     assert len(set(images)) == 4 and {image.size for image in images} == {(160, 160)}
     assert first.opening[-1]["content"] == task.question and not any(seen.text for _, seen in first.history)
     assert first.calls[1].arguments["entry"].startswith("700,650: ")
+    assert blind.history[0][1].text == "Error: write x,y"

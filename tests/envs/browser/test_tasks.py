@@ -9,6 +9,7 @@ import pytest
 from tests.envs.browser.sites import call, site
 from upturn.envs import build_environment
 from upturn.envs.attempt import Attempt
+from upturn.envs.browser.reference import Check
 from upturn.errors import InputError
 
 ORIGINS = {"origins": ["http://site.test"]}
@@ -96,3 +97,10 @@ def test_bad_options_are_refused(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         (environment := build_environment({"name": "browser", **options})).check()
         environment.tasks(tmp_path)
+
+
+def test_what_is_not_there_lacks_nothing_and_numbers_count_by_value():
+    on_page, in_json = Check(element="#cart", lacks="tea"), Check(route="/cart", key="items", lacks="tea")
+    assert on_page.holds("jam") and in_json.holds('{"items": []}')
+    assert not (on_page.holds(None) or in_json.holds("<html>Log in") or in_json.holds("null"))
+    assert Check(route="/cart", key="total", equals=12).holds('{"total": 12.0}')

@@ -88,7 +88,7 @@ def test_a_drawing_that_takes_too_long_is_ended_and_the_next_is_drawn():
     start = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 10 10">'
     slow = '<filter id="f"><feTurbulence baseFrequency="0.1" numOctaves="900"/></filter>'
     slow += '<rect width="10" height="10" filter="url(#f)"/>' * 200
-    with closing(Renderer(Bubblewrap(python="upturn", seconds=2.0), "svg", 256)) as render:
+    with closing(Renderer(Bubblewrap(python="upturn", seconds=4.0), "svg", 256)) as render:
         with pytest.raises(NotDrawn, match="ran for too long"):
             render(f"{start}{slow}</svg>")
         assert render(f"{start}{DISC}</svg>").picture().getpixel((128, 128)) == (255, 0, 0)

@@ -102,6 +102,7 @@ def test_a_playlist_is_not_followed(tmp_path):
         ({"scan": "a.jpg"}, "set env.columns.image"),
         ({"image": "a.jpg", "box": [10, 10, 5, 20]}, "should be left, top, right, bottom in an image of 64 by 32"),
         ({"image": "a.jpg", "choices": ["y", "z"]}, "none of the choices"),
+        ({"image": "a.jpg", "choices": ["1", "2", "3"], "answer": 2}, "may be choice B or C"),
         ({"image": "a.jpg", "answer": ""}, "answer is blank"),
     ],
 )

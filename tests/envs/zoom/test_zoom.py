@@ -105,6 +105,12 @@ def test_a_forced_zoom_takes_any_first_reply_and_the_whole_image_finds_nothing(t
         assert seen.signals["cost"] == pytest.approx(cost) and not (seen.done or verdict.signals["partial"])
 
 
+def test_a_speck_of_the_evidence_is_not_found(tmp_path):
+    world, (task, *_) = made(tmp_path, zoom_by="box")
+    x, y = (round((edge + 100) * 1000 / 1536) for edge in task.reference["evidence"][:2])
+    assert not play(world, task, ToolCall("zoom", {"box": f"{x - 2},{y - 2},{x + 2},{y + 2}"}))[1][0].signals["found"]
+
+
 def test_python_shows_images_and_its_faults_are_told(tmp_path):
     world, (task, *_) = made(tmp_path, python=True)
     codes = ["print(image.size)\nfor n in range(9): show(image.rotate(n))", "1/0", "open('shown0','w').write('x')"]
@@ -134,6 +140,10 @@ def test_a_stream_is_failed_by_alerts_that_the_user_has_called_off(tmp_path):
         ("41 42", "42", False),
         ("", "", False),
         ("+", "-", False),
+        ("1,000 m", "1000m", True),
+        ("well-known", "Well known", True),
+        *((a, b, False) for a, b in [("<5", ">5"), (".5 kg", "5 kg"), ("-$5", "5"), ("C", "C++"), ("B-", "B+")]),
+        ("type", "type A", False),
     ],
 )
 def test_answers(given, wanted, right):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import PositiveInt
 
+from upturn.images import Image
 from upturn.parts import Part
 from upturn.records import Episode, Turn
 from upturn.scores import ScoredGroup
@@ -36,6 +37,10 @@ class Hint(Part):
     @abstractmethod
     def __call__(self, case: Case, context: "Context") -> str:
         """Empty if it has nothing to say."""
+
+    def images(self, case: Case) -> tuple[Image, ...]:
+        """Those that follow its text."""
+        return ()
 
     def shown(self, case: Case, context: "Context") -> str:
         return clipped(self(case, context), self.characters)

@@ -1,7 +1,8 @@
 from typing import TYPE_CHECKING
 
 from upturn.distillation.hints import Case, Hint
-from upturn.rollout.agents._words import seen_in
+from upturn.images import Image
+from upturn.rollout.agents._words import seen_in, shown_in
 
 if TYPE_CHECKING:
     from upturn.training.context import Context
@@ -12,4 +13,7 @@ class NextResult(Hint):
 
     def __call__(self, case: Case, context: "Context") -> str:
         seen = seen_in(case.correction or case.turn)
-        return seen and f"Your reply will bring this: {seen}"
+        return f"Your reply will bring this: {seen}" if seen or self.images(case) else ""
+
+    def images(self, case: Case) -> tuple[Image, ...]:
+        return shown_in(case.correction or case.turn)

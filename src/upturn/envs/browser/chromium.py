@@ -92,6 +92,7 @@ class Chromium:
                 browser = await playwright.chromium.launch(
                     executable_path=program.path,
                     args=program.flags,
+                    artifacts_dir=self._folder / "artifacts",
                     env=variables,
                     proxy=proxy,
                     chromium_sandbox=sandbox,

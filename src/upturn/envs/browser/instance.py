@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from upturn.envs import Instance
 from upturn.envs.browser.reference import Check, Reference
 from upturn.envs.browser.tree import Tree
-from upturn.envs.mcp.reference import loose_form
-from upturn.hashing import digest
+from upturn.envs.forms import loose_form
 from upturn.images import Image, with_images
 from upturn.images.geometry import Point, View
 from upturn.records import Message, Task, Verdict
@@ -59,12 +58,12 @@ class BrowserInstance(Instance):
         offered = [own for name, own in tools_of(type(self)).items() if name in (*self.rules.tools, "answer")]
         if not (screen := self.rules.screen):
             return offered
-        return [
-            replace(own, description=f"{own.description} Or {ON_SCREEN[own.name].format(*screen.extent)}.")
-            if own.name in ON_SCREEN
-            else own
-            for own in offered
-        ]
+
+        def on_screen(own: Tool) -> Tool:
+            place = ON_SCREEN[own.name].format(*screen.extent)
+            return replace(own, description=f"{own.description} Or {place}." if self.rules.shows_tree else f"{place}.")
+
+        return [on_screen(own) if own.name in ON_SCREEN else own for own in offered]
 
     @tool
     async def click(self, name: str) -> Observation:
@@ -72,7 +71,7 @@ class BrowserInstance(Instance):
 
         async def action(tab: "Tab") -> None:
             if (aim := await self._aim(tab, name)) is None:
-                raise BadCall(f"the page has no [{name:.40}]")
+                raise BadCall(f"the page has no [{name:.40}]" if self.tree else "write x,y")
             await tab.click(aim)
 
         return await self._act(action)
@@ -85,7 +84,7 @@ class BrowserInstance(Instance):
             for colon in reversed([found.start() for found in re.finditer(":", entry[:100])]):  # Names may have some.
                 if (aim := await self._aim(tab, entry[:colon])) is not None:
                     return await tab.fill(aim, entry[colon + 1 :].strip().encode(errors="replace").decode())
-            raise BadCall("write a field's name, a colon and the text")
+            raise BadCall("write a field's name, a colon and the text" if self.tree else "write x,y: text")
 
         if len(entry) > MAX_TYPED_CHARS:
             raise BadCall(f"type at most {MAX_TYPED_CHARS} characters")
@@ -150,7 +149,7 @@ class BrowserInstance(Instance):
     async def _aim(self, tab: "Tab", text: str) -> int | Point | None:
         if self.rules.screen and POINT.fullmatch(text.strip()):
             return self.rules.screen.point_in(text)
-        return (self.tree or await tab.tree()).control(text)
+        return self.tree.control(text) if self.tree else None  # Without the tree, only what is seen can be aimed at.
 
     async def _look(self, effect: "Effect") -> Observation:
         rules, tab = self.rules, self.session.tab
@@ -163,9 +162,8 @@ class BrowserInstance(Instance):
             lines += parts[self.part] or ["(empty)"]
             lines += [f"(part {self.part + 1} of {len(parts)}; scroll for more)"] if parts[1:] else []
         images = (await _screenshot(tab, rules.screen),) if rules.screen else ()
-        state = digest(url, lines, images)
-        signals = {"tool_error": 1.0} if effect.error else {"new_page": float(state not in self.seen)}
-        self.seen.add(state)
+        signals = {"tool_error": 1.0} if effect.error else {"new_page": float(url not in self.seen)}
+        self.seen.add(url)
         notes = [f"Error: {effect.error}"] * bool(effect.error) + [f"dialog: {text}" for text in effect.dialogs]
         return Observation("\n".join([*notes, *lines]), signals=signals, images=images)
 
@@ -175,7 +173,7 @@ class BrowserInstance(Instance):
         read = {source: await self._read(check) for source, check in sources.items()}
         return [check.holds(read[check.page, check.element, check.route]) for check in checks]
 
-    async def _read(self, check: Check) -> str:
+    async def _read(self, check: Check) -> str | None:
         if check.route:
             return await self.session.request(check.route)
         if check.page == "url":

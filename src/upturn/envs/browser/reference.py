@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from upturn.envs.mcp.reference import exact_form, loose_form
+from upturn.envs.forms import exact_form, loose_form
 from upturn.parts import Options
 
 ToolName = Literal["click", "type", "press", "scroll", "back", "goto"]
@@ -29,15 +29,20 @@ class Check(Options):
         if self.key is not None and not self.route:
             raise ValueError("a key needs a route")
         if self.equals is None and not (self.contains or self.lacks):
-            raise ValueError("it needs equals, contains or lacks")
+            raise ValueError('it needs equals, contains or lacks; for a part that is missing, write "null" in quotes')
         return self
 
-    def holds(self, text: str) -> bool:
+    def holds(self, text: str | None) -> bool:
+        """What is not there lacks nothing, or going to another page would pass."""
         if self.route:
-            text = exact_form(_part(text, self.key) if self.key else text)
+            text = exact_form(_part(text or "", self.key) if self.key else text)
+        is_there, text = text is not None and not (self.route and text == "null"), text or ""
         wanted, unwanted = ([words] if isinstance(words, str) else words for words in (self.contains, self.lacks))
-        equal = self.equals is None or exact_form(text) == exact_form(self.equals)
-        return equal and all(word in text for word in wanted) and not any(word in text for word in unwanted)
+        forms = loose_form if type(self.equals) in (int, float) else exact_form
+        equal = self.equals is None or forms(text) == forms(exact_form(self.equals))
+        return (
+            equal and all(word in text for word in wanted) and all(is_there and word not in text for word in unwanted)
+        )
 
 
 class Action(Options):

@@ -168,8 +168,13 @@ class Session:
         fault = self._fault
         await self._free()  # At once, since an endless script would go on taking a core.
         if self._chromium:
-            await self.host.end_if_hung(self._chromium, self.site.seconds)
+            await self.host.end_if_hung(self._chromium, self._patience)
         raise PageFailure(fault)
+
+    @property
+    def _patience(self) -> float:
+        """With the browser, which all episodes share, however short the limit on a page is."""
+        return max(self.site.seconds, 8.0)
 
     async def _free(self) -> None:
         context, self._context = self._context, None
@@ -177,9 +182,9 @@ class Session:
         if self._chromium:
             try:
                 if context and self._chromium.is_running:
-                    await asyncio.wait_for(context.close(), self.site.seconds)
+                    await asyncio.wait_for(context.close(), self._patience)
             except Exception:
-                await self.host.end_if_hung(self._chromium, self.site.seconds)
+                await self.host.end_if_hung(self._chromium, self._patience)
             finally:
                 self._chromium.users.discard(self)
 

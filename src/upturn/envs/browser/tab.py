@@ -61,7 +61,7 @@ TEXT_OF = """selector => {
   const found = [...document.querySelectorAll(selector)];
   const text = e => /^(checkbox|radio)$/.test(e.type) ? String(e.checked)
     : e.matches("input, textarea, select") ? e.value : e.innerText ?? e.textContent;
-  return found.map(text).join("\\n");
+  return found.length ? found.map(text).join("\\n") : null;
 }"""
 
 
@@ -158,9 +158,9 @@ class Tab:
     async def scroll(self, way: int) -> None:
         await self.page.evaluate(SCROLL, way)
 
-    async def text_of(self, selector: str) -> str:
-        """Of all that match, a line each. A field's is its value."""
-        return str(await self.page.evaluate(TEXT_OF, selector))
+    async def text_of(self, selector: str) -> str | None:
+        """Of all that match, a line each. A field's is its value. None if nothing matches."""
+        return None if (text := await self.page.evaluate(TEXT_OF, selector)) is None else str(text)
 
     async def _middle(self, node: int) -> Point:
         with suppress(Error, IndexError):

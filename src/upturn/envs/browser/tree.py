@@ -36,7 +36,8 @@ class Tree:
 
     def control(self, name: str) -> int | None:
         """It may be written as the tree shows it, with its role and brackets."""
-        bracketed = name.partition("[")[2].rpartition("]")[0]
+        role, _, rest = name.partition("[")
+        bracketed = "" if ":" in role else rest.rpartition("]")[0]
         return self.controls.get(key_of(name)) or self.controls.get(key_of(bracketed))
 
     def _visit(self, node: Node, depth: int, *, in_cell: bool = False) -> None:

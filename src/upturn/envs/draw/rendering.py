@@ -80,15 +80,19 @@ class Renderer:
         return process
 
     def _render(self, code: str) -> Image | str:
+        """One that has died while it was idle is no fault of the code's."""
         try:
             process = self._idle.pop()
         except IndexError:
-            process = self._start()
+            return self._render_in(self._start(), code) or NO_PICTURE
+        return self._render_in(process, code) or self._render_in(self._start(), code) or NO_PICTURE
+
+    def _render_in(self, process: Process, code: str) -> Image | str | None:
         state = ""
         try:
             outcome = process.exchange(json.dumps([code, self.size]))
             if outcome.status is not None:
-                return STOPPED[outcome.limit] if outcome.limit else NO_PICTURE
+                return STOPPED[outcome.limit] if outcome.limit else None
             state, _, answer = outcome.stdout.partition(" ")
         finally:
             if state == "clean":

@@ -1,8 +1,9 @@
 """Runs inside the sandbox, where it is sent as text: answers each line of code with a picture or an error.
 
 Loading matplotlib takes a second, so one sandbox serves many drawings, and must keep nothing of any. The first process
-only loads and forks. Its child takes one request, and has a child of its own draw it, which can reach neither them
-nor their pipes, and can start no process. A drawing that leaves a file behind is the sandbox's last.
+only loads and forks. Its child takes one request, and has a child of its own draw it, which can reach neither their
+memory nor their pipes, and can start no process. A drawing that leaves a file behind, or changes the first process's
+limits or priority, is the sandbox's last.
 """
 
 import ctypes
@@ -115,11 +116,16 @@ def files() -> list[tuple[Path, int]]:
     return [(path, path.lstat().st_ctime_ns) for path in sorted(found)]
 
 
+def state(first: int) -> object:
+    limits = Path(f"/proc/{first}/limits")
+    return files(), os.getpriority(os.PRIO_PROCESS, first), limits.read_text() if limits.exists() else ""
+
+
 def serve(language: str) -> None:
     paint = svg_painter() if language == "svg" else plot_painter()
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)  # PR_SET_DUMPABLE: no drawing can reach this memory or these pipes.
-    clean = files()
+    clean = state(first := os.getpid())
     gc.freeze()  # A collection in a child would copy every page.
     sys.stdin.readline()
     print("ready", flush=True)
@@ -130,7 +136,7 @@ def serve(language: str) -> None:
             status = 1
             try:
                 answer = draw_apart(paint, *json.loads(sys.stdin.readline()))
-                print("clean" if files() == clean else "spoilt", b64encode(answer).decode(), flush=True)
+                print("clean" if state(first) == clean else "spoilt", b64encode(answer).decode(), flush=True)
                 status = 0
             finally:
                 os._exit(status)

@@ -8,10 +8,11 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from upturn.envs import Instance
+from upturn.envs.forms import exact_form, loose_form
 from upturn.envs.mcp.catalog import Catalog
 from upturn.envs.mcp.checker import Checker, Outcome, judged
 from upturn.envs.mcp.launcher import ServerFailure
-from upturn.envs.mcp.reference import Call, Check, Reference, exact_form, loose_form, occurs_in
+from upturn.envs.mcp.reference import Call, Check, Reference, occurs_in
 from upturn.envs.mcp.session import Session
 from upturn.errors import suggestion
 from upturn.hashing import digest

@@ -26,7 +26,7 @@ class Looking(Instance):
     def __init__(self, lens: Lens, run: Callable[[Path, str], Observation]) -> None:
         self.lens, self.rules, self.run = lens, lens.rules, run
         self.given: str | None = None
-        self.zooms, self.cost, self.found = 0, 0.0, False
+        self.zooms, self.cost, self.found, self.has_seen = 0, 0.0, False, False
 
     async def opening(self) -> list[Message]:
         first, question = await run_detached(self.lens.first), self.lens.task.question.replace(PLACE, "")
@@ -55,7 +55,7 @@ class Looking(Instance):
         if (reference := self.lens.task.reference) is None:
             return None
         right = is_right(self.given or "", reference["answers"])
-        counts = {"answered": self.given is not None, "zooms": self.zooms, "zoomed": self.zooms > 0}
+        counts = {"answered": self.given is not None, "zooms": self.zooms, "zoomed": self.has_seen}
         signals = {name: float(value) for name, value in counts.items()}
         signals |= {"total_cost": self.cost, "partial": 1.0 if right else FOUND * self.found}
         return Verdict(right, signals, self.given and canonical(self.given))
@@ -82,6 +82,7 @@ class Looking(Instance):
             return self.lens.whole()
 
     def _counted(self, seen: Observation) -> Observation:
+        self.has_seen |= bool(seen.images)
         self.zooms, self.cost = self.zooms + 1, self.cost + seen.signals.get("cost", 0.0)
         self.found |= bool(seen.signals.get("found"))
         return seen

@@ -103,7 +103,8 @@ class ImageLens(Lens):
         if self.target and aim:
             # A crop that is hardly sharper than the first view finds nothing, whatever it holds.
             is_sharper = view.size[0] / view.region.width > 2 * self.view.size[0] / self.all.width
-            found = box.holds(self.target.centre) and is_sharper and box.area < self.all.area / 2
+            shows = box.within(self.target).area >= min(self.target.area / 2, self.all.area / self.rules.tiles**2 / 2)
+            found = box.holds(self.target.centre) and shows and is_sharper and box.area < self.all.area / 2
             signals |= {"found": float(found), **grounding.grounding(aim, self.target)}
         return Observation("", signals=signals, images=(seen(self.path, view),))
 

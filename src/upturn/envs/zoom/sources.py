@@ -7,6 +7,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from upturn.envs.problems import Problem, Unusable
+from upturn.envs.zoom.answers import canonical
 from upturn.envs.zoom.media import store, store_frames
 from upturn.envs.zoom.videos import read_video
 from upturn.errors import InputError
@@ -111,17 +112,18 @@ def _choices(row: Row) -> dict[str, str]:
 
 
 def _chosen(row: Row, answers: list[str], choices: Mapping[str, str]) -> list[str]:
-    """The answer may be a choice's text, its letter, or its place from 0."""
-    given, letters = answers[0], list(choices)
-    found = [letter for letter, text in choices.items() if text.casefold() == given.casefold()]
-    found += [letter for place, letter in enumerate(letters) if given.upper().strip("().") in (letter, str(place))]
+    """The answer may be a choice's text, its letter, or its place from 0, if these do not name different choices."""
+    given = answers[0]
+    found = {letter for letter, text in choices.items() if text.casefold() == given.casefold()}
+    found |= {letter for place, letter in enumerate(choices) if given.upper().strip("().") in (letter, str(place))}
     if not found:
         raise InputError(f"{row.where}: the answer {given!r:.40} is none of the choices")
-    return [
-        found[0],
-        f"{found[0]}. {choices[found[0]]}",
-        *[choices[found[0]]] * (choices[found[0]].upper() not in choices),
-    ]
+    if len({choices[letter] for letter in found}) > 1:
+        names = " or ".join(sorted(found))
+        raise InputError(f"{row.where}: the answer {given!r:.40} may be choice {names}; write it as in '{min(found)}.'")
+    letter = min(found)
+    others = {canonical(spelling) for own in choices.keys() - found for spelling in (own, choices[own])}
+    return [letter, *(own for own in (f"{letter}. {choices[letter]}", choices[letter]) if canonical(own) not in others)]
 
 
 def _box(row: Row, size: Size) -> list[float] | None:

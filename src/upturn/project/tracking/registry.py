@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from upturn.agent_file import write_agent_file
-from upturn.engines.locating import BASE, folder_digest, policy_layers, sees
+from upturn.engines.locating import BASE, folder_digest, policy_layers, processor_packages
 from upturn.errors import InputError, UpturnError
 from upturn.hashing import digest
 from upturn.project import layout
@@ -128,8 +128,8 @@ class Registry:
         episodes = (episode for group in each_group(layout.EVALUATION / "rl") for episode in group.episodes)
         example = next(episode for episode in episodes if episode.opening)
         write_agent_file(content, self.settings, example.opening, example.tools)
-        packages = ["torch", "transformers", "peft", *["pillow"] * sees(self.settings.model)]
-        needed = [f"{name}=={installed_version(name).partition('+')[0]}" for name in packages]
+        needed = [f"{name}=={installed_version(name).partition('+')[0]}" for name in ("torch", "transformers", "peft")]
+        needed += processor_packages(self.settings.model)
         options = {"loader_module": LOADER.stem, "code_paths": [str(LOADER)], "pip_requirements": needed}
         mlflow.pyfunc.save_model(str(folder / "model"), data_path=str(content), **options)
 

@@ -1,7 +1,8 @@
-"""Turns as plain text, for passing from one context to another."""
+"""Turns as plain text and images, for passing from one context to another."""
 
 from collections.abc import Sequence
 
+from upturn.images import PLACE, Image, images_of
 from upturn.records import Turn, text_of
 from upturn.tools import ToolCall
 
@@ -9,7 +10,11 @@ EXAMPLE_CHARS = 200
 
 
 def seen_in(turn: Turn) -> str:
-    return "\n".join(filter(None, map(text_of, turn.observation)))
+    return "\n".join(filter(None, map(text_of, turn.observation))).replace(PLACE, "")
+
+
+def shown_in(*turns: Turn) -> tuple[Image, ...]:
+    return tuple(image for turn in turns for message in turn.observation for image in images_of(message))
 
 
 def said_in(turn: Turn) -> str:

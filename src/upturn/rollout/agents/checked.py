@@ -7,7 +7,7 @@ from upturn.hashing import fraction_of
 from upturn.records import AGENT, Stop
 from upturn.rollout.agents import Agent
 from upturn.rollout.agents._attempts import judged_attempt
-from upturn.rollout.agents._words import transcript
+from upturn.rollout.agents._words import shown_in, transcript
 from upturn.rollout.stand import Log
 
 if TYPE_CHECKING:
@@ -53,7 +53,8 @@ class Checked(Agent):
 
     async def _check(self, play: "Play", state: Log) -> str | None:
         chat = play.chat(CHECKER, instruction=self.instruction, tools=None if self.tests else [])
-        chat.tell(transcript([turn for turn in play.turns if turn.role == AGENT]))
+        turns = [turn for turn in play.turns if turn.role == AGENT]
+        play.show(chat, transcript(turns), shown_in(*turns))
         word = "WRONG" if fraction_of(play.seed, len(play.turns)) < self.doubt else "RIGHT"
         for number in range(self.tests + 1):
             # A demonstration repeats the agent's last look.

@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
+from upturn.images import images_of
 from upturn.records import Stop
 from upturn.rollout.agents import Agent
 from upturn.rollout.agents._attempts import judged_attempt
@@ -24,9 +25,10 @@ class Reflecting(Agent):
 
     async def __call__(self, play: "Play") -> Stop:
         chat = play.chat()
+        first = [image for message in chat.brief for image in images_of(message)]
         for _ in range(self.attempts - 1):
             await judged_attempt(play, chat)
             play.withdraw(chat, (), self.request)
             await play.say(chat, "I should check each step.")
-            chat.tell(self.again)
+            play.show(chat, self.again, first)
         return Stop.TURN_LIMIT if await judged_attempt(play, chat) is None else Stop.DONE

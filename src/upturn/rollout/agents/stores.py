@@ -2,10 +2,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import PositiveInt
 
+from upturn.images import Image
 from upturn.libraries import closest
 from upturn.records import AGENT, Stop
 from upturn.rollout.agents import Agent
-from upturn.rollout.agents._words import EXAMPLE_CHARS, seen_in
+from upturn.rollout.agents._words import EXAMPLE_CHARS, seen_in, shown_in
 from upturn.tools import BadCall, ToolCall, tool, tools_of
 
 if TYPE_CHECKING:
@@ -59,19 +60,20 @@ class Stores(Agent):
     recalled: PositiveInt = 4  # Entries in view: those that share most words with the newest result.
 
     async def __call__(self, play: "Play") -> Stop:
-        memory, newest = Memory(), ""
+        memory, newest, images = Memory(), "", tuple[Image, ...]()
         for _ in range(play.limits.max_turns):
-            known = "\n".join([memory.about(newest, self.recalled), "New:", newest]) if newest else ""
-            (chat := play.chat()).tell(known)
+            known = "\n".join([memory.about(newest, self.recalled), "New:", newest]) if newest or images else ""
+            play.show(chat := play.chat(), known, images)
             if await play.step(chat):
                 return Stop.DONE
-            result = seen_in(play.turns[-1])
-            if newest:  # It is about to leave the view.
-                (keeper := play.chat(KEEPER, instruction=INSTRUCTION, tools=[*tools_of(Memory).values()])).tell(known)
-                _, calls = await play.say(keeper, ToolCall("event", {"text": newest[:EXAMPLE_CHARS]}))
+            last = play.turns[-1]
+            if known:  # It is about to leave the view.
+                keeper = play.chat(KEEPER, instruction=INSTRUCTION, tools=[*tools_of(Memory).values()])
+                play.show(keeper, known, images)
+                _, calls = await play.say(keeper, ToolCall("event", {"text": newest[:EXAMPLE_CHARS] or "An image."}))
                 made = [memory.edit(call) for call in calls]
                 play.mark({"edits": float(sum(made)), "malformed": float(not all(made))})
-            newest = result
+            newest, images = seen_in(last), shown_in(last)
         return Stop.TURN_LIMIT
 
     @property

@@ -4,7 +4,7 @@ from pydantic import Field, NonNegativeInt
 
 from upturn.records import Stop
 from upturn.rollout.agents import Agent
-from upturn.rollout.agents._words import seen_in, transcript
+from upturn.rollout.agents._words import seen_in, shown_in, transcript
 
 if TYPE_CHECKING:
     from upturn.rollout.play import Play
@@ -43,5 +43,7 @@ class Summary(Agent):
             notes, _ = await play.say(chat, "\n".join(reversed(known)))
             play.mark({"summary": 1.0})
             chat, known, written = play.chat(), [notes, *[seen_in(last)] * overflows], written + 1
-            chat.tell("\n".join([self.heading, notes, *[transcript([last])] * overflows]))
+            # The newest image stays, since notes cannot stand in for a screen that is to be acted on.
+            newest = next(filter(None, map(shown_in, reversed(play.turns))), ())
+            play.show(chat, "\n".join([self.heading, notes, *[transcript([last])] * overflows]), newest)
         return Stop.TURN_LIMIT

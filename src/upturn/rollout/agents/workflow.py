@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from upturn.errors import suggestion
+from upturn.images import Image
 from upturn.parts import Options
 from upturn.records import Stop
 from upturn.rollout.agents import Agent
-from upturn.rollout.agents._words import outline, said_in, seen_in
+from upturn.rollout.agents._words import outline, said_in, seen_in, shown_in
 from upturn.settings import Name
 
 if TYPE_CHECKING:
@@ -81,17 +82,19 @@ class Workflow(Agent):
 class _Run:
     def __init__(self, play: "Play") -> None:
         self.play, self.turns_left, self.in_trouble = play, play.limits.max_turns, False
-        self.news: list[tuple[str, bool, str]] = []  # Whose it is, whether it is a message, and the text.
+        # Whose it is, whether it is a message, its text and its images.
+        self.news: list[tuple[str, bool, str, tuple[Image, ...]]] = []
         self.released = 0
         self._chats: dict[str, tuple[Chat, int]] = {}  # With how much of the news each has had.
         self._result: str | None = None
+        self._images: tuple[Image, ...] = ()
 
     def chat_of(self, node: Node) -> "Chat":
         chat, had = self._chats.get(node.role) or (None, 0)
         chat = chat or self.play.chat(node.role, instruction=node.instruction, tools=None if node.acts else [])
-        for role, is_message, text in self.news[had : self.released]:
+        for role, is_message, text, images in self.news[had : self.released]:
             if role != node.role and (is_message or node.sees == "everything"):
-                chat.tell(f"{role}: {text}")
+                self.play.show(chat, f"{role}: {text}", images)
         self._chats[node.role] = chat, self.released
         return chat
 
@@ -106,8 +109,9 @@ class _Run:
                     play.withdraw(chat, before)
                 return node.finishes
             turn, self.turns_left = play.turns[-1], self.turns_left - 1
-            self.in_trouble, self._result = turn.failed or seen_in(turn) == self._result, seen_in(turn)
-            self.news.append((node.role, False, f"{said_in(turn)}\n{self._result}"))
+            last, self._result, self._images = (self._result, self._images), seen_in(turn), shown_in(turn)
+            self.in_trouble = turn.failed or last == (self._result, self._images)
+            self.news.append((node.role, False, f"{said_in(turn)}\n{self._result}", self._images))
             if self.in_trouble and node.on_trouble:
                 break
         return False
@@ -116,5 +120,5 @@ class _Run:
         if node.acts:
             chat.tell(REPORT)
         message, _ = await self.play.say(chat, (self._result or "Nothing.") if node.acts else outline)
-        self.news.append((node.role, True, message))
+        self.news.append((node.role, True, message, ()))
         return message
