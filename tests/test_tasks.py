@@ -3,7 +3,7 @@ from random import Random
 
 from upturn.records import Task
 from upturn.selection.curricula.shuffled import Shuffled
-from upturn.tasks import balanced, spread, without_leaks
+from upturn.tasks import balanced, in_runs, spread, without_leaks
 
 TASKS = [Task("e", "train", f"{family} {way}", {}, 0, str(family)) for family in range(10) for way in range(3)]
 
@@ -33,3 +33,8 @@ def test_an_epoch_has_every_task_once_and_the_next_has_another_order():
     first, second = ([task.id for chosen in epoch for task in chosen] for epoch in (steps[:6], steps[6:]))
     assert first != second
     assert sorted(first) == sorted(second) == sorted(task.id for task in TASKS)
+
+
+def test_tasks_with_one_input_come_in_runs():
+    tasks = [Task("e", "train", str(n), {"image": n % 2}, None, "f") for n in range(7)]
+    assert "".join(task.question for task in in_runs(tasks, 3)) == "0241356" and in_runs(tasks, 1) == tasks

@@ -87,6 +87,16 @@ def spread(tasks: Sequence[Task], limit: int | None, *salt: object) -> list[Task
     return [task for *_, task in sorted(ranked, key=lambda entry: entry[:2])][:limit]
 
 
+def in_runs(tasks: Sequence[Task], length: int) -> list[Task]:
+    """The same tasks, with up to `length` that have the same input brought together."""
+    runs: dict[tuple[str, int], list[Task]] = defaultdict(list)
+    seen: Counter[str] = Counter()
+    for task in tasks:
+        runs[key := digest(task.input), seen[key] // length].append(task)
+        seen[key] += 1
+    return [task for run in runs.values() for task in run]
+
+
 def apportion(shares: Mapping[str, float], count: int, *salt: object) -> dict[str, int]:
     """Whole numbers that add up to `count`. Each is its share of that on average, and never a whole one off."""
     offset, total = fraction_of("shares", *salt), sum(shares.values())

@@ -106,7 +106,7 @@ def _text(content: Any, role: str, images: "LoggedImages | None", place: str) ->
             for part in content
         ]
         if all(isinstance(text, str) for text in texts):
-            return marked(texts)
+            return marked(text for text in texts if text is not None)
         if role not in ("tool", "call") or any(str(part["type"]).startswith(("image", "input_")) for part in content):
             return None
     return Said.as_text(content)

@@ -15,7 +15,7 @@ from upturn.recipes import environment_of, recipe_of
 from upturn.records import Group, Task
 from upturn.rollout.demonstrations import Classroom
 from upturn.settings import Settings
-from upturn.tasks import balanced, spread
+from upturn.tasks import balanced, in_runs, spread
 from upturn.training.log_tools import tools_when_needed
 from upturn.training.logs import Logs, import_logs
 from upturn.training.placed import placed_policy
@@ -63,6 +63,8 @@ def _demonstrations(
     count, seed = settings.sft.demonstrations, settings.seed
     tasks = spread(tasks, None, seed, "demonstrations")
     tasks = balanced(tasks) if settings.sft.balance_tags else tasks
+    if environment.shows_images:  # Questions about one image share its encoding, and differ only where it matters.
+        tasks = in_runs(tasks, settings.sft.cluster)
     teacher = named_model(settings.sft.teacher, settings.models) if settings.sft.teacher else None
     room = Classroom(environment, assets, tasks, renderer, recipe.agent, settings.episode, seed, teacher, recipe.roles)
     return recipe.demonstrations(room, count) if recipe.demonstrations else room.demonstrate(count)

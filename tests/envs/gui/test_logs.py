@@ -14,6 +14,7 @@ from upturn.engines.sampler import Sample
 from upturn.envs.gui import GuiEnvironment
 from upturn.errors import InputError
 from upturn.images import images_among
+from upturn.records import Task
 from upturn.rollout.explorers.semi_online import _match
 from upturn.rollout.recordings import Step
 from upturn.rollout.script import Script
@@ -63,6 +64,14 @@ def screens_before(turn):
 
 
 PATHS = ["shots/0.png", "shots/1.png"]
+
+
+def test_a_held_out_question_is_found_right_after_an_image(seeing, tmp_path):
+    question = "Turn the sound off and dim the screen a little."
+    row = {"messages": conversation(f"<image>{question}", "<image>"), "images": PATHS}
+    settings = Settings.read({"sft": {"logs": [logged(tmp_path, row)]}})
+    with pytest.raises(InputError, match="has a held-out question"):
+        import_logs(settings, seeing, [Task("gui", "test", question, {}, None, "f")])
 
 
 class Shaky(Script):

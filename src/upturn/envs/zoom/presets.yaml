@@ -5,10 +5,16 @@ cpu:
   env.grid: 100
   episode.max_turns: 3
   episode.max_reply_tokens: 24
+  # A batch is one board. With mixed boards the cold start stays at chance in choosing the tile.
+  sft.demonstrations: 288
+  sft.batch: 9
+  sft.cluster: 9
+  sft.learning_rate: 0.003
 smoke:
   env.count: 12
   env.grid: 100
   episode.max_reply_tokens: 24
+  sft.cluster: 3
   evaluation.tasks: 6
 gpu:
   env.count: 4000
