@@ -10,6 +10,12 @@ cpu:
   sft.batch: 9
   sft.cluster: 9
   sft.learning_rate: 0.003
+  # With fewer tasks or a larger rate, the choice of tile loses its entropy before it improves.
+  rl.tasks_per_step: 24
+  rl.group_size: 8
+  rl.temperature: 1.3
+  rl.learning_rate: 0.00025
+  evaluation.tasks: 400
 smoke:
   env.count: 12
   env.grid: 100
