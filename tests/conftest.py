@@ -30,6 +30,13 @@ def reply_cache(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def no_feature_files(monkeypatch):
+    """A stage that runs in this process would leave its project's folder to the later tests."""
+    monkeypatch.setenv("UPTURN_FEATURE_CACHE", "")
+    monkeypatch.delenv("UPTURN_FEATURE_CACHE")  # Now it is removed again after the test.
+
+
 @pytest.fixture
 def device():
     """Of the tests marked `gpu`, which `make gpu-check` runs on CUDA."""

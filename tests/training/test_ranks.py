@@ -57,8 +57,9 @@ def uneven_episodes(policy):
     return with_advantages(groups)
 
 
-def test_ranks_that_have_other_images_give_the_gradient_of_one(seeing_policy):
+def test_ranks_that_have_other_images_give_the_gradient_of_one(seeing_policy, tmp_path, monkeypatch):
     """Under FSDP, where an encoder that only some ranks call would leave the others waiting."""
+    monkeypatch.setenv("UPTURN_FEATURE_CACHE", str(tmp_path))  # As in a stage.
     alone, shared = (seeing_policy("qwen3_vl", pass_tokens=48) for _ in range(2))
     runner = runner_for(chatty(alone), LocalSampler(alone), environment=Slides(), max_turns=3)
     episodes = with_advantages(runner.collect([SLIDES_TASK], step=1, size=3, temperature=1.0))

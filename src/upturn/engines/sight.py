@@ -95,8 +95,8 @@ class Sight:
     def _identity(self) -> str:
         if not self._digest:
             hashed = hashlib.sha256()
-            for weight in self._encoder_weights():
-                hashed.update(weight.detach().contiguous().view(-1).view(torch.uint8).numpy().data)
+            for weight in self._encoder_weights():  # Copies, since FSDP cannot free what NumPy has seen.
+                hashed.update(weight.detach().clone().reshape(-1).view(torch.uint8).numpy().data)
             arithmetic = [str(self.dtype), torch.get_num_threads(), torch.backends.cpu.get_cpu_capability()]
             versions = [torch.__version__, transformers.__version__]
             self._digest = digest(hashed.hexdigest(), self.imaging.processor.to_json_string(), arithmetic, versions)
