@@ -50,8 +50,9 @@ OWN = {
     **{name: {"env.spare_moves": 4} for name in ("scaling_inter", "tti")},
     # Small screenshots save time.
     **{name: {"env.pixels": 128} for name in ("arpo", "craft_gui", "entropulse", "gtr_turbo", "mobilerl", "stepo")},
-    **{name: {"env.pixels": 128} for name in ("btl_ui", "gui_g1", "gui_r1", "mobile_r1", "se_gui", "ui_tars_2")},
+    **{name: {"env.pixels": 128} for name in ("btl_ui", "gui_r1", "mobile_r1", "se_gui", "ui_tars_2")},
     **{name: {"env.pixels": 128, "rl.group_size": 2} for name in ("cuactspot", "dynamic_ui")},
+    "gui_g1": {"env.pixels": 128, "env.seed": 1},  # So that the three targets differ in size.
     "guided_gui": {"env.pixels": 128, "rl.group_size": 2, "rl.tasks_per_step": 1, "rl.agent.candidates": 2},
 }
 

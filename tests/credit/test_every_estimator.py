@@ -19,6 +19,7 @@ from upturn.rewards import Reward, ScoredGroup, score
 OPTIONS = {"dual_track": {"reward": "outcome", "ends_at": ["mark"]}, "windows": {"closed_by": "mark"}}
 OPTIONS |= {"backed_up": {"closed_by": "mark", "keep": 0.5}, "stepwise": {"cut_by": "mark"}}
 OPTIONS |= {"each_role": {"estimator": "turn_gae"}}
+OPTIONS |= {"by_task_signal": {"signal": "mark"}}
 SPECS = [
     *({"use": name, **OPTIONS.get(name, {})} for name in builtin_names(Credit)),
     {"use": "same_state", "pool": "episodes", "normalise": "mean"},
@@ -64,6 +65,7 @@ def advantages(credit, episodes, adjust=()):
     for column in (
         "token_values",
         "token_entropies",
+        "token_rewards",
         "turn_values",
         "segment_values",
         "decision_values",
@@ -96,7 +98,7 @@ def advantages(credit, episodes, adjust=()):
 def test_results_are_finite_and_ignore_order_and_unscored_episodes(spec, known, unknown, adjustment, data):
     credit, episodes = build_part(Credit, spec, ""), {f"e{n}": episode for n, episode in enumerate(known)}
     mixed = dict(data.draw(st.permutations([*episodes.items(), *((f"u{n}", e) for n, e in enumerate(unknown))])))
-    for adjust in ([], [build_part(Adjustment, {"use": adjustment}, "")]):
+    for adjust in ([], [build_part(Adjustment, {"use": adjustment, **OPTIONS.get(adjustment, {})}, "")]):
         found = advantages(credit, episodes, adjust)
         assert all(isfinite(value) for values in found.values() for value in values)
         assert advantages(credit, mixed, adjust) == found

@@ -55,6 +55,16 @@ def renderers(world):
     return {p for p in found if "--type=renderer" in " ".join(p.as_dict(["cmdline"])["cmdline"] or ())}
 
 
+def driver(world):
+    return browser_of(world)._driver
+
+
+def main_process(world):
+    """The leader may be a script that has started it, as Debian's is."""
+    leader = browser_of(world)._leader
+    return [p for p in (leader, *leader.children()) if "--type=" not in " ".join(p.cmdline())][-1]
+
+
 def assert_end(processes):
     deadline = time.monotonic() + 20
     while any(map(alive, processes)) and time.monotonic() < deadline:
@@ -73,7 +83,7 @@ def world():
     with site(PAGES, page_megabytes=32) as world:
         yield world
         shown(world, "/next")
-        family = family_of(browser_of(world)._driver)
+        family = family_of(driver(world))
     assert_end(family)
 
 
@@ -95,14 +105,14 @@ def test_a_hung_or_crashed_page_ends_only_its_episode(world, button, cause):
 
 
 @pytest.mark.parametrize(
-    ("part", "blow"), [("_leader", signal.SIGKILL), ("_driver", signal.SIGKILL), ("_leader", signal.SIGSTOP)]
+    ("part", "blow"), [(main_process, signal.SIGKILL), (driver, signal.SIGKILL), (main_process, signal.SIGSTOP)]
 )
 def test_a_dead_or_frozen_browser_is_replaced(world, part, blow):
     async def play():
         async with Attempt(world, task_at()) as victim:
-            family = family_of(browser_of(world)._driver)
+            family = family_of(driver(world))
             hurry(victim, 0.5)
-            getattr(browser_of(world), part).send_signal(blow)
+            part(world).send_signal(blow)
             with pytest.raises(Exception, match=r"ended|closed|no answer"):
                 await victim.call(call("click Next"))
             return family
