@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from tests.envs.search.playing import CORPUS, build, with_corpus
@@ -103,3 +106,12 @@ def test_a_retriever_of_ones_own_is_searched_and_changes_no_task(tmp_path):
     own = build(tmp_path, retriever="tests.envs.search.test_retrievers:Backwards", **options)
     assert titles(own.shown("search", "anything")) == sorted(own.pages, reverse=True)[:3]
     assert own.tasks == build(tmp_path, **options).tasks
+
+
+def test_bm25_does_not_start_jax_which_would_take_the_gpus_memory(tmp_path):
+    (tmp_path / "jax").mkdir()
+    (tmp_path / "jax/__init__.py").touch()
+    (tmp_path / "jax/lax.py").write_text("def top_k(*_): raise SystemExit('started')")
+    program = "from upturn.envs.search.retrievers import bm25; bm25._bm25s().BM25(); import jax.lax"
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert subprocess.run([sys.executable, "-c", "import bm25s"], cwd=tmp_path, check=False).returncode

@@ -1,12 +1,14 @@
 import logging
 import re
+import sys
 import unicodedata
 from collections import defaultdict
 from functools import cache
+from importlib import import_module
 from itertools import count
 from pathlib import Path
+from typing import Any
 
-import bm25s  # type: ignore[import-untyped]
 import numpy as np
 import Stemmer  # type: ignore[import-not-found]
 from pydantic import Field, field_validator
@@ -16,7 +18,6 @@ from upturn.envs.search.passages import Passage
 from upturn.envs.search.retrievers import Retriever, Search, best
 from upturn.errors import InputError, suggestion
 
-logging.getLogger("bm25s").setLevel(logging.WARNING)  # It sets its own to DEBUG.
 UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese, where each character counts as a word.
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")  # bm25s's own pattern loses the 7 of "Apollo 7".
 _ACCENT = re.compile(r"[\u0300-\u036f]")
@@ -46,12 +47,12 @@ class Bm25(Retriever):
         ids = [list(map(id_of, _words(p.title) * self.title_weight + _words(p.text))) for p in corpus.passages]
         if not vocabulary:
             raise InputError("env.source: no passage has a word in it")
-        index = bm25s.BM25(k1=self.k1, b=self.b)
+        index = _bm25s().BM25(k1=self.k1, b=self.b)
         index.index((ids, dict(vocabulary)), show_progress=False)
         index.save(folder, show_progress=False)
 
     def open(self, corpus: Corpus, folder: Path) -> Search:
-        index = bm25s.BM25.load(folder, show_progress=False)
+        index = _bm25s().BM25.load(folder, show_progress=False)
 
         def search(query: str, limit: int) -> list[Passage]:
             if not (ids := index.get_tokens_ids(self.terms(query))):
@@ -65,6 +66,19 @@ class Bm25(Retriever):
     def _stems(self, words: list[str]) -> list[str]:
         """Threads must not share a stemmer."""
         return Stemmer.Stemmer(self.language, 0).stemWords(words) if self.language else words
+
+
+@cache
+def _bm25s() -> Any:
+    """Without JAX, which it would start if that is installed, and which then takes three quarters of the GPU."""
+    is_hidden = sys.modules.setdefault("jax.lax", None) is None  # type: ignore[arg-type]
+    try:
+        module = import_module("bm25s")
+    finally:
+        if is_hidden:
+            sys.modules.pop("jax.lax", None)
+    logging.getLogger("bm25s").setLevel(logging.WARNING)  # It sets its own to DEBUG.
+    return module
 
 
 def _words(text: str) -> list[str]:
