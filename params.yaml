@@ -12,6 +12,7 @@ model:
   lora_alpha: 64
   device: auto              # auto, cpu or cuda; CUDA_VISIBLE_DEVICES chooses among GPUs
   precision: auto           # auto, fp32 or bf16
+  kernels: true             # false does without upturn's fused kernels for CPUs
   pass_tokens: 1024         # tokens in one forward pass; lower it to save memory
   vision: null              # true loads the vision encoder of a model that also works without it
   image_tiles: false        # true lets SmolVLM cut each image into tiles, at up to 17 times the tokens

@@ -29,6 +29,7 @@ SIZES = {
 }
 ARCHITECTURES = {
     "llama": {},
+    "qwen2": {},
     "qwen3": {},
     "mistral": {"sliding_window": 5},
     "gemma3_text": {"sliding_window": 5, "layer_types": ["sliding_attention", "full_attention"]},

@@ -35,6 +35,7 @@ class ModelSettings(Options):
     lora_alpha: PositiveInt = 64
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
+    kernels: bool = True
     pass_tokens: PositiveInt = 1024
     vision: bool | None = None  # None: only if transformers has no text-only form of the model.
     image_tiles: bool = False

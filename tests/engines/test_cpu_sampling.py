@@ -19,7 +19,7 @@ def sampled(policy):
     [("bfloat16", "lora", True), ("float32", "lora", False), ("bfloat16", "full", False)],
 )
 def test_weights_are_halved_only_if_they_are_frozen_and_it_loses_nothing(make_policy, stored, tuning, expected):
-    policy = make_policy(config={"stored": stored, "attention_bias": True}, tuning=tuning)
+    policy = make_policy(kernels=False, config={"stored": stored, "attention_bias": True}, tuning=tuning)
     for _ in range(2):  # What is kept from the first time must not hide the change of the trained weights.
         turns, halved = sampled(policy)
         assert halved == expected
@@ -29,19 +29,19 @@ def test_weights_are_halved_only_if_they_are_frozen_and_it_loses_nothing(make_po
 
 
 def test_a_weight_beyond_the_range_of_fp16_is_not_halved(make_policy):
-    policy = make_policy(config={"stored": "bfloat16"})
+    policy = make_policy(kernels=False, config={"stored": "bfloat16"})
     head = policy.network.model.get_output_embeddings()
     head.weight[0, 0] = 2.0**20
-    with policy.sampling():
+    with policy.network.sampling():
         assert head(torch.eye(head.in_features))[0, 0] == 2.0**20
 
 
 def test_in_bf16_an_update_too_small_to_change_the_weights_still_changes_the_outputs(make_policy):
-    policy = make_policy(precision="bf16")
+    policy = make_policy(kernels=False, precision="bf16")
     layer = policy.network.model.model.layers[0].self_attn.q_proj
     layer.base_layer.weight.fill_(1)
     layer.lora_B["default"].weight.data.fill_(1e-4)
     inputs = torch.tensor([[1.0, -1.0] * (layer.in_features // 2)])  # The frozen weights map this to 0.
     expected = layer.lora_B["default"](layer.lora_A["default"](inputs)) * layer.scaling["default"]
-    with policy.sampling():
+    with policy.network.sampling():
         assert relative_error(layer(inputs).float(), expected.detach()) < 0.1

@@ -51,6 +51,7 @@ def test_the_probe_finds_a_leak_that_the_configuration_hides(model_folder):
 
 def test_every_distinct_prefix_is_computed_once(make_policy):
     policy, computed = make_policy(), []
+    sample_groups(policy)  # The kernels are tried at their first use.
     policy.network.model.get_input_embeddings().register_forward_hook(
         lambda _, ids, __: computed.append(ids[0].numel())
     )

@@ -26,6 +26,7 @@ CHANGES = {
         "model.device": "cpu",
         "model.precision": "bf16",
         "model.pass_tokens": 9,
+        "model.kernels": False,
         "model.vision": False,
         "model.image_tiles": True,
         "model.revision": "v2",

@@ -147,7 +147,7 @@ def test_the_learning_rate_warms_up_and_decays_over_its_own_lengths(make_policy)
 
 
 def test_truncated_importance_weights_correct_for_a_sampler_that_disagrees(make_policy):
-    policy = make_policy()
+    policy = make_policy(kernels=False)  # So far from its start, another order of rounding shows in the gradient.
     episodes = with_advantages(sample_groups(policy))
     nudge(policy, size=0.15, seed=2)
     weights = []

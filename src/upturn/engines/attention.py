@@ -7,7 +7,7 @@ with nodes times depth, and not with the square of the nodes.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,26 +69,42 @@ class TreeLayout:
     """Who attends to whom in one pass. Without a store, the pass must hold nodes 0, 1, 2 and so on, in that order."""
 
     def __init__(self, branches: Sequence[Branch], device: torch.device, store: KeyValueStore | None = None) -> None:
-        self.store = store
+        self.branches, self.store = branches, store
         nodes = np.concatenate([branch.path[branch.start :] for branch in branches])
-        depths = np.concatenate([np.arange(branch.start, len(branch.path)) for branch in branches])
+        self._depths = np.concatenate([np.arange(branch.start, len(branch.path)) for branch in branches])
         self.size = int(nodes.max()) + 1
-        self.block = _cheapest_block(branches, depths)
-        keys, key_depths, visible = _blocks(branches, len(nodes), self.block)
-        self.nodes, self.positions, self.keys, self._key_depths, self._visible = (
-            torch.from_numpy(array).to(device) for array in (nodes, depths, keys, key_depths, visible)
-        )
+        self.nodes, self.positions = (torch.from_numpy(array).to(device) for array in (nodes, self._depths))
         self._masks: dict[tuple[int | None, int], Tensor] = {}
         self.windows_seen: set[int | None] = set()
+
+    @cached_property
+    def block(self) -> int:
+        return _cheapest_block(self.branches, self._depths)
+
+    @cached_property
+    def _blocks(self) -> list[Tensor]:
+        arrays = _blocks(self.branches, len(self._depths), self.block)
+        return [torch.from_numpy(array).to(self.nodes.device) for array in arrays]
+
+    @property
+    def keys(self) -> Tensor:
+        return self._blocks[0]
+
+    def with_earlier(self, layer: object, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        """The keys and values of all nodes, given those of this pass."""
+        if self.store is None:
+            return keys, values
+        write, nodes, size = self.store.write, self.nodes, self.size
+        return write((layer, "keys"), nodes, size, keys), write((layer, "values"), nodes, size, values)
 
     def mask(self, window: int | None, repeats: int, dtype: torch.dtype) -> Tensor:
         """(blocks, 1, repeats * block, keys), to be added to the scores."""
         if (window, repeats) not in self._masks:
-            visible = self._visible
+            _, key_depths, visible = self._blocks
             if window is not None:
                 padding = len(visible) * self.block - len(self.positions)
                 depths = torch.nn.functional.pad(self.positions, (0, padding)).view(-1, self.block, 1)
-                visible = visible & (depths - self._key_depths[:, None] < window)
+                visible = visible & (depths - key_depths[:, None] < window)
             mask = torch.zeros(visible.shape, dtype=dtype, device=visible.device)
             self._masks[window, repeats] = mask.masked_fill_(~visible, -torch.inf).repeat(1, repeats, 1)[:, None]
         return self._masks[window, repeats]
@@ -149,10 +165,7 @@ def _attend(
         return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
     window = options.get("sliding_window")
     tree.windows_seen.add(window)
-    keys, values = (states[0].transpose(0, 1).to(value.dtype) for states in (key, value))
-    if tree.store is not None:
-        keys = tree.store.write((module, "keys"), tree.nodes, tree.size, keys)
-        values = tree.store.write((module, "values"), tree.nodes, tree.size, values)
+    keys, values = tree.with_earlier(module, *(states[0].transpose(0, 1).to(value.dtype) for states in (key, value)))
     attend = partial(_attend_in_blocks, tree, window, options.get("dropout", 0.0), options.get("scaling"))
     if torch.is_grad_enabled() and tree.keys.numel() > MAX_KEPT_COPIES * tree.size:
         attend = partial(checkpoint, attend, use_reentrant=False)

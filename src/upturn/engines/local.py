@@ -122,7 +122,7 @@ class LocalSampler:
         if self._worn != weights:
             self.rest()
             self._wearing.enter_context(self.policy.wearing(weights))
-            self._wearing.enter_context(self.policy.sampling())
+            self._wearing.enter_context(network.sampling())
             self._worn = weights
         if weights not in self._decoders:
             kind = FlatDecoder if network.flat_reason else TreeDecoder

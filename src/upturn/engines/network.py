@@ -1,9 +1,9 @@
 """A causal language model as the sampler and the trainer call it: hidden states first, logits only where needed."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,10 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from upturn.engines.attention import IMPLEMENTATION, Branch, Indices, Piece, TreeLayout
+from upturn.engines.cpu_sampling import CpuSampling
+from upturn.engines.kernels.library import NotCompiled
+from upturn.engines.kernels.operations import Linear
+from upturn.engines.kernels.stack import Stack, library_for
 from upturn.errors import InputError
 from upturn.images import Image
 
@@ -23,8 +27,12 @@ logger = logging.getLogger(__name__)
 
 
 class Network:
-    def __init__(self, model: Any, dtype: torch.dtype, imaging: "Imaging | None" = None) -> None:
+    def __init__(
+        self, model: Any, dtype: torch.dtype, imaging: "Imaging | None" = None, *, kernels: bool = True
+    ) -> None:
         self.model, self.dtype = model, dtype
+        self.wants_kernels, self._is_frugal = False, False
+        self._sampling: tuple[Stack, Linear] | None = None
         self.body = model.get_decoder() if imaging else model.base_model  # The language model without its head.
         self.sight: Sight | None = None
         if imaging:
@@ -36,6 +44,12 @@ class Network:
         self.flat_reason = self._take_up_trees()  # None if attention can take a tree.
         if self.flat_reason:
             logger.warning("Prefixes are not shared between episodes: %s.", self.flat_reason)
+        self.wants_kernels = kernels and not self.flat_reason
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy may be on another machine, and makes its own kernels."""
+        made_here = {name for name, own in vars(Network).items() if isinstance(own, cached_property)}
+        return {name: own for name, own in vars(self).items() if name not in made_here} | {"_sampling": None}
 
     @property
     def device(self) -> torch.device:
@@ -49,6 +63,7 @@ class Network:
 
     def checkpoint_activations(self) -> None:
         """Keep only each layer's input for the way back. transformers' own switch acts only with dropout on."""
+        self._is_frugal = True
         for layer in self.layers:
             layer.forward = partial(_checkpointed, type(layer).forward, layer)
 
@@ -57,6 +72,22 @@ class Network:
 
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+
+    @contextmanager
+    def sampling(self) -> Iterator[None]:
+        """The weights must not change inside it."""
+        with torch.inference_mode():
+            if library := self.wants_kernels and self._library:
+                self._sampling = Stack(library, self.body, self.dtype), Linear(library, self._head, self.dtype)
+            try:
+                with nullcontext() if library else self._quick_layers(), self.autocast():
+                    yield
+            finally:
+                self._sampling = None
+
+    @property
+    def trains_with_kernels(self) -> bool:
+        return self.wants_kernels and self._suits_kernels and self._library is not None
 
     def inputs(self, ids: Indices, pieces: Iterable[Piece], images: Mapping[int, Image]) -> dict[str, Any]:
         """`ids` are the computed parts of the `pieces`, which are read only if these have any `images`."""
@@ -69,6 +100,13 @@ class Network:
 
     def tree_states(self, layout: TreeLayout, shifts: Tensor | int = 0, **inputs: Any) -> Tensor:
         """(nodes, hidden), from `inputs` with a batch of one."""
+        if self._sampling or self.trains_with_kernels:
+            stack = self._sampling[0] if self._sampling else Stack(self._library, self.body, self.dtype)
+            embedded = inputs["inputs_embeds"] if "inputs_embeds" in inputs else self._embedded(inputs["input_ids"])
+            return stack(embedded[0], layout, frugal=self._is_frugal)
+        return self._plain_tree_states(layout, shifts, **inputs)
+
+    def _plain_tree_states(self, layout: TreeLayout, shifts: Tensor | int = 0, **inputs: Any) -> Tensor:
         unused = torch.zeros(1, 1, 1, 1, device=self.device)  # Given four dimensions, transformers builds no mask.
         states: Tensor = self.body(
             **inputs, position_ids=layout.positions[None] + shifts, attention_mask=unused, use_cache=False, tree=layout
@@ -83,13 +121,59 @@ class Network:
         return states.flatten(0, 1)
 
     def logits(self, states: Tensor) -> Tensor:
-        logits: Tensor = self.model.get_output_embeddings()(states).float()
+        if self._sampling or self.trains_with_kernels:
+            head = self._sampling[1] if self._sampling else Linear(self._library, self._head, self.dtype)
+            logits = head(states.float().contiguous())
+        else:
+            logits = self._head(states).float()
         scale = (getattr(self.config, "logit_scale", None) or 1) / (getattr(self.config, "logits_scaling", None) or 1)
         if scale != 1:
             logits = logits * scale
         if cap := getattr(self.config, "final_logit_softcapping", None):
             logits = torch.tanh(logits / cap) * cap
         return logits
+
+    @property
+    def _head(self) -> Any:
+        return self.model.get_output_embeddings()
+
+    def _embedded(self, ids: Tensor) -> Tensor:
+        return self.model.get_input_embeddings()(ids)
+
+    @cached_property
+    def _quick_layers(self) -> Callable[[], AbstractContextManager[None]]:
+        text = torch.nn.ModuleList([self.body, self._head])
+        return CpuSampling(text, self.dtype) if self.device.type == "cpu" else nullcontext
+
+    @cached_property
+    def _suits_kernels(self) -> bool:
+        """They give gradients to adapters alone. For a pass's many rows, PyTorch has AMX, and they have not."""
+        trained = (name for name, weight in self.model.named_parameters() if weight.requires_grad)
+        has_amx = self.dtype == torch.bfloat16 and torch.cpu._is_amx_tile_supported()
+        return all(".lora_" in name for name in trained) and not has_amx
+
+    @cached_property
+    def _library(self) -> Any:
+        """The fused kernels, or None. They copy what transformers does, so they are first held against it."""
+        try:
+            library = library_for(self.body, self._head, self.dtype) if self.device.type == "cpu" else None
+        except NotCompiled as error:
+            logger.warning("This runs slower without upturn's kernels, which did not compile: %s.", error)
+            return None
+        if not library:
+            return None
+        layout, ids = self._small_tree()
+        with torch.no_grad(), self.autocast():
+            found = Stack(library, self.body, self.dtype)(self._embedded(ids)[0], layout)
+            expected = self._plain_tree_states(layout, input_ids=ids)
+        if sum(map(self._agree, found, expected)) > len(found) / 2:  # In bf16, transformers can be far off on a token.
+            return library
+        logger.warning("This runs slower without upturn's kernels, whose results differ from the model's own.")
+        return None
+
+    def _small_tree(self) -> tuple[TreeLayout, Tensor]:
+        layout = TreeLayout([Branch(np.array([0, 1, 2, 3]), 0), Branch(np.array([0, 1, 4, 5]), 2)], self.device)
+        return layout, torch.tensor([[3, 4, 5, 6, 7, 8]], device=self.device)
 
     def _take_up_trees(self) -> str | None:
         """Switch to tree attention if it is exact for this model. Its failures are silent, so it is tried."""
@@ -111,9 +195,8 @@ class Network:
         return reason
 
     def _probe(self, expected: Tensor, windowed: bool) -> str | None:
-        layout = TreeLayout([Branch(np.array([0, 1, 2, 3]), 0), Branch(np.array([0, 1, 4, 5]), 2)], self.device)
-        ids = torch.tensor([[3, 4, 5, 6, 7, 8]], device=self.device)
-        embedded = self.model.get_input_embeddings()(ids).detach().requires_grad_()
+        layout, ids = self._small_tree()
+        embedded = self._embedded(ids).detach().requires_grad_()
         try:
             with torch.enable_grad(), self.autocast():
                 logits = self.logits(self.tree_states(layout, inputs_embeds=embedded))

@@ -2,10 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from copy import deepcopy
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -15,7 +14,6 @@ from peft import LoraConfig, PeftModel, get_peft_model, load_peft_weights, set_p
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoTokenizer
 
-from upturn.engines.cpu_sampling import CpuSampling
 from upturn.engines.linear import fuse_adapters, keep_freed_memory
 from upturn.engines.loading import LOADING, load, load_named
 from upturn.engines.locating import (
@@ -80,18 +78,12 @@ class Policy:
             self.module: Any = _trainable(model.to(device), settings, adapter, seed).eval()  # No dropout in RL.
         fuse_adapters(self.module)
         model = self.module.get_base_model() if settings.tuning == "lora" else self.module
-        self.network = Network(model, dtype, self.imaging)
+        self.network = Network(model, dtype, self.imaging, kernels=settings.kernels)
         # More sets of the trained weights. Those of roles and side models are saved with the policy.
         self.roles = {path.name: self._read(path) for path in sorted((folder / ROLES).glob("*/"))} if folder else {}
         self.lent: dict[str, Weights] = {}  # Whoever lends one keeps it.
         self.edits = 0  # Changes to the weights that were not updates.
         self.ranks: Ranks | None = None  # The processes that compute its passes, if this one does not.
-
-    @cached_property
-    def _quick_layers(self) -> Callable[[], AbstractContextManager[None]]:
-        network = self.network
-        text = torch.nn.ModuleList([network.body, network.model.get_output_embeddings()])
-        return CpuSampling(text, network.dtype) if network.device.type == "cpu" else nullcontext
 
     def renderer(self, actions: Literal["tags", "native"] | None = None) -> Renderer:
         return Renderer(self.tokenizer, actions or self.settings.actions, self.stop_ids, self.imaging)
@@ -105,8 +97,7 @@ class Policy:
         """A policy that another thread or process can sample from. It shares the frozen weights."""
         twin = object.__new__(Policy)
         frozen = {id(weight): weight for weight in self.module.parameters() if not weight.requires_grad}
-        own = {key: value for key, value in vars(self).items() if key != "_quick_layers"}
-        vars(twin).update(own, roles={}, lent={}, ranks=None)
+        vars(twin).update(vars(self), roles={}, lent={}, ranks=None)
         twin.module, twin.network = deepcopy((self.module, self.network), frozen)
         return twin
 
@@ -157,11 +148,6 @@ class Policy:
         finally:
             for name, weight in self.weights().items():
                 weight.data = own[name]
-
-    @contextmanager
-    def sampling(self) -> Iterator[None]:
-        with torch.inference_mode(), self._quick_layers(), self.network.autocast():
-            yield
 
     def save(self, folder: Path) -> None:
         """Write a PEFT adapter or a transformers model. Equal weights give equal bytes."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from upturn.hashing import digest
 
 WITHOUT_EFFECT = ("upturn.project", "upturn.cli", "upturn.progress")  # They decide when work runs, not its result.
+KERNELS = "upturn.engines.kernels.library"  # It compiles the C files beside it.
 
 
 def code_digest(modules: Iterable[str]) -> str:
@@ -35,9 +36,15 @@ def _sources(modules: Iterable[str]) -> dict[str, str]:
             continue
         seen[name] = None
         if path := _source_of(name):
-            text = seen[name] = path.read_bytes().decode("utf-8-sig", "replace").replace("\r\n", "\n")
+            text = seen[name] = _text_of(path)
+            if name == KERNELS:
+                seen[name] = "".join([text, *map(_text_of, sorted(path.parent.glob("*.[ch]")))])
             waiting += _imports(text, name if path.name == "__init__.py" else name.rpartition(".")[0])
     return {name: text for name, text in seen.items() if text is not None}
+
+
+def _text_of(path: Path) -> str:
+    return path.read_bytes().decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def _is_in_project(top: str) -> bool:

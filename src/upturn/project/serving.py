@@ -104,7 +104,9 @@ class Shelf:
             "sampler.replicas": 1,
             "rl.staleness": 0,
         }
-        here |= {f"model.{key}": getattr(self._own.model, key) for key in ("device", "precision", "pass_tokens")}
+        here |= {
+            f"model.{key}": getattr(self._own.model, key) for key in ("device", "precision", "kernels", "pass_tokens")
+        }
         self.version = int(champion.version)
         text = changed_text(read_text(folder / layout.PARAMS), here)
         return self._of(f"{registry.name}-{champion.version}", text, folder, None)

@@ -66,6 +66,7 @@ class Rank:
         self.is_sharded = strategy == "fsdp"
         buffers = [(owner, name, own) for owner in self.module.modules() for name, own in owner._buffers.items()]
         if self.is_sharded:
+            network.wants_kernels = False  # FSDP gathers a layer's weights only when that layer is called.
             self._shard(network)
             self.root.to_empty(device=self.device)
         else:
