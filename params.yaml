@@ -113,6 +113,7 @@ sft:
 rl:
   recipe: grpo_shaped       # see `upturn recipes`; or the path of your own
   steps_per_round: 14
+  sampled_tokens: null      # training ends once so many are sampled, and the rate falls to a tenth over them
   tasks_per_step: 8
   group_size: 6
   temperature: 1.1

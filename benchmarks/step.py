@@ -1,70 +1,92 @@
 """Times an RL step beside TRL's `GRPOTrainer`, in one run, early and late in training.
 
 Early is the cold start and late is the final policy of a project that has been run. Where there is none, this trains
-the cold start itself, and times only the early step. Run it on a quiet machine.
+the cold start itself, and times only the early step. Both trainers get the same tasks, and a learning rate too small to
+change the policy. Each first takes a step that is not counted. Run it on a quiet machine.
 """
 
 import argparse
 import json
 import os
 import sys
-import time
-from contextlib import redirect_stdout
+from contextlib import ExitStack, closing, redirect_stdout
 from dataclasses import asdict, replace
 from pathlib import Path
-from statistics import fmean
+from statistics import median
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
 
 import upturn  # noqa: E402, F401  First, to turn the Hugging Face libraries' telemetry off.
-from benchmarks.trl_baseline import Choices, time_trl, time_trl_sampling  # noqa: E402
+from benchmarks.ablations import without_sharing, without_skipping  # noqa: E402
+from benchmarks.rates import matmul_rate, synchronised_clock, training_operations  # noqa: E402
+from benchmarks.trl_baseline import Choices, play, time_trl, time_trl_sampling  # noqa: E402
+from upturn.credit import any_advantage, credited_episodes  # noqa: E402
 from upturn.envs import build_environment  # noqa: E402
 from upturn.loop import Loop  # noqa: E402
 from upturn.project import layout  # noqa: E402
-from upturn.project.params import load_settings  # noqa: E402
+from upturn.project.params import changed_text, load_settings, parse_changes, parse_settings  # noqa: E402
+from upturn.project.scaffold import params_text  # noqa: E402
 from upturn.store.tables import read_tasks  # noqa: E402
 from upturn.training.checkpoints import save_checkpoint  # noqa: E402
 from upturn.training.cold_start import cold_start  # noqa: E402
 
-BEST = Choices()
 SAMPLING = {
-    "generate, adapter not merged": replace(BEST, batch_tokens=None, merge_to_sample=False),
-    "generate": replace(BEST, batch_tokens=None),
-    **{f"generate_batch, {size} tokens": replace(BEST, batch_tokens=size) for size in (64, 256, 1024)},
+    "generate, adapter not merged": Choices(merge_to_sample=False),
+    "generate": Choices(),
+    **{f"generate_batch, {size} tokens": Choices(batch_tokens=size) for size in (64, 256, 1024)},
 }
 TRAINING = {
-    "TRL's defaults": replace(BEST, micro_batch=8, activation_checkpointing=True),
-    **{f"micro-batch {size}": replace(BEST, micro_batch=size) for size in (1, 2, 4, 8)},
-    "fp32 weights": replace(BEST, bf16_weights=False),
+    "TRL's defaults": Choices(micro_batch=8, activation_checkpointing=True),
+    **{f"micro-batch {size}": Choices(micro_batch=size) for size in (1, 2, 4, 8, 16, 48)},
+    "fp32 weights": Choices(bf16_weights=False),
 }
+ABLATIONS = {"upturn": (), "no_skipping": (without_skipping,), "neither": (without_skipping, without_sharing)}
 
 
-def time_upturn(loop: Loop, steps: int) -> list[dict[str, float]]:
+def time_upturn(loop, steps, ablations):
     timings = []
-    for _ in range(steps):
-        started = time.perf_counter()
-        groups = loop.collect()
-        sampling = time.perf_counter() - started
-        metrics = loop.update(groups, loop.score(groups)).metrics
-        timings.append(
-            {"sampling": sampling, "seconds": time.perf_counter() - started, "tokens": metrics["tokens/computed"]}
-        )
+    with ExitStack() as stack:
+        for ablation in (*ablations, lambda: patch.object(type(loop.recipe.curriculum), "observe")):
+            stack.enter_context(ablation())
+        for number in range(steps):
+            started = synchronised_clock()
+            groups = play(loop, number)
+            sampled = synchronised_clock()
+            step = loop.update(groups, loop.score(groups))
+            timing = {"sampling": sampled - started, "seconds": synchronised_clock() - started}
+            trained = [e.episode for e in credited_episodes(step.advantages) if any_advantage(e.advantages)]
+            timing["operations"] = training_operations(loop.policy.network, [t for e in trained for t in e.turns])
+            counts = {f"{kind}_tokens": step.metrics[f"tokens/{kind}"] for kind in ("sampled", "computed")}
+            timings.append(timing | counts)
     return timings
 
 
-def compare(loop: Loop, checkpoint: Path, steps: int) -> dict:
-    theirs, ours = time_trl(loop, checkpoint, steps, BEST), time_upturn(loop, steps)
-    ratio = fmean(step["seconds"] for step in theirs) / fmean(step["seconds"] for step in ours)
-    print(f"{checkpoint}: TRL {theirs}, upturn {ours}", file=sys.stderr)
-    return {"ratio": ratio, "trl": theirs, "upturn": ours}
+def summary(timings):
+    seconds = [step["seconds"] for step in timings[1:]]
+    medians = {key: median(step[key] for step in timings[1:]) for key in timings[0]}
+    return medians | {"least": min(seconds), "most": max(seconds), "steps": timings[1:]}
 
 
-def tune(loop: Loop, checkpoint: Path, names: list[str]) -> dict[str, float]:
+def compare(loop, checkpoint, steps, choices):
+    found = {"trl": summary(time_trl(loop, checkpoint, steps + 1, choices))}
+    found |= {name: summary(time_upturn(loop, steps + 1, own)) for name, own in ABLATIONS.items()}
+    trl, ours, no_skipping, neither = (own["seconds"] for own in found.values())
+    ratios = [a["seconds"] / b["seconds"] for a, b in zip(found["trl"]["steps"], found["upturn"]["steps"], strict=True)]
+    training = sum(step["seconds"] - step["sampling"] for step in found["upturn"]["steps"])
+    rate = sum(step["operations"] for step in found["upturn"]["steps"]) / training
+    factors = {"sharing": neither / no_skipping, "skipping": no_skipping / ours, "rest": trl / neither}
+    own = {"ratio": trl / ours, "least": min(ratios), "most": max(ratios), "factors": factors}
+    return own | {"training_rate": rate, "matmul_rate": matmul_rate(loop.policy.network)} | found
+
+
+def tune(loop, checkpoint, names):
     """The seconds that each choice takes for its half of TRL's step. All that train get the same episodes."""
-    groups, seconds = loop.collect(), {}
+    groups, seconds = play(loop, 1), {}
+    time_trl(loop, checkpoint, 1, Choices(micro_batch=loop.settings.rl.group_size), groups)  # It takes its memory.
     for name in names:
         if name in SAMPLING:
             seconds[name] = time_trl_sampling(loop, checkpoint, SAMPLING[name])
@@ -74,16 +96,16 @@ def tune(loop: Loop, checkpoint: Path, names: list[str]) -> dict[str, float]:
     return seconds
 
 
-def measure(options: argparse.Namespace, scratch: Path) -> dict:
+def measure(options, scratch):
     os.chdir(options.project)
-    settings = load_settings()
-    other_env = options.env not in (None, settings.env["name"])
-    final = layout.policy_after(len(settings.rounds))
-    if final.exists() and not other_env:
+    changes, own = parse_changes(options.changes), load_settings()
+    text = layout.PARAMS.read_text() if options.env in (None, own.env["name"]) else None
+    settings = parse_settings(changed_text(text or params_text("cpu", {"env.name": options.env}), changes))
+    settings = settings.model_copy(update={"rl": settings.rl.model_copy(update={"learning_rate": 1e-12})})
+    if text and (final := layout.policy_after(len(settings.rounds))).exists():
         tasks, assets = read_tasks(layout.tasks_file("train")), layout.ASSETS
         checkpoints = {"early": layout.SFT, "late": final}
     else:
-        settings = settings.model_copy(update={"env": {"name": options.env}}) if other_env else settings
         assets, checkpoints = scratch / "assets", {"early": scratch / "sft"}
         tasks = build_environment(settings.env).tasks(assets).split("train")
         save_checkpoint(checkpoints["early"], cold_start(settings, tasks, assets, scratch / "work").policy)
@@ -91,31 +113,43 @@ def measure(options: argparse.Namespace, scratch: Path) -> dict:
     if options.tune is not None:
         loop = Loop(settings, tasks, assets, checkpoints["early"])
         return tune(loop, checkpoints["early"], options.tune or [*SAMPLING, *TRAINING])
-    phases = {
-        name: compare(Loop(settings, tasks, assets, path), path, options.steps) for name, path in checkpoints.items()
-    }
-    return {"ratio": min(phase["ratio"] for phase in phases.values()), **phases, "trl_choices": asdict(BEST)}
+    phases, choices = {}, replace(Choices(), micro_batch=options.micro_batch)
+    for name in (name for name in checkpoints if options.only in (None, name)):
+        with closing(Loop(settings, tasks, assets, checkpoints[name])) as loop:
+            phases[name] = compare(loop, checkpoints[name], options.steps, choices)
+        print(described(name, phases[name]), file=sys.stderr, flush=True)
+    return {"ratio": min(phase["ratio"] for phase in phases.values()), **phases, "trl_choices": asdict(choices)}
 
 
-def main() -> None:
+def described(name, phase):
+    line = (
+        "  {name}: {seconds:.2f} s ({least:.2f} to {most:.2f}), {sampling:.2f} of them for {sampled_tokens:.0f} tokens"
+    )
+    return "\n".join(
+        [
+            "{name}: {ratio:.1f} times as fast as TRL ({least:.1f} to {most:.1f})".format(name=name, **phase),
+            *(line.format(name=who, **phase[who]) for who in ("trl", *ABLATIONS)),
+            "  factors: " + ", ".join(f"{key} {value:.2f}" for key, value in phase["factors"].items()),
+            f"  training: {phase['training_rate'] / 1e9:.0f} of {phase['matmul_rate'] / 1e9:.0f} GFLOP/s",
+        ]
+    )
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--project", type=Path, default=ROOT)
     parser.add_argument("--env", help="default: the project's")
-    parser.add_argument("--steps", type=int, default=2, help="timed in each phase, by each trainer")
-    parser.add_argument(
-        "--tune", nargs="*", choices=[*SAMPLING, *TRAINING], help="only time these settings of TRL, or all"
-    )
+    parser.add_argument("--steps", type=int, default=5, help="timed in each phase, by each trainer")
+    parser.add_argument("--only", choices=["early", "late"])
+    parser.add_argument("--micro-batch", type=int, default=Choices.micro_batch, help="TRL's")
+    parser.add_argument("--tune", nargs="*", choices=[*SAMPLING, *TRAINING], help="time these settings of TRL, or all")
+    parser.add_argument("-S", dest="changes", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         result = measure(options, Path(scratch))
     if options.json:
         print(json.dumps(result, indent=2))
-        return
-    for phase in ("early", "late"):
-        if phase in result:
-            trl, ours = (fmean(step["seconds"] for step in result[phase][who]) for who in ("trl", "upturn"))
-            print(f"{phase}: TRL {trl:.1f} s, upturn {ours:.1f} s, ratio {result[phase]['ratio']:.1f}")
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ class GenerateSampler(LocalSampler):
         if merge:
             self.model.unmerge_adapter()
 
-    def _generate(self, live: list[Any]) -> None:
+    def _generate(self, live: list[Any], weights: str) -> None:
         first, prompts = live[0].request, [list(reply.request.prompt) for reply in live]
         stops, width = list(first.stop_ids), max(map(len, prompts))
         config = GenerationConfig(
@@ -110,34 +110,36 @@ def _load(loop: Loop, checkpoint: Path, choices: Choices) -> Any:
     return PeftModel.from_pretrained(base, checkpoint / "policy", is_trainable=True).to(network.device)
 
 
-def _collect(loop: Loop, model: Any, step: int, choices: Choices) -> list[Group]:
-    rl, runner = loop.settings.rl, replace(loop.runner, sampler=GenerateSampler(loop, model.eval(), choices))
+def play(loop: Loop, step: int, sampler: Any = None) -> list[Group]:
+    """The same tasks for every trainer, as long as the curriculum is shown nothing."""
+    rl, runner = loop.settings.rl, replace(loop.runner, sampler=sampler or loop.runner.sampler)
     tasks = loop.recipe.curriculum.choose(loop.tasks, rl.tasks_per_step, seed=loop.settings.seed, step=step, draw=0)
     torch.manual_seed(step)
     return runner.collect(tasks, step=step + 1, size=rl.group_size, temperature=rl.temperature)
 
 
 def time_trl_sampling(loop: Loop, checkpoint: Path, choices: Choices) -> float:
-    model = _load(loop, checkpoint, choices)
+    model = _load(loop, checkpoint, choices).eval()
     started = time.perf_counter()
-    _collect(loop, model, loop.step, choices)
+    play(loop, 1, GenerateSampler(loop, model, choices))
     return time.perf_counter() - started
 
 
 def time_trl(
     loop: Loop, checkpoint: Path, steps: int, choices: Choices, given: Sequence[Group] = ()
 ) -> list[dict[str, float]]:
-    """Take `steps` steps from the checkpoint, on the tasks that `loop` would take, or on the `given` episodes."""
+    """Take `steps` steps from the checkpoint, on episodes of its own or on the `given` ones."""
     rl, network, model = loop.settings.rl, loop.policy.network, _load(loop, checkpoint, choices)
     timings: list[dict[str, float]] = []
     rewards: list[float | None] = []
 
     def rollout(prompts: list[str], trainer: GRPOTrainer) -> dict[str, list[Any]]:
         started = time.perf_counter()
-        groups = given or _collect(loop, model, loop.step + trainer.state.global_step, choices)
+        groups = given or play(loop, trainer.state.global_step, GenerateSampler(loop, model.eval(), choices))
         model.train()
         rewards[:] = [score.reward for score in loop.score(groups).values()]
-        timings.append({"sampling": time.perf_counter() - started})
+        sampled = sum(episode.sampled_tokens for group in groups for episode in group.episodes)
+        timings.append({"sampling": time.perf_counter() - started, "sampled_tokens": sampled})
         return as_trl_rollout(groups)
 
     class Stopwatch(TrainerCallback):
@@ -155,7 +157,7 @@ def time_trl(
             gradient_accumulation_steps=rl.tasks_per_step * rl.group_size // choices.micro_batch,
             activation_checkpointing=choices.activation_checkpointing,
             max_steps=steps,
-            learning_rate=loop.trainer.learning_rate(loop.step),
+            learning_rate=rl.learning_rate,
             lr_scheduler_type="constant",
             temperature=rl.temperature,
             loss_type="grpo",

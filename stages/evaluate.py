@@ -3,7 +3,7 @@
 from upturn.evaluation.choosing import evaluation_tasks
 from upturn.evaluation.exam import Exam
 from upturn.evaluation.results import BLANKED
-from upturn.project.layout import ASSETS, SFT, final_policy, policy_after, tasks_file
+from upturn.project.layout import ASSETS, SFT, TASKS, final_policy, policy_after, tasks_file
 from upturn.project.plots import write_plots
 from upturn.project.stage import Stage
 from upturn.store.course import describe_training
@@ -18,7 +18,9 @@ def run(stage: Stage) -> None:
     if settings.evaluation.blank_observations:
         players[BLANKED] = players["rl"]
 
-    metrics = Exam(settings, players, stage.output, stage.scratch).held(tasks, ASSETS, read_tasks(tasks_file("train")))
+    kept = {"base": stage.kept_evaluation(TASKS), "sft": stage.kept_evaluation(TASKS, SFT)}
+    exam = Exam(settings, players, stage.output, stage.scratch, kept)
+    metrics = exam.held(tasks, ASSETS, read_tasks(tasks_file("train")))
     write_plots(stage.output / "plots", metrics, rounds)
     training = describe_training(policy_after(rounds))
     write_report(stage.output / REPORT, {"split": settings.evaluation.split, **metrics, "training": training})

@@ -14,5 +14,6 @@ def run(stage: Stage) -> None:
     write_groups(stage.output / "demonstrations", result.demonstrations)
     if result.logs:
         write_groups(stage.output / "logs", result.logs)
+    stage.note_seconds(0, {"sft": result.seconds})
     write_report(stage.output / REPORT, result.report)
     save_checkpoint(stage.output, result.policy)

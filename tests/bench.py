@@ -54,7 +54,7 @@ class Bench:
     def tasks(self, settings):
         environment = environment_of(settings)
         if (key := json.dumps([settings.env["name"], environment.fingerprint(of_tasks=True)])) not in self.made:
-            (assets := self.folder / str(len(self.made))).mkdir()
+            (assets := self.folder / str(len(self.made))).mkdir(exist_ok=True)
             with closing(environment):
                 (found := environment.tasks(assets)).require_all_splits(settings.rl.recipe)
             self.made[key] = spread(found.split("train"), 3, "recipes"), assets

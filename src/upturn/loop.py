@@ -78,7 +78,7 @@ class Loop(Standing):
     def update(self, groups: Sequence[Group], scores: Mapping[str, Score]) -> Step:
         self.enter_due_phase()
         recipe, context, trainer = self.recipe, self.context, self.trainer
-        groups, scores = list(groups), dict(scores)
+        groups, scores, trainer.spent = list(groups), dict(scores), self.spent
         credited, selected = self._select_and_refill(groups, scores, draws := [0] * len(groups))
         fresh = self._scored(groups, scores)
         metrics = {"step": self.step + 1, **describe(groups, scores, fresh, credited)}

@@ -1,5 +1,7 @@
 """Child processes that never outlive their owner, however it ends."""
 
+import atexit
+import gc
 import os
 import resource
 import socket
@@ -64,6 +66,12 @@ def search_path() -> str:
 
 def with_own_python() -> dict[str, str]:
     return {**os.environ, "PATH": search_path()}
+
+
+def collect_garbage_rarely() -> None:
+    """With Python's defaults, walking the objects of PyTorch or Prefect takes 40% of a process's start and end."""
+    gc.set_threshold(100_000, 2, 10)
+    atexit.register(gc.freeze)
 
 
 def allow_many_files() -> None:

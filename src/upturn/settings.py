@@ -143,6 +143,7 @@ class SlotChanges(Options):
 class RlSettings(SlotChanges):
     recipe: str = "grpo"
     steps_per_round: PositiveInt = 14
+    sampled_tokens: PositiveInt | None = None
     tasks_per_step: PositiveInt = 8
     group_size: PositiveInt = 6
     temperature: PositiveFloat = 1.0

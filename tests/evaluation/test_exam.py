@@ -57,6 +57,17 @@ def test_alone_a_set_of_the_same_source_is_played_whole_too(tmp_path, shop, mode
         figures(notes={"name": "tests.evaluation.test_exam:Untaught"})
 
 
+def test_kept_episodes_are_not_played_again(tmp_path, shop, model_folder):
+    env = {"name": "sql", "source": str(shop), "questions": questions(tmp_path / "own.csv", range(10, 16))}
+    settings = Settings.read({"env": env, "model": {"name": str(model_folder())}, "episode": {"max_reply_tokens": 200}})
+
+    def success(name, player):
+        exam = Exam(settings, {"sft": player}, tmp_path / name, tmp_path / "scratch" / name, {"sft": tmp_path / "kept"})
+        return exam.alone(whole=True)["sft"]["success"]
+
+    assert success("first", Script()) == success("second", tmp_path / "no such checkpoint") == 1
+
+
 class Untaught(Job):
     def succeeded(self):
         return False

@@ -91,6 +91,7 @@ CHANGES = {
     "score update": {"rl.rewards.format.weight": 0.9},
     "update": {
         "rl.steps_per_round": 9,
+        "rl.sampled_tokens": 9,
         "rl.learning_rate": 0.9,
         "rl.warmup_steps": 9,
         "rl.decay_steps": 9,

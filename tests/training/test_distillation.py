@@ -103,12 +103,12 @@ def test_a_trailing_and_a_merged_teacher_follow_the_policy(make_policy):
     for change in (1.0, -2.0, 4.0):
         policy.version += 1
         for key, weight in policy.weights().items():
-            weight.data = start[key] + change
+            weight.data = (start[key] + change).to(weight.device)
         for mentor in mentors:
             mentor.after_update(context)
     for mentor, expected in zip(mentors, [1.625, -2.0, 2.5], strict=True):
         with mentor.teaching(context) as teacher:
-            assert torch.allclose(teacher.weights()[name] - start[name], torch.tensor(expected), atol=1e-5)
+            assert torch.allclose(teacher.weights()[name].cpu() - start[name], torch.tensor(expected), atol=1e-5)
 
 
 def test_a_larger_teacher_alone_draws_the_policy_to_it(bench, model_folder):

@@ -52,7 +52,7 @@ def train(world, model_folder, tmp_path):
                 weights[loop.step] = loop.policy.copy_of_weights()
             monitor.save(checkpoint := tmp_path / name / str(first + 1))
         chosen = Policy(settings.model, chosen_policy(checkpoint))
-        assert all(torch.equal(w, weights[chosen.version][key]) for key, w in chosen.weights().items())
+        assert all(torch.equal(w.cpu(), weights[chosen.version][key]) for key, w in chosen.weights().items())
         return checkpoint
 
     return run
@@ -96,6 +96,19 @@ def test_a_collapse_stops_and_keeps_the_last_good_policy_wherever_rounds_end(tra
 def test_a_warning_is_given_once_and_changes_nothing(train, caplog, action, findings):
     assert ending(train(8, collapsing, health={"window": 2, "entropy_collapse": action})) == (8, 8, None, findings)
     assert caplog.text.count("lower rl.learning_rate") == len(findings)
+
+
+@pytest.mark.parametrize("every", [None, 1])
+def test_a_budget_of_tokens_lowers_the_rate_and_ends_training_wherever_rounds_end(
+    train, validating, monkeypatch, every
+):
+    steps, update = [], Loop.update
+    monkeypatch.setattr(Loop, "update", lambda *given: steps.append(update(*given)) or steps[-1])
+    validating({0: 0.2, 3: 0.6})
+    checkpoint = train(9, every=every, rl=RL | {"sampled_tokens": 30, "learning_rate": 1e-3}, validation={"every": 50})
+    assert [step.metrics["tokens/sampled"] for step in steps] == [12] * 3
+    assert [step.metrics["learning_rate"] for step in steps] == pytest.approx([1e-3, 0.64e-3, 0.28e-3])
+    assert ending(checkpoint) == (3, 3, "sampled_tokens", [])
 
 
 @pytest.mark.parametrize("where", ["weights", "gradient"])

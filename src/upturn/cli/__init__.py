@@ -17,11 +17,13 @@ from upturn.cli import (
     results,
     serving,
     sources,
+    studies,
     unattended,
     vllm,
 )
 from upturn.cli.output import plain
 from upturn.errors import UpturnError
+from upturn.processes import collect_garbage_rarely
 from upturn.project.exits import DISK_FULL, is_disk_full
 from upturn.project.quiet import stop_telemetry
 
@@ -48,6 +50,7 @@ for command in (
     replaying.replay,
     results.report,
     results.compare,
+    studies.study,
     results.ui,
     results.gc,
     registry.promote,
@@ -72,6 +75,7 @@ def _options(version: bool = typer.Option(False, "--version", callback=_print_ve
 
 
 def main() -> None:
+    collect_garbage_rarely()
     sys.path.append(str(Path.cwd()))  # For parts named as module:Class.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal can show every question.

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from upturn.engines.sight import Sight
 
 logger = logging.getLogger(__name__)
+PLAIN_TOKEN = 300  # Common text in most vocabularies. On control tokens, bf16 can be far off.
 
 
 class Network:
@@ -162,22 +163,24 @@ class Network:
             return None
         if not library:
             return None
-        layout, ids = self._small_tree()
-        with torch.no_grad(), self.autocast():
-            found = Stack(library, self.body, self.dtype)(self._embedded(ids)[0], layout)
-            expected = self._plain_tree_states(layout, input_ids=ids)
-        if sum(map(self._agree, found, expected)) > len(found) / 2:  # In bf16, transformers can be far off on a token.
-            return library
+        (layout, ids), outputs = self._small_tree(), []
+        # One block only: in bf16, all of them together can blow a rounding up to the size of the result.
+        watch = self.body.layers[0].register_forward_hook(lambda _, inputs, output: outputs.append(output[0]))
+        with watch, torch.no_grad(), self.autocast():
+            self._plain_tree_states(layout, input_ids=ids)
+            found = Stack(library, self.body, self.dtype, depth=1)(self._embedded(ids)[0], layout)
+            if self._agree(found, self.body.norm(outputs[0])):
+                return library
         logger.warning("This runs slower without upturn's kernels, whose results differ from the model's own.")
         return None
 
     def _small_tree(self) -> tuple[TreeLayout, Tensor]:
         layout = TreeLayout([Branch(np.array([0, 1, 2, 3]), 0), Branch(np.array([0, 1, 4, 5]), 2)], self.device)
-        return layout, torch.tensor([[3, 4, 5, 6, 7, 8]], device=self.device)
+        return layout, torch.arange(6, device=self.device)[None] + min(PLAIN_TOKEN, self.config.vocab_size - 6)
 
     def _take_up_trees(self) -> str | None:
         """Switch to tree attention if it is exact for this model. Its failures are silent, so it is tried."""
-        ids = torch.tensor([[3, 4, 5, 6], [3, 4, 7, 8]], device=self.device)
+        ids = self._small_tree()[1][0, torch.tensor([[0, 1, 2, 3], [0, 1, 4, 5]])]
         with torch.no_grad(), self.autocast():
             expected = self.model(input_ids=ids, use_cache=False).logits.float()
             if not self._agree(self.logits(self.flat_states(input_ids=ids)), expected.flatten(0, 1)):

@@ -1,7 +1,7 @@
 """Several players on the same tasks, and on every further test set."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from upturn.models import named_model
 from upturn.recipes import environment_of
 from upturn.records import Task
 from upturn.settings import Settings
-from upturn.store.files import remove, replacing
+from upturn.store.files import link_tree, remove, replacing
 from upturn.store.tables import each_group, write_groups
 from upturn.synthesis import make_tasks
 
@@ -29,6 +29,7 @@ class Exam:
     players: Mapping[str, Player]
     folder: Path
     scratch: Path
+    kept: Mapping[str, Path] = field(default_factory=dict)  # Where some players' episodes outlast this exam.
 
     def held(
         self, tasks: Sequence[Task], assets: Path, training: Sequence[Task], whole: bool = False
@@ -61,9 +62,19 @@ class Exam:
         settings, chosen = self.settings, limited(tasks, self.settings.evaluation.tasks)
         baselines = {BASELINE + name: named_model(name, settings.models) for name in settings.evaluation.baselines}
         for name, player in (players := {**self.players, **baselines}).items():
+            kept = None if test_set else self.kept.get(name)
+            if kept and kept.exists():
+                _link(kept, folder / name)
             if not (folder / name).exists():
                 blank = name == BLANKED and (settings.evaluation.blank_observations or True)
                 options: dict[str, Any] = {"blank": blank, "work": self.scratch, "test_set": test_set}
                 with replacing(folder / name) as draft:
                     write_groups(draft, played(settings, player, chosen, assets, label=name, **options))
+            if kept and not kept.exists() and all(e.verdict for g in each_group(folder / name) for e in g.episodes):
+                _link(folder / name, kept)
         return results({name: each_group(folder / name) for name in players})
+
+
+def _link(source: Path, target: Path) -> None:
+    with replacing(target) as draft:
+        link_tree(source, draft)

@@ -36,7 +36,7 @@ def success_rate(values: Sequence[float], families: Sequence[str]) -> Estimate:
     return Estimate(mean, min(mean, max(0.0, centre - half)), max(mean, min(1.0, centre + half)))
 
 
-def paired_difference(differences: Sequence[float], families: Sequence[str]) -> Estimate:
+def paired_difference(differences: Sequence[float], families: Sequence[str], z: float = Z) -> Estimate:
     """Agresti and Min's interval: as if two more families had been seen, a quarter each won, lost, and twice tied.
 
     Without them, two policies that agree on every task would get an interval of no width.
@@ -45,7 +45,7 @@ def paired_difference(differences: Sequence[float], families: Sequence[str]) -> 
     total = len(differences) + 2 * size
     centre = sum(differences) / total
     spread, _ = _spread(differences, families, centre)
-    half = Z * sqrt(spread + size**2 * (1 + 2 * centre**2)) / total
+    half = z * sqrt(spread + size**2 * (1 + 2 * centre**2)) / total
     return Estimate(mean, min(mean, max(-1.0, centre - half)), max(mean, min(1.0, centre + half)))
 
 

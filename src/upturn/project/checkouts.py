@@ -41,7 +41,7 @@ def committed_params() -> str:
     try:
         return git("show", f"HEAD:{layout.PARAMS}") + "\n"
     except UpturnError:
-        raise InputError(f"a schedule runs the last commit, but none has {layout.PARAMS} at its root") from None
+        raise InputError(f"this starts from the last commit, but none has {layout.PARAMS} at its root") from None
 
 
 def uncommitted_files() -> list[str]:
@@ -62,13 +62,13 @@ def prepare(checkout: Path, changes: Mapping[str, Any], *, from_champion: bool) 
     os.chdir(checkout)
     sys.path.insert(0, str(checkout))
     with sole_use():
-        _fetch(home)
+        fetch(home)
         return _set_params(home, changes, from_champion)
 
 
 def _set_params(home: Path, changes: Mapping[str, Any], from_champion: bool) -> str:
     text = changed_text(read_text(layout.PARAMS), changes)
-    text = changed_text(text, _anchored(parse_settings(text), home))
+    text = changed_text(text, anchored(parse_settings(text), home))
     text = changed_text(text, _frozen_episodes(parse_settings(text), home))
     if reason := recipe_of(parse_settings(text)).explorer.reason_to_wait():
         raise NotYet(reason)
@@ -100,7 +100,7 @@ def _marker() -> Path:
     return layout.private_folder() / "done.json"
 
 
-def _fetch(home: Path) -> None:
+def fetch(home: Path) -> None:
     """The checkout's own `dvc.lock` says what it has trained, so the project's never takes its place."""
     for stale in Path(".git").glob("*.lock"):  # Of a run that was killed. No other is here now.
         stale.unlink()
@@ -112,7 +112,7 @@ def _fetch(home: Path) -> None:
         shutil.copy(keys, ".dvc")
 
 
-def _anchored(settings: Settings, home: Path) -> dict[str, Any]:
+def anchored(settings: Settings, home: Path) -> dict[str, Any]:
     """The source is the live one, committed or not. A model's folder is the project's unless git has it."""
     paths = {f"env.{key}": str(home / value) for key, value in environment_of(settings).paths().items()}
     others = {"model.name": settings.model.name, "model.start": settings.model.start}

@@ -13,7 +13,8 @@ from upturn.project.stage import discard_work, is_finished
 from upturn.store.checkpoints import FREED, PARTS
 from upturn.store.files import remove
 
-DISPOSABLE = ("policies/*", "contests/*", "features", "tmp*")
+DISPOSABLE = ("policies/*", "contests/*", "tmp*")
+REMADE = ("features", "played", layout.STUDIES)  # When they are next needed.
 ROOM_TO_COMMIT_BYTES = 2**24
 
 
@@ -45,9 +46,11 @@ def clean(rounds: int, *, keep: int = 1, history: bool = False, dry_run: bool = 
 def drop_unused(*, history: bool) -> None:
     """Cached outputs that nothing refers to, copies of what the registry holds, finished contests, image features."""
     params = layout.PARAMS.read_text(encoding="utf-8", errors="replace")
+    for name in REMADE:
+        remove(layout.private_folder() / name)
     for pattern in DISPOSABLE:
         for folder in layout.private_folder().glob(pattern):
-            if folder.name == "features" or folder.name not in params:  # It may be model.start.
+            if folder.name not in params:  # It may be model.start.
                 remove(folder)
     if not _why_keep_cache():
         dvc("gc", "--force", "--workspace", *([] if history else ["--all-commits", "--all-experiments"]))
@@ -94,7 +97,7 @@ def _bytes_used() -> int:
     folders = (
         layout.DATA,
         Path(".dvc"),
-        *(layout.private_folder() / name for name in ("work", "policies", "contests", "features")),
+        *(layout.private_folder() / name for name in ("work", "policies", "contests", *REMADE)),
     )
     return sum(_sizes([file for folder in folders for file in folder.rglob("*")]).values())
 

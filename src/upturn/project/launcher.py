@@ -24,7 +24,7 @@ from upturn.project.tracking.promotion import promote
 from upturn.project.tracking.publishing import publish
 from upturn.project.webhook import notify
 from upturn.settings import Settings
-from upturn.store.course import Course
+from upturn.store.course import BUDGET, Course
 from upturn.store.files import read_report, write_text
 from upturn.store.readers import read_text
 
@@ -90,7 +90,7 @@ def finish(settings: Settings, *, promoting: bool = False) -> None:
     damaged_lock().unlink(missing_ok=True)
     publish(settings)
     course = Course.read(layout.policy_after(len(settings.rounds)))
-    if course.stopped not in (None, "patience"):
+    if course.stopped not in (None, "patience", BUDGET):
         finding = next(entry for entry in course.findings if entry["check"] == course.stopped)
         notify("stopped", f"training stopped after step {finding['step']}: {finding['message']}")
     if promoting or settings.promotion.automatic:

@@ -21,7 +21,7 @@ EVALUATION = DATA / "evaluation"
 OUTPUTS = (PLAN, TASKS, SFT, ROUNDS, EVALUATION, METRICS)
 ROUND_STAGES = ("rollout", "score", "update")
 STAGES = ("synthesize", "sft", *ROUND_STAGES, "evaluate")
-PRIVATE, CHECKOUTS = ".upturn", "schedules"
+PRIVATE, CHECKOUTS, STUDIES = ".upturn", "schedules", "studies"
 HOME_VARIABLE = "UPTURN_PROJECT"  # Set for what a worker runs.
 
 
@@ -76,10 +76,10 @@ def private_folder(root: Path = Path()) -> Path:
 def home_folder() -> Path:
     """The private folder of the original project, with the tools' databases.
 
-    `dvc exp run --temp` works in a copy, and names the original in DVC_ROOT. A schedule's checkout lies inside it.
+    `dvc exp run --temp` works in a copy, and names the original in DVC_ROOT. Other checkouts lie inside it.
     """
     root = Path(os.environ.get(HOME_VARIABLE) or os.environ.get("DVC_ROOT", ".")).absolute()
-    return private_folder(root.parents[2] if root.parts[-3:-1] == (PRIVATE, CHECKOUTS) else root)
+    return private_folder(root.parents[2] if root.parts[-3:-1] in ((PRIVATE, CHECKOUTS), (PRIVATE, STUDIES)) else root)
 
 
 def project_name() -> str:

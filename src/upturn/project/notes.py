@@ -32,4 +32,4 @@ def _file(stage: str, number: int) -> Path:
     """Named after the plans that lead to the stage, so that an output from DVC's cache finds its own notes."""
     last = "update" if number > 1 else stage
     plans = [file_digest(plan_file(name)) for name in layout.STAGES[: layout.STAGES.index(last) + 1]]
-    return layout.private_folder() / "notes" / f"{layout.label_of(stage, number)}-{digest(plans)}.jsonl"
+    return layout.home_folder() / "notes" / f"{layout.label_of(stage, number)}-{digest(plans)}.jsonl"

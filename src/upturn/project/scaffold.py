@@ -27,6 +27,7 @@ from upturn.store.yaml import dump_yaml, parse_yaml, read_yaml
 MANIFEST = "upturn.json"  # The hash of each file as it was copied, to tell later whether the user has edited it.
 COPIED = ("dvc.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "data/.gitignore", "stages/*.py", "flows/*.py")
 COMMENT_COLUMN = 28
+STAND_IN = {"user.name": "upturn", "user.email": "upturn@localhost"}  # Where git knows no author.
 IGNORED = ".upturn/\n.venv/\n__pycache__/\n/report.html\n"
 SEEING = {"cpu": "HuggingFaceTB/SmolVLM-256M-Instruct", "gpu": "Qwen/Qwen3-VL-4B-Instruct"}  # Where images are shown.
 
@@ -169,8 +170,7 @@ def _first_commit(folder: Path, files: list[str]) -> None:
     def git(*arguments: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(["git", "-C", str(folder), *arguments], capture_output=True, text=True, check=False)
 
-    stand_in = {"user.name": "upturn", "user.email": "upturn@localhost"}
-    identity = [w for key, value in stand_in.items() if git("config", key).returncode for w in ("-c", f"{key}={value}")]
+    identity = [w for key, value in STAND_IN.items() if git("config", key).returncode for w in ("-c", f"{key}={value}")]
     for command in (["init"], ["add", "--force", "--", *files], [*identity, "commit", "-m", "Start an upturn project"]):
         if (result := git(*command)).returncode:
             raise UpturnError(f"{folder}: the files are in place, but git failed: {result.stderr.strip()}")

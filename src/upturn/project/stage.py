@@ -8,7 +8,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +50,12 @@ class Stage:
 
     def of_round(self, stage: str) -> Path:
         return layout.round_folder(self.round, stage)
+
+    def kept_evaluation(self, *inputs: Path) -> Path:
+        """For the episodes of a policy that RL does not change, so that another recipe or round does not play them."""
+        plan = read_report(plan_file("evaluate"))
+        settings = {key: value for key, value in plan["settings"].items() if key not in ("rounds", "phases")}
+        return layout.home_folder() / "played" / digest(plan | {"settings": settings, "phases": None}, _hashes(inputs))
 
     def note_seconds(self, step: int, seconds: Mapping[str, float]) -> None:
         """Times are published, but kept out of the output, which must be the same every time."""
@@ -122,8 +128,7 @@ class Work:
         plan, now = read_report(plan_file(self.name)), stage_plan(self.settings, self.name)
         if changed := " and ".join(key for key, value in now.items() if digest(plan.get(key)) != digest(value)):
             raise UpturnError(f"the {changed} of {self.name} changed after the run was planned; run again")
-        files = sorted({file for folder in self._inputs for file in folder.rglob("*") if file.is_file()})
-        return f"{self.label}-{digest(plan, [(file.as_posix(), file_digest(file)) for file in files])}"
+        return f"{self.label}-{digest(plan, _hashes(self._inputs))}"
 
     def _note_usage(self) -> None:
         while models.usage:
@@ -163,6 +168,11 @@ def discard_work(unwanted: Callable[[Path], bool]) -> None:
             with suppress(Busy), locked(_lock(folder), ""):
                 discard(folder)
                 _lock(folder).unlink()
+
+
+def _hashes(folders: Sequence[Path]) -> list[tuple[str, str]]:
+    files = sorted({file for folder in folders for file in folder.rglob("*") if file.is_file()})
+    return [(file.as_posix(), file_digest(file)) for file in files]
 
 
 def _lock(work: Path) -> Path:

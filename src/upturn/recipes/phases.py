@@ -10,6 +10,7 @@ from upturn.parts import Options, Part
 from upturn.settings import SlotChanges
 
 MAX_HISTORY = 1000
+STATE = ("sampled", "passed", "steps", "first", "last")
 
 
 class Stall(Options):
@@ -36,16 +37,22 @@ class Phase(SlotChanges):
 class Progress(Part):
     """Where a run stands in its phases. After the last, if that ends, the first comes again."""
 
+    _sampled: int = PrivateAttr(0)  # Tokens, in all phases.
     _passed: int = PrivateAttr(0)
     _steps: int = PrivateAttr(0)  # Of this phase.
     _first: list[float] = PrivateAttr(default_factory=list)  # Its earliest entropies,
     _last: list[list[float]] = PrivateAttr(default_factory=list)  # and its latest rewards and entropies.
+
+    @property
+    def sampled(self) -> int:
+        return self._sampled
 
     def number(self, phases: Sequence[Phase]) -> int:
         return self._passed % len(phases)
 
     def observe(self, metrics: Mapping[str, float]) -> None:
         self._steps += 1
+        self._sampled += int(metrics.get("tokens/sampled", 0))
         self._first = [*self._first, metrics.get("entropy", 0.0)][:MAX_HISTORY]
         self._last = [*self._last, [metrics.get("reward", 0.0), metrics.get("entropy", 0.0)]][-MAX_HISTORY:]
 
@@ -64,12 +71,11 @@ class Progress(Part):
         self._passed, self._steps, self._first, self._last = self._passed + 1, 0, [], []
 
     def state(self) -> dict[str, Any]:
-        return {"passed": self._passed, "steps": self._steps, "first": self._first, "last": self._last}
+        return {key: getattr(self, f"_{key}") for key in STATE}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._passed, self._steps, self._first, self._last = (
-            state[key] for key in ("passed", "steps", "first", "last")
-        )
+        for key in STATE:
+            setattr(self, f"_{key}", state[key])
 
 
 def reachable(phases: Sequence[Phase], steps: int) -> tuple[int, int]:

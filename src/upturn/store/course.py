@@ -8,6 +8,7 @@ from upturn.store.checkpoints import Checkpoint
 from upturn.store.files import read_report, write_report
 
 COURSE, KEPT = "course.json", "kept"
+BUDGET = "sampled_tokens"
 
 
 @dataclass
@@ -17,7 +18,7 @@ class Course:
     best: dict[str, Any] | None = None  # The best validation: its step, success, and outcomes by task.
     findings: list[dict[str, Any]] = field(default_factory=list)  # Each has a step, a check and a message.
     ailing: list[str] = field(default_factory=list)  # The checks that fail now. A finding is made when one begins to.
-    stopped: str | None = None  # The check that ended training, or "patience".
+    stopped: str | None = None  # The check that ended training, "patience" or `BUDGET`.
     use_kept: bool = False  # The result is the policy in `kept/`, and not the latest one.
 
     @classmethod

@@ -1,6 +1,7 @@
 """The policy that RL starts from: the model, fine-tuned on the teacher's demonstrations and the user's logs, if any."""
 
 import logging
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -29,6 +30,7 @@ class ColdStart:
     demonstrations: list[Group]
     logs: list[Group]  # Apart from the demonstrations, since they are of no task and have no verdict.
     report: dict[str, Any]
+    seconds: float = 0.0  # Without loading. It is no part of any result.
 
 
 def cold_start(
@@ -39,7 +41,9 @@ def cold_start(
     report: dict[str, Any] = {"demonstrations": 0, "dropped": {}, "steps": []}
     if not settings.sft.demonstrations and not settings.sft.logs:
         return ColdStart(policy, [], [], report)
-    renderer = policy.renderer(settings.model.actions)
+    from upturn.training.sft import fine_tune  # TRL takes seconds to import.
+
+    started, renderer = time.perf_counter(), policy.renderer(settings.model.actions)
     logs = Logs()
     if settings.sft.logs:
         logs = import_logs(settings, renderer, [*tasks, *held_out], tools_when_needed(settings, tasks[0], assets))
@@ -48,12 +52,10 @@ def cold_start(
     kept, dropped = (
         _demonstrations(settings, renderer, tasks, assets) if settings.sft.demonstrations else ([], Counter())
     )
-    from upturn.training.sft import fine_tune  # TRL takes seconds to import.
-
     with policy.ranks or nullcontext():
         steps = fine_tune(policy, [*kept, *logs.groups], settings.sft, seed=settings.seed, work=work)
     report |= {"demonstrations": len(kept), "dropped": dict(sorted(dropped.items())), "steps": steps}
-    return ColdStart(policy, kept, logs.groups, report)
+    return ColdStart(policy, kept, logs.groups, report, time.perf_counter() - started)
 
 
 def _demonstrations(

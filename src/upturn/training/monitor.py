@@ -11,7 +11,7 @@ from upturn.evaluation.results import Outcomes, compare, outcomes_of, success_of
 from upturn.loop import Loop, Step
 from upturn.records import Task
 from upturn.rollout.explorers.independent import Independent
-from upturn.store.course import KEPT, Course
+from upturn.store.course import BUDGET, KEPT, Course
 from upturn.store.files import link_tree, remove, replacing
 from upturn.training import health
 
@@ -53,8 +53,11 @@ class Monitor:
             self.course.history.append({name: step.metrics[name] for name in health.WATCHED if name in step.metrics})
             if ends_window:
                 self._check_window()
-            if every and self.loop.step % every == 0 and not self.stopped:
+            is_last = self.loop.spent >= 1
+            if every and (is_last or self.loop.step % every == 0) and not self.stopped:
                 self._validate()
+            if is_last and not self.stopped:
+                self.course.stopped = BUDGET
         except Diverged as error:
             self._find("non_finite", str(error), stop=True)
         return step

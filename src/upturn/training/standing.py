@@ -67,6 +67,11 @@ class Standing:
         """From 0."""
         return self.progress.number(self.phases)
 
+    @property
+    def spent(self) -> float:
+        """The share of `rl.sampled_tokens`."""
+        return self.progress.sampled / budget if (budget := self.settings.rl.sampled_tokens) else 0.0
+
     @cached_property
     def trainer(self) -> Trainer:
         """With it come the critics and buffers, which collecting does not need."""

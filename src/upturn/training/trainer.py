@@ -58,13 +58,14 @@ class Trainer:
             name: optimizer_for(settings.optimizer, policy.weights(), settings.learning_rate, policy)
             for name in self.rates
         }
+        self.spent = 0.0  # The share of a budget of tokens that earlier steps have sampled.
         self._seen: dict[str, list[Tokens]] = defaultdict(list)
 
     def learning_rate(self, step: int) -> float:
         """A linear warm-up and decay, over lengths of their own, so that adding rounds changes no earlier step."""
         rl = self.settings
         warm = min(1.0, (step + 1) / (rl.warmup_steps + 1))
-        decayed = min(1.0, step / rl.decay_steps) if rl.decay_steps else 0.0
+        decayed = min(1.0, max(step / rl.decay_steps if rl.decay_steps else 0.0, self.spent))
         return rl.learning_rate * warm * (1 - (1 - FINAL_RATE_SHARE) * decayed)
 
     def step(self, episodes: Batch) -> dict[str, float]:

@@ -173,7 +173,7 @@ static void sum_terms(float *outputs, long rows, Term first, Term second) {
             }
 }
 
-// narrow = inputs @ down, and outputs = inputs @ base + narrow @ up. Without an adapter, its three are NULL.
+// narrow = inputs @ down, and outputs = inputs @ base + narrow @ up. Without an adapter, `down` and `up` are NULL.
 void linear(float *outputs, float *narrow, const float *inputs, long rows, const Matrix *base, const Matrix *down,
             const Matrix *up, long threads) {
     Term wide = term_of(base, rows), added = term_of(up, rows);

@@ -59,7 +59,7 @@ class Operation:
     library: Any
 
     def __call__(self, *tensors: Tensor) -> Tensor:
-        return _Tracked.apply(self, *tensors) if torch.is_grad_enabled() else self.forward(*tensors)[0]
+        return _tracked(self, *tensors) if torch.is_grad_enabled() else self.forward(*tensors)[0]
 
     def forward(self, *tensors: Any) -> tuple[Any, ...]:
         """The result, and then what `backward` needs."""
@@ -82,6 +82,7 @@ class _Tracked(torch.autograd.Function):
         return None, *context.operation.backward(gradient.contiguous(), *context.saved_tensors)
 
 
+_tracked: Any = _Tracked.apply
 _frozen = WeakIdKeyDictionary()  # The matrices of each weight that is not trained. A policy's twins share them.
 
 
@@ -93,7 +94,8 @@ class Linear(Operation):
         base = layer.base_layer if adapter else layer
         self.library, self.weight, self.bias = library, base.weight, base.bias
         self.kind = Kind.BF16 if dtype == torch.bfloat16 else Kind.FP32
-        self.factors, self.scale = (adapter[:2], adapter[2]) if adapter else ((), 1.0)
+        self.factors: tuple[Tensor, ...] = adapter[:2] if adapter else ()
+        self.scale = adapter[2] if adapter else 1.0
         self._forwards = self._matrices(self._base(transposed=False), *self.factors)
 
     def __call__(self, *tensors: Tensor) -> Tensor:
@@ -131,11 +133,11 @@ class Linear(Operation):
 
     def _product(self, inputs: Tensor, base: Matrix, *adapter: Matrix) -> tuple[Tensor, Any]:
         rows = inputs.shape[0]
-        outputs, narrow, factors = inputs.new_empty(rows, base.outputs), None, (None, None)
-        if adapter:
-            narrow, factors = inputs.new_empty(rows, adapter[0].outputs), (adapter[0].address, adapter[1].address)
-        at = None if narrow is None else narrow.data_ptr()
-        self.library.linear(outputs.data_ptr(), at, inputs.data_ptr(), rows, base.address, *factors, get_num_threads())
+        outputs = inputs.new_empty(rows, base.outputs)
+        narrow = inputs.new_empty(rows, adapter[0].outputs) if adapter else outputs  # Without one, it is not written.
+        down, up = (adapter[0].address, adapter[1].address) if adapter else (None, None)
+        addresses = outputs.data_ptr(), narrow.data_ptr(), inputs.data_ptr()
+        self.library.linear(*addresses, rows, base.address, down, up, get_num_threads())
         return outputs, narrow
 
 

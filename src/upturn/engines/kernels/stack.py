@@ -52,9 +52,9 @@ class Block:
 class Stack:
     """It copies the trained weights, so one serves only until they change."""
 
-    def __init__(self, library: Any, body: Any, dtype: torch.dtype) -> None:
+    def __init__(self, library: Any, body: Any, dtype: torch.dtype, depth: int | None = None) -> None:
         self.library, self.body = library, body
-        self.blocks = [Block(library, layer, dtype) for layer in body.layers]
+        self.blocks = [Block(library, layer, dtype) for layer in body.layers[:depth]]
         self.norm = Norm(library, body.norm)
 
     def __call__(self, embedded: Tensor, tree: TreeLayout, *, frugal: bool = False) -> Tensor:

@@ -19,7 +19,7 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from upturn.errors import UpturnError
-from upturn.processes import GRACE_SECONDS, HOST, free_port
+from upturn.processes import GRACE_SECONDS, HOST, collect_garbage_rarely, free_port
 from upturn.project.layout import home_folder
 from upturn.project.locks import Busy, locked
 from upturn.store.files import REPORT_FORMAT, read_report, replacing
@@ -169,4 +169,5 @@ def _serve(folder: Path, port: int) -> None:
 
 
 if __name__ == "__main__":
+    collect_garbage_rarely()
     _serve(Path(sys.argv[1]), int(sys.argv[2]))

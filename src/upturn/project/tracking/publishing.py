@@ -3,6 +3,8 @@
 import json
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,14 +38,21 @@ class Published:
 
 def publish(settings: Settings, last_stage: str = "evaluate", failure: str | None = None) -> None:
     """The results are on disk already, so an outage only warns."""
-    try:
+    with only_warning("not published to MLflow; the next `upturn run` tries again"):
         publish_or_fail(settings, last_stage, failure)
+
+
+@contextmanager
+def only_warning(message: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
-        cause = without_passwords(error)
-        print(f"Warning: not published to MLflow; the next `upturn run` tries again: {cause}", file=sys.stderr)
+        print(f"Warning: {message}: {without_passwords(error)}", file=sys.stderr)
 
 
-def publish_or_fail(settings: Settings, last_stage: str = "evaluate", failure: str | None = None) -> Published:
+def publish_or_fail(
+    settings: Settings, last_stage: str = "evaluate", failure: str | None = None, *, registering: bool = True
+) -> Published:
     """Publish the stages up to `last_stage`. `failure` says why the next one did not finish."""
     client, params = mlflow_client(), params_of(settings)
     from mlflow.entities import Metric, Param
@@ -53,7 +62,7 @@ def publish_or_fail(settings: Settings, last_stage: str = "evaluate", failure: s
         run_id, version = run.info.run_id, None
         # MLflow takes a point with the same time, step and value for the same point.
         found = points(len(settings.rounds), last_stage)
-        metrics = [Metric(_legal(name), value, run.info.start_time, step) for name, value, step in found]
+        metrics = [Metric(legal_name(name), value, run.info.start_time, step) for name, value, step in found]
         client.log_batch(run_id, metrics=metrics, params=[Param(key, value) for key, value in params.items()])
         client.log_artifact(run_id, str(layout.PARAMS))
         if last_stage != "plan":
@@ -61,7 +70,7 @@ def publish_or_fail(settings: Settings, last_stage: str = "evaluate", failure: s
         if last_stage == "evaluate":
             if COMPLETE_TAG not in run.data.tags:
                 _publish_evaluation(client, run.info, len(settings.rounds))
-            version = Registry(settings).register(run.info)
+            version = Registry(settings).register(run.info) if registering else None
         if failure:
             client.set_tag(run_id, FAILURE_TAG, failure[:MAX_VALUE_CHARS])
         elif FAILURE_TAG in run.data.tags:
@@ -77,7 +86,7 @@ def params_of(settings: Settings) -> dict[str, str]:
     values |= {"rounds": len(settings.rounds), "parts": plans["update"]["parts"]}
     values["model"]["resolved_revision"] = plans["update"]["model"]["revision"]
     values["hashes"] = {"sources": digest(plans["synthesize"]["sources"]), "code": plans["update"]["code"]}
-    return {_legal(key): str(value)[:MAX_VALUE_CHARS] for key, value in flatten(values).items()}
+    return {legal_name(key): str(value)[:MAX_VALUE_CHARS] for key, value in flatten(values).items()}
 
 
 def evaluated_outcomes() -> dict[str, Outcomes]:
@@ -85,13 +94,16 @@ def evaluated_outcomes() -> dict[str, Outcomes]:
     return {table.parent.name: outcomes_of(each_group(table.parent)) for table in tables}
 
 
-def _run(client: Any, settings: Settings, key: str) -> Any:
+def experiment_id(client: Any) -> str:
     if existing := client.get_experiment_by_name(experiment_name()):
-        experiment = existing.experiment_id
-    else:
-        artifacts = None if is_served() else (layout.home_folder() / "artifacts").as_uri()
-        kind = {"mlflow.experimentKind": "custom_model_development"}  # So that the UI opens on runs, not on traces.
-        experiment = client.create_experiment(experiment_name(), artifacts, kind)
+        return str(existing.experiment_id)
+    artifacts = None if is_served() else (layout.home_folder() / "artifacts").as_uri()
+    kind = {"mlflow.experimentKind": "custom_model_development"}  # So that the UI opens on runs, not on traces.
+    return str(client.create_experiment(experiment_name(), artifacts, kind))
+
+
+def _run(client: Any, settings: Settings, key: str) -> Any:
+    experiment = experiment_id(client)
     found = client.search_runs([experiment], f"tags.`{KEY_TAG}` = '{key}'", max_results=1)
     name = f"{key[:6]}-{settings.env['name']}-{settings.rl.recipe}-seed{settings.seed}"  # The UI cuts the end off.
     return found[0] if found else client.create_run(experiment, tags={KEY_TAG: key}, run_name=name)
@@ -119,5 +131,5 @@ def _publish_evaluation(client: Any, run: Any, rounds: int) -> None:
     client.set_tag(run.run_id, COMPLETE_TAG, "true")
 
 
-def _legal(name: str) -> str:
+def legal_name(name: str) -> str:
     return re.sub(r"[^\w\-./]", "_", name)[:250]
