@@ -3,6 +3,11 @@
 import os
 import sys
 
+from upturn.project.forking import hand_over
+
+if __name__ == "__main__":
+    hand_over("flows.stage")  # Before the imports that it saves.
+
 from flows.job import script
 from upturn.project.errands import fill_on_pool
 from upturn.project.exits import STATUS_FILE, exit_with

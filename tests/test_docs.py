@@ -1,5 +1,6 @@
 """The manual's examples, run as they are written."""
 
+import pkgutil
 import re
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,9 @@ from tests.servers import chat_reply, serving
 from upturn import settings
 from upturn.envs import build_environment
 from upturn.parts import Part, builtin_names
+from upturn.project import reference
+from upturn.project.params import flatten
+from upturn.project.scaffold import params_text
 from upturn.recipes import SLOTS, Recipe, build_recipe
 from upturn.store.yaml import parse_yaml
 from upturn.tools import run_to_end
@@ -88,6 +92,21 @@ def test_every_built_in_part_of_a_recipe_is_in_the_manual():
     slots = {kind for kind in Part.__subclasses__() if re.search(rf"\b{kind.__name__}\b", str(Recipe.__annotations__))}
     assert len(slots) == len(SLOTS)
     assert [name for kind in slots for name in builtin_names(kind) if f"`{name}`" not in manual] == []
+
+
+def test_the_page_of_params_is_current_and_has_every_setting():
+    assert (text := (DOCS / "params.md").read_text()) == reference.page() + "\n"
+    values = flatten(parse_yaml(params_text("cpu", {}), "") | {"rounds": 3})
+    assert text.count("\n| `") >= len(values) - 1  # The format is no setting.
+
+
+def test_the_public_names_exist_and_the_manual_and_examples_use_no_others():
+    rows = re.findall(r"^\| `(upturn[\w.]*)` \| (.*?) \|", (DOCS / "api.md").read_text(), re.MULTILINE)
+    public = {f"{module}.{name}" for module, names in rows for name in re.findall(r"`(\w+)`", names)}
+    assert len(public) > 30 and all(map(pkgutil.resolve_name, public))
+    text = "\n".join(file.read_text() for file in [*DOCS.glob("*.md"), *(DOCS.parent / "examples").rglob("*.py")])
+    imports = re.findall(r"^from (upturn[\w.]*) import (.+)", text, re.MULTILINE)
+    assert {f"{module}.{name}" for module, names in imports for name in names.split(", ")} <= public
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

@@ -17,7 +17,7 @@ FULL = {"model.tuning": "full"}
 
 @pytest.mark.parametrize("architecture", ["llama", "qwen3"])
 def test_the_counts_are_those_of_a_real_model(make_policy, architecture):
-    policy = make_policy(architecture, {"hidden_size": 128, "head_dim": 32, "intermediate_size": 384})
+    policy = make_policy(architecture, {"hidden_size": 128, "head_dim": 32, "intermediate_size": 384}, kernels=False)
     shape, trained = shape_of(policy.network.config.to_dict()), sum(own.numel() for own in policy.weights().values())
     assert shape.adapter * 4 == trained
     assert shape.weights == pytest.approx(sum(own.numel() for own in policy.module.parameters()) - trained, rel=0.01)

@@ -13,6 +13,7 @@ from upturn.processes import child, with_own_python
 from upturn.project import layout
 from upturn.project.check import check
 from upturn.project.exits import DISK_FULL, STATUS_FILE, interrupt_on_signals, is_disk_full
+from upturn.project.forking import warm_start
 from upturn.project.locks import locked
 from upturn.project.memory import check_memory
 from upturn.project.mending import damaged_lock, mend_dvc
@@ -71,8 +72,9 @@ def _launch(stage: str | None, changes: Mapping[str, Any], promoting: bool, quie
     if changes:
         write_text(layout.PARAMS, text)
     status = _status_file()
-    with prefect_server(), keeping_servers() as kept:
-        environment, log = with_own_python() | kept | {STATUS_FILE: str(status)}, sys.stderr.buffer if quiet else None
+    with warm_start() as warm, prefect_server(), keeping_servers() as kept:
+        environment = with_own_python() | warm | kept | {STATUS_FILE: str(status)}
+        log = sys.stderr.buffer if quiet else None
         with child([sys.executable, "-m", "flows.pipeline", target], environment, log) as pipeline:
             failed = pipeline.wait()
     if failed:

@@ -71,7 +71,7 @@ def estimate(settings: Settings, shape: Shape, *, on_gpu: bool) -> dict[str, int
     )
     tokens = max(model.pass_tokens, limits.max_tokens)
     kept = shape.layers * shape.hidden + 2 * shape.kept if trainer.checkpoint_activations else shape.layers * shape.kept
-    passing = PROCESS_BYTES + HEAD_BYTES + tokens * kept * width
+    passing = PROCESS_BYTES + HEAD_BYTES + tokens * kept * (width if on_gpu else 4)
     own = frozen + trained * (4 * sets if ranks == 1 else sets if is_full else 4 * sets)  # With gradient and moments.
     if ranks == 1:
         device = passing + own
@@ -84,7 +84,7 @@ def estimate(settings: Settings, shape: Shape, *, on_gpu: bool) -> dict[str, int
         sampler = PROCESS_BYTES + (width * shape.weights + cache) // settings.sampler.tensor_parallel
     else:  # A group shares most of its prefixes, and a copy shares the frozen weights.
         sampler = cache * min(settings.rl.tasks_per_step * (1 + staleness_of(settings.rl)), limits.concurrency)
-        sampler += 2 * shape.weights * (not on_gpu) + trained * bool(staleness_of(settings.rl))
+        sampler += 4 * shape.weights * (not on_gpu) + trained * bool(staleness_of(settings.rl))
         sampler += own * (on_gpu and ranks > 1)  # It samples from the stage's own copy, which is beside the first rank.
     main = PROCESS_BYTES + own if ranks > 1 else PROCESS_BYTES * on_gpu
     main += 0 if on_gpu else ranks * device + settings.sampler.replicas * sampler

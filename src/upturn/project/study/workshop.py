@@ -16,6 +16,7 @@ from upturn.project import layout
 from upturn.project.checkouts import anchored, committed_params, fetch, uncommitted_files
 from upturn.project.commands import dvc, git
 from upturn.project.exits import STATUS_FILE
+from upturn.project.forking import warm_start
 from upturn.project.launcher import sole_use
 from upturn.project.notes import notes_of
 from upturn.project.params import changed_text, parse_settings
@@ -46,8 +47,8 @@ class Result:
 class Workshop:
     """It works in the checkout. Finished runs are kept in the study's folder, by a hash of all that they depend on."""
 
-    def __init__(self, folder: Path, home: Path, params: str) -> None:
-        self.folder, self.home, self.params = folder, home, params
+    def __init__(self, folder: Path, home: Path, params: str, variables: dict[str, str]) -> None:
+        self.folder, self.home, self.params, self.variables = folder, home, params, variables
         self.log = layout.private_folder() / "dvc.log"
 
     def settings(self, changes: Changes) -> Settings:
@@ -80,7 +81,7 @@ class Workshop:
     def _run(self, label: str, changes: Changes, *command: str) -> None:
         write_text(layout.PARAMS, self._text(changes))
         (status := layout.private_folder() / "status.json").unlink(missing_ok=True)
-        variables = with_own_python() | {STATUS_FILE: str(status)}
+        variables = with_own_python() | self.variables | {STATUS_FILE: str(status)}
         with self.log.open("wb") as log, child([sys.executable, "-m", "dvc", *command], variables, log) as process:
             failed = process.wait()
         if not failed:
@@ -111,7 +112,8 @@ def workshop(folder: Path, params: str) -> Iterator[Workshop]:
                 git("config", key)
             except UpturnError:
                 git("config", key, value)
-        yield Workshop(folder, home, params)
+        with warm_start() as warm:
+            yield Workshop(folder, home, params, warm)
 
 
 def _bring(source: Path, target: Path) -> None:

@@ -1,0 +1,65 @@
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests.project.helpers import wait_for
+from upturn.processes import alive
+from upturn.project.forking import VARIABLE, warm_start
+
+STAGE = """
+import atexit, os, sys, time
+from upturn.project.forking import hand_over
+
+hand_over("stage")
+atexit.register(print, "ended", file=sys.stderr)
+print(os.getpid(), "torch" in sys.modules, os.environ["WORD"], input(), os.getcwd(), flush=True)
+exec(sys.argv[1])
+"""
+
+
+@pytest.fixture(scope="module")
+def warm():
+    with warm_start() as variables:
+        if not variables:
+            pytest.skip("stages start cold here")
+        wait_for(lambda: any(own.laddr.endswith(variables[VARIABLE]) for own in psutil.net_connections("unix")))
+        yield variables
+
+
+@pytest.fixture
+def start(tmp_path):
+    (tmp_path / "stage.py").write_text(STAGE)
+
+    def started(variables, code):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        command, own = [sys.executable, "-m", "stage", code], os.environ | variables | {"WORD": "given"}
+        process = subprocess.Popen(command, cwd=tmp_path, env=own, text=True, **pipes)
+        print("typed", file=process.stdin, flush=True)
+        pid, is_warm, *rest = process.stdout.readline().split()
+        assert rest == ["given", "typed", str(tmp_path)]
+        return process, int(pid), is_warm == "True"
+
+    return started
+
+
+@pytest.mark.parametrize(("code", "status", "said"), [("pass", 0, ""), ("sys.exit(2)", 2, ""), ("1/0", 1, "Zero")])
+def test_a_stage_ends_alike_warm_and_cold(warm, start, code, status, said):
+    for variables in (warm, {VARIABLE: "nobody listens here"}):
+        process, pid, is_warm = start(variables, code)
+        errors = process.communicate()[1]
+        assert process.returncode == status and said in errors and errors.endswith("ended\n")
+        assert is_warm == (pid != process.pid) == (variables is warm)
+
+
+def test_a_kill_of_either_ends_the_other(warm, start):
+    process, pid, _ = start(warm, "time.sleep(600)")
+    os.kill(pid, signal.SIGKILL)
+    assert process.communicate(timeout=60) and process.returncode == 128 + signal.SIGKILL
+    process, pid, _ = start(warm, "time.sleep(600)")
+    copy = psutil.Process(pid)
+    process.kill()
+    assert process.communicate(timeout=60) and wait_for(lambda: not alive(copy), 60)
