@@ -20,7 +20,13 @@ from pathlib import Path
 from typing import NoReturn
 
 VARIABLE = "UPTURN_STAGE_SOCKET"
-IMPORTED = ("upturn.project.errands", "upturn.project.launcher", "upturn.loop", "upturn.evaluation.exam")
+IMPORTED = (
+    "upturn.project.errands",
+    "upturn.project.launcher",
+    "upturn.loop",
+    "upturn.evaluation.exam",
+    "upturn.training.sft",
+)
 GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # A copy cannot use a driver that an import has opened.
 
 

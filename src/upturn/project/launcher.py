@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -67,15 +68,19 @@ def _launch(stage: str | None, changes: Mapping[str, Any], promoting: bool, quie
     target = _target(stage, len(settings.rounds))
     if promoting and target != "evaluate":
         raise InputError(f"--promote needs a whole run, but this one stops after {target}")
-    check(settings)
-    check_memory(settings)
-    if changes:
-        write_text(layout.PARAMS, text)
+
+    def check_and_save() -> None:
+        check(settings)
+        check_memory(settings)
+        if changes:
+            write_text(layout.PARAMS, text)
+
     status = _status_file()
-    with warm_start() as warm, prefect_server(), keeping_servers() as kept:
+    with warm_start() as warm, prefect_server(meanwhile=check_and_save), keeping_servers() as kept:
         environment = with_own_python() | warm | kept | {STATUS_FILE: str(status)}
         log = sys.stderr.buffer if quiet else None
         with child([sys.executable, "-m", "flows.pipeline", target], environment, log) as pipeline:
+            import_module("mlflow")  # Now, while a core is free.
             failed = pipeline.wait()
     if failed:
         raise _failure(settings, status)
