@@ -64,6 +64,8 @@ def main():
     parser.add_argument("-S", dest="changes", action="append", default=[], metavar="KEY=VALUE", help="for vLLM's run")
     given = parser.parse_args()
     os.chdir(given.project)
+    cores = ",".join(map(str, os.sched_getaffinity(0)))
+    os.environ.setdefault("VLLM_CPU_OMP_THREADS_BIND", cores)  # By default, it leaves one idle.
     tasks, steps = read_tasks(layout.tasks_file("train")), range(given.steps + 1)
     with closing(Loop(load_settings(), tasks, layout.ASSETS, layout.SFT)) as loop:
         episodes, local = timed(steps, lambda step: play(loop, step))

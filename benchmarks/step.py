@@ -10,7 +10,7 @@ import json
 import os
 import sys
 from contextlib import ExitStack, closing, redirect_stdout
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -37,7 +37,7 @@ from upturn.training.cold_start import cold_start  # noqa: E402
 SAMPLING = {
     "generate, adapter not merged": Choices(merge_to_sample=False),
     "generate": Choices(),
-    **{f"generate_batch, {size} tokens": Choices(batch_tokens=size) for size in (64, 256, 1024)},
+    **{f"generate_batch, {size} tokens": Choices(batch_tokens=size) for size in (32, 64, 128, 256, 1024)},
 }
 TRAINING = {
     "TRL's defaults": Choices(micro_batch=8, activation_checkpointing=True),
@@ -86,7 +86,8 @@ def compare(loop, checkpoint, steps, choices):
 def tune(loop, checkpoint, names):
     """The seconds that each choice takes for its half of TRL's step. All that train get the same episodes."""
     groups, seconds = play(loop, 1), {}
-    time_trl(loop, checkpoint, 1, Choices(micro_batch=loop.settings.rl.group_size), groups)  # It takes its memory.
+    if TRAINING.keys() & names:  # Not counted: the process first takes its memory.
+        time_trl(loop, checkpoint, 1, Choices(), groups)
     for name in names:
         if name in SAMPLING:
             seconds[name] = time_trl_sampling(loop, checkpoint, SAMPLING[name])
@@ -113,7 +114,7 @@ def measure(options, scratch):
     if options.tune is not None:
         loop = Loop(settings, tasks, assets, checkpoints["early"])
         return tune(loop, checkpoints["early"], options.tune or [*SAMPLING, *TRAINING])
-    phases, choices = {}, replace(Choices(), micro_batch=options.micro_batch)
+    phases, choices = {}, Choices(micro_batch=options.micro_batch, batch_tokens=options.batch_tokens or None)
     for name in (name for name in checkpoints if options.only in (None, name)):
         with closing(Loop(settings, tasks, assets, checkpoints[name])) as loop:
             phases[name] = compare(loop, checkpoints[name], options.steps, choices)
@@ -142,6 +143,7 @@ def main():
     parser.add_argument("--steps", type=int, default=5, help="timed in each phase, by each trainer")
     parser.add_argument("--only", choices=["early", "late"])
     parser.add_argument("--micro-batch", type=int, default=Choices.micro_batch, help="TRL's")
+    parser.add_argument("--batch-tokens", type=int, default=32, help="of TRL's generate_batch; 0 takes generate")
     parser.add_argument("--tune", nargs="*", choices=[*SAMPLING, *TRAINING], help="time these settings of TRL, or all")
     parser.add_argument("-S", dest="changes", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--json", action="store_true")
