@@ -22,9 +22,8 @@ os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
 
 import upturn  # noqa: E402, F401  First, to turn the Hugging Face libraries' telemetry off.
 from benchmarks.ablations import without_sharing, without_skipping  # noqa: E402
-from benchmarks.rates import matmul_rate, synchronised_clock, training_operations  # noqa: E402
+from benchmarks.rates import synchronised_clock  # noqa: E402
 from benchmarks.trl_baseline import Choices, play, time_trl, time_trl_sampling  # noqa: E402
-from upturn.credit import any_advantage, credited_episodes  # noqa: E402
 from upturn.envs import build_environment  # noqa: E402
 from upturn.loop import Loop  # noqa: E402
 from upturn.project import layout  # noqa: E402
@@ -58,8 +57,6 @@ def time_upturn(loop, steps, ablations):
             sampled = synchronised_clock()
             step = loop.update(groups, loop.score(groups))
             timing = {"sampling": sampled - started, "seconds": synchronised_clock() - started}
-            trained = [e.episode for e in credited_episodes(step.advantages) if any_advantage(e.advantages)]
-            timing["operations"] = training_operations(loop.policy.network, [t for e in trained for t in e.turns])
             counts = {f"{kind}_tokens": step.metrics[f"tokens/{kind}"] for kind in ("sampled", "computed")}
             timings.append(timing | counts)
     return timings
@@ -76,11 +73,9 @@ def compare(loop, checkpoint, steps, choices):
     found |= {name: summary(time_upturn(loop, steps + 1, own)) for name, own in ABLATIONS.items()}
     trl, ours, no_skipping, neither = (own["seconds"] for own in found.values())
     ratios = [a["seconds"] / b["seconds"] for a, b in zip(found["trl"]["steps"], found["upturn"]["steps"], strict=True)]
-    training = sum(step["seconds"] - step["sampling"] for step in found["upturn"]["steps"])
-    rate = sum(step["operations"] for step in found["upturn"]["steps"]) / training
     factors = {"sharing": neither / no_skipping, "skipping": no_skipping / ours, "rest": trl / neither}
     own = {"ratio": trl / ours, "least": min(ratios), "most": max(ratios), "factors": factors}
-    return own | {"training_rate": rate, "matmul_rate": matmul_rate(loop.policy.network)} | found
+    return own | found
 
 
 def tune(loop, checkpoint, names):
@@ -131,7 +126,6 @@ def described(name, phase):
             "{name}: {ratio:.1f} times as fast as TRL ({least:.1f} to {most:.1f})".format(name=name, **phase),
             *(line.format(name=who, **phase[who]) for who in ("trl", *ABLATIONS)),
             "  factors: " + ", ".join(f"{key} {value:.2f}" for key, value in phase["factors"].items()),
-            f"  training: {phase['training_rate'] / 1e9:.0f} of {phase['matmul_rate'] / 1e9:.0f} GFLOP/s",
         ]
     )
 
