@@ -6,16 +6,15 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from upturn.engines.attention import IMPLEMENTATION, Branch, Indices, Piece, TreeLayout
+from upturn.engines.attention import Indices, Piece, TreeLayout
 from upturn.engines.cpu_sampling import CpuSampling
-from upturn.engines.kernels.library import NotCompiled
 from upturn.engines.kernels.operations import Linear
-from upturn.engines.kernels.stack import Stack, library_for
+from upturn.engines.kernels.stack import Stack
+from upturn.engines.probing import proven_kernels, take_up_trees
 from upturn.errors import InputError
 from upturn.images import Image
 
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from upturn.engines.sight import Sight
 
 logger = logging.getLogger(__name__)
-PLAIN_TOKEN = 300  # Common text in most vocabularies. On control tokens, bf16 can be far off.
 
 
 class Network:
@@ -42,7 +40,7 @@ class Network:
             self.sight = sight.Sight(model, imaging, dtype)
         self.config = model.config.get_text_config()
         self.max_tokens: int | None = getattr(self.config, "max_position_embeddings", None)
-        self.flat_reason = self._take_up_trees()  # None if attention can take a tree.
+        self.flat_reason = take_up_trees(self)  # None if attention can take a tree.
         if self.flat_reason:
             logger.warning("Prefixes are not shared between episodes: %s.", self.flat_reason)
         self.wants_kernels = kernels and not self.flat_reason
@@ -79,7 +77,7 @@ class Network:
         """The weights must not change inside it."""
         with torch.inference_mode():
             if library := self.wants_kernels and self._library:
-                self._sampling = Stack(library, self.body, self.dtype), Linear(library, self._head, self.dtype)
+                self._sampling = Stack(library, self.body, self.dtype), Linear(library, self.head, self.dtype)
             try:
                 with nullcontext() if library else self._quick_layers(), self.autocast():
                     yield
@@ -103,11 +101,12 @@ class Network:
         """(nodes, hidden), from `inputs` with a batch of one."""
         if self._sampling or self.trains_with_kernels:
             stack = self._sampling[0] if self._sampling else Stack(self._library, self.body, self.dtype)
-            embedded = inputs["inputs_embeds"] if "inputs_embeds" in inputs else self._embedded(inputs["input_ids"])
+            embedded = inputs["inputs_embeds"] if "inputs_embeds" in inputs else self.embedded(inputs["input_ids"])
             return stack(embedded[0], layout, frugal=self._is_frugal)
-        return self._plain_tree_states(layout, shifts, **inputs)
+        return self.plain_tree_states(layout, shifts, **inputs)
 
-    def _plain_tree_states(self, layout: TreeLayout, shifts: Tensor | int = 0, **inputs: Any) -> Tensor:
+    def plain_tree_states(self, layout: TreeLayout, shifts: Tensor | int = 0, **inputs: Any) -> Tensor:
+        """By transformers' own code."""
         unused = torch.zeros(1, 1, 1, 1, device=self.device)  # Given four dimensions, transformers builds no mask.
         states: Tensor = self.body(
             **inputs, position_ids=layout.positions[None] + shifts, attention_mask=unused, use_cache=False, tree=layout
@@ -123,10 +122,10 @@ class Network:
 
     def logits(self, states: Tensor) -> Tensor:
         if self._sampling or self.trains_with_kernels:
-            head = self._sampling[1] if self._sampling else Linear(self._library, self._head, self.dtype)
+            head = self._sampling[1] if self._sampling else Linear(self._library, self.head, self.dtype)
             logits = head(states.float().contiguous())
         else:
-            logits = self._head(states).float()
+            logits = self.head(states).float()
         scale = (getattr(self.config, "logit_scale", None) or 1) / (getattr(self.config, "logits_scaling", None) or 1)
         if scale != 1:
             logits = logits * scale
@@ -135,15 +134,15 @@ class Network:
         return logits
 
     @property
-    def _head(self) -> Any:
+    def head(self) -> Any:
         return self.model.get_output_embeddings()
 
-    def _embedded(self, ids: Tensor) -> Tensor:
+    def embedded(self, ids: Tensor) -> Tensor:
         return self.model.get_input_embeddings()(ids)
 
     @cached_property
     def _quick_layers(self) -> Callable[[], AbstractContextManager[None]]:
-        text = torch.nn.ModuleList([self.body, self._head])
+        text = torch.nn.ModuleList([self.body, self.head])
         return CpuSampling(text, self.dtype) if self.device.type == "cpu" else nullcontext
 
     @cached_property
@@ -155,66 +154,7 @@ class Network:
 
     @cached_property
     def _library(self) -> Any:
-        """The fused kernels, or None. They copy what transformers does, so they are first held against it."""
-        try:
-            library = library_for(self.body, self._head, self.dtype) if self.device.type == "cpu" else None
-        except NotCompiled as error:
-            logger.warning("This runs slower without upturn's kernels, which did not compile: %s.", error)
-            return None
-        if not library:
-            return None
-        (layout, ids), outputs = self._small_tree(), []
-        # One block only: in bf16, all of them together can blow a rounding up to the size of the result.
-        watch = self.body.layers[0].register_forward_hook(lambda _, inputs, output: outputs.append(output[0]))
-        with watch, torch.no_grad(), self.autocast():
-            self._plain_tree_states(layout, input_ids=ids)
-            found = Stack(library, self.body, self.dtype, depth=1)(self._embedded(ids)[0], layout)
-            if self._agree(found, self.body.norm(outputs[0])):
-                return library
-        logger.warning("This runs slower without upturn's kernels, whose results differ from the model's own.")
-        return None
-
-    def _small_tree(self) -> tuple[TreeLayout, Tensor]:
-        layout = TreeLayout([Branch(np.array([0, 1, 2, 3]), 0), Branch(np.array([0, 1, 4, 5]), 2)], self.device)
-        return layout, torch.arange(6, device=self.device)[None] + min(PLAIN_TOKEN, self.config.vocab_size - 6)
-
-    def _take_up_trees(self) -> str | None:
-        """Switch to tree attention if it is exact for this model. Its failures are silent, so it is tried."""
-        ids = self._small_tree()[1][0, torch.tensor([[0, 1, 2, 3], [0, 1, 4, 5]])]
-        with torch.no_grad(), self.autocast():
-            expected = self.model(input_ids=ids, use_cache=False).logits.float()
-            if not self._agree(self.logits(self.flat_states(input_ids=ids)), expected.flatten(0, 1)):
-                raise InputError(f"model.name: {type(self.model).__name__} has an output head that is not supported")
-        kinds = set(getattr(self.config, "layer_types", None) or ())
-        if others := kinds - {"full_attention", "sliding_attention"}:
-            return f"the model has {', '.join(sorted(others))} layers, through which one branch would see another"
-        if self.config._attn_implementation != "sdpa" or getattr(self.config, "attn_logit_softcapping", None):
-            return "the model's attention is not plain scaled dot-product attention"
-        attending = self.body if self.sight else self.model
-        attending.set_attn_implementation(IMPLEMENTATION)
-        windowed = "sliding_attention" in kinds if kinds else bool(getattr(self.config, "sliding_window", None))
-        if reason := self._probe(expected, windowed):
-            attending.set_attn_implementation("sdpa")
-        return reason
-
-    def _probe(self, expected: Tensor, windowed: bool) -> str | None:
-        layout, ids = self._small_tree()
-        embedded = self._embedded(ids).detach().requires_grad_()
-        try:
-            with torch.enable_grad(), self.autocast():
-                logits = self.logits(self.tree_states(layout, inputs_embeds=embedded))
-            (influence,) = torch.autograd.grad(logits[-1].square().sum(), embedded)
-        except (TypeError, ValueError, RuntimeError) as error:
-            return f"the model fails on a tree ({error})"
-        if influence[0, 2:4].any() or not self._agree(logits, torch.cat([expected[0], expected[1, 2:]])):
-            return "the model's results on a tree differ from those on separate sequences"
-        if windowed and not any(layout.windows_seen):
-            return "the model applies its sliding window through the mask alone"
-        return None
-
-    def _agree(self, found: Tensor, expected: Tensor) -> bool:
-        tolerance = 1e-3 if self.dtype == torch.float32 else 0.1
-        return bool((found - expected).norm() <= tolerance * expected.norm())
+        return proven_kernels(self)
 
 
 def _checkpointed(forward: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

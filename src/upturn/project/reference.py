@@ -42,7 +42,7 @@ def page() -> str:
         _fields(own := environment.model_json_schema(schema_generator=_Schema), own, "env.")
     )
     fields |= {"env.name": {"type": "string"}, "rounds": {"type": "integer", "minimum": 1}}
-    defaults = flatten(values) | {key: {} for key in fields if key not in flatten(values)}
+    defaults: dict[str, Any] = flatten(values) | {key: {} for key in fields if key not in flatten(values)}
     for key, comment in _comments(text):
         if key in fields:
             section, _, name = key.partition(".") if "." in key else ("The run", "", key)

@@ -45,7 +45,8 @@ static void dot(float *scores, const float *vectors, const float *rows, Path pat
             Floats sums[LANES];
             UNROLLED for (int i = 0; i < LANES; i++) {
                 sums[i] = AT(vectors + g * WIDTH) * AT(own[i]);
-                UNROLLED for (int c = LANES; c < WIDTH; c += LANES) sums[i] += AT(vectors + g * WIDTH + c) * AT(own[i] + c);
+                UNROLLED for (int c = LANES; c < WIDTH; c += LANES)
+                    sums[i] += AT(vectors + g * WIDTH + c) * AT(own[i] + c);
             }
             UNROLLED for (int left = LANES / 2; left; left /= 2) UNROLLED for (int i = 0; i < left; i++)
                 sums[i] = EVERY_OTHER(sums[2 * i], sums[2 * i + 1], 0) + EVERY_OTHER(sums[2 * i], sums[2 * i + 1], 1);

@@ -43,7 +43,8 @@ INLINE void lay_out_input(uint32_t *restrict panel, long kind, long i, const flo
     if (kind == FP32)
         for (long o = 0; o < columns; o++) panel[i * COLUMNS + o] = bits_of(scale * weights[o * by_output]);
     else
-        for (long o = 0; o < columns; o++) panel[i / 2 * COLUMNS + o] |= in_bf16(scale * weights[o * by_output]) << shift;
+        for (long o = 0; o < columns; o++)
+            panel[i / 2 * COLUMNS + o] |= in_bf16(scale * weights[o * by_output]) << shift;
 }
 
 // The weight from input i to output o is scale * weights[o * by_output + i * by_input].
@@ -110,7 +111,8 @@ INLINE void add_tile_of(int rows, int kind, float *tile, const uint32_t *staged,
     UNROLLED for (int i = 0; i < 2 * rows; i++) sums[i / 2][i % 2] = AT(tile + i * LANES);
     for (; chunks--; staged += ROWS * CHUNK / (kind == BF16 ? 2 : 1))
         for (int i = 0; i < (kind == FP32 ? CHUNK : CHUNK / 2); i++, weights += 2) {
-            UNROLLED for (int line = 0; line < 4 * COLUMNS; line += 64) __builtin_prefetch((char *)weights + AHEAD + line);
+            UNROLLED for (int line = 0; line < 4 * COLUMNS; line += 64)
+                __builtin_prefetch((char *)weights + AHEAD + line);
             if (kind == BF16) add_pair_products(sums, rows, staged + i, weights);
             if (kind == FP32) add_products(sums, rows, staged + i, (Floats)weights[0], (Floats)weights[1]);
             if (kind == BF16_WIDENED) {
