@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tests.clumsy import clumsily, step
+from tests.doubles import TASK, episode_of, turn_of
 from tests.servers import chat_reply, serving
 from upturn.credit import Advantages
 from upturn.engines.local import LocalSampler
@@ -15,8 +16,10 @@ from upturn.evaluation.policies import evaluate
 from upturn.export import export
 from upturn.libraries import Moment
 from upturn.libraries._entries import Entry
+from upturn.libraries.known_ways import KnownWays
 from upturn.libraries.lessons import Lessons
 from upturn.libraries.skills import Skills
+from upturn.scores import ScoredGroup
 from upturn.store.checkpoints import Checkpoint
 from upturn.training import logprobs
 from upturn.training.monitor import Monitor
@@ -171,3 +174,23 @@ def test_breeding_spreads_the_manner_that_earns(bench):
         groups = [group_of(own, prefix=f"{loop.step}/{task.id}/") for task, own in zip(tasks, rewards, strict=True)]
         library.learn([Advantages.none(group) for group in groups], loop.context)
     assert share() > before + 0.2
+
+
+def test_the_planner_is_told_a_way_that_joins_pieces_of_other_tasks_episodes():
+    def episode(name, steps, success):
+        turns = [
+            replace(turn_of(f"{name}/{n}", [1], [2]), message={"content": said}, observation=({"content": seen},))
+            for n, (said, seen) in enumerate(steps)
+        ]
+        return episode_of(name, turns, success=success)
+
+    lost = episode("lost", [("left", "hall"), ("jump", "pit")], False)
+    won = episode("won", [("right", "yard"), ("back", "shed"), ("on", "hall"), ("open", "out")], True)
+    library, group = KnownWays(), ScoredGroup(TASK, (lost, won), (0.0, 1.0))
+    assert library.learn([Advantages.per_episode(group, [-1, 1])], None)["edges"] == 6
+    (copy := KnownWays()).restore(json.loads(json.dumps(library.state())))
+    other = replace(TASK, family="another")
+    assert copy.timely(Moment(other, [], "", False, "planner")).endswith(": left open")
+    assert copy.timely(Moment(other, lost.turns, "", False, "planner")) == ""
+    assert copy.timely(Moment(TASK, [], "", False, "planner")) == ""
+    assert "Lesson: open worked" in copy.timely(Moment(other, lost.turns[:1], "", False))

@@ -32,6 +32,7 @@ OWN = {
     **{name: {"episode.max_reply_tokens": 40} for name in ("archer", "offline_values")},
     "ghd": {"rl.annotate.teacher.corrections_only": False, "env.pixels": 128},  # A random teacher is never right.
     "awares": {"env.plain_share": 0.01},  # So that the three tasks need a zoom.
+    "checker_reward": {"rl.roles.checker.use": "frozen"},  # A random model never says RIGHT.
     "murphy": {"env.teacher_slips": 1.0},
     # Only for speed: the stand-in's longest reply fills the limit.
     **{
@@ -212,6 +213,7 @@ STATEFUL = {
     "slea_rl": {"rl.library.similarity": 0.3},
     "skill0": {"rl.library.every": 2, "rl.library.probes": 1},
     "skill_sd": {},
+    "spike": {"rl.update.use": "policy_gradient"},
     "evoemo": {"rl.update.use": "policy_gradient"},
     "gtr_turbo": {"rl.annotate.teacher.weights.every": 1, "env.pixels": 128},
     "entropulse": {"rl.loss.kl.weight": 0.1, "env.pixels": 128},

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from tests.clumsy import clumsily, step
+from tests.clumsy import clumsily, step, wrong
 from tests.doubles import TASK, ScriptedSampler, episode_of, plain_logprobs, runner_for, turn_of
 from upturn.credit import credited_episodes
 from upturn.engines.sampler import Sample
@@ -15,6 +15,7 @@ from upturn.rollout.explorers.contrasting_tails import efforts
 from upturn.rollout.explorers.uct_tree import UctTree
 from upturn.rollout.explorers.uncertain_tree import UncertainTree
 from upturn.rollout.explorers.unsettling import Unsettling
+from upturn.rollout.script import Script
 
 
 def stepped(bench, name, steps=1, **changes):
@@ -55,6 +56,25 @@ def test_where_each_tree_forks():
     assert chosen(UncertainTree(last_turns=True), 1) == [("a", 2)]
     assert chosen(BestFirst(width=2), 2) == [("c", 2), ("a", 2)]
     assert chosen(UctTree(), 1) == [("b", 1)]
+
+
+def test_thoughts_stay_only_before_the_steps_that_raise_the_policys_success(bench):
+    loop = bench.loop(bench.settings("long_short", "sql", **{"env.teacher_tries": 0, "rl.group_size": 2}))
+    calls = loop.context.taught(task := loop.tasks[0])[1]
+
+    class KnowsAllButTheLastStep(Script):
+        async def __call__(self, play, request):
+            last = len(play.log) >= len(calls) - 1
+            said = "Hm." if play.cue.example else wrong(calls[-1]) if last else calls[len(play.log)]
+            return Sample(ids := play.cue.chat.renderer.write(said), (-1.0,) * len(ids), 0)
+
+    runner = replace(loop.runner, sampler=KnowsAllButTheLastStep())
+    with closing(runner.environment):
+        (group,) = runner.collect([task], step=1, size=2, temperature=1.0, training=loop.context)
+    (kept,) = (episode for episode in group.episodes if not episode.aside)
+    thoughts = [turn.message["content"] for turn in kept.turns if turn.role == "long"]
+    assert kept.outcome == "success" and len(group.episodes) == 2 + 2 * len(calls)
+    assert thoughts[0] == "Go on." and thoughts[-1].startswith("submit SELECT")
 
 
 def test_branpo_tries_hardest_at_hard_tasks_and_sets_agreeing_tails_aside(bench):

@@ -21,6 +21,7 @@ from upturn.records import Stop
 from upturn.rewards.judge import Judge
 from upturn.rollout.agents.checked import Checked
 from upturn.rollout.agents.delegating import Delegating
+from upturn.rollout.agents.graded import Graded
 from upturn.rollout.agents.reflecting import Reflecting
 from upturn.rollout.agents.workflow import Workflow
 from upturn.rollout.demonstrations import Classroom
@@ -51,6 +52,20 @@ def test_an_answer_stands_if_the_checker_runs_out_of_context(tokenizer):
 def test_a_checkers_own_calls_are_taken_back(tokenizer):
     episode, _ = prompts(tokenizer, Checked(tests=2), [WRONG, "<write>x</write>", FINISH, "RIGHT"])
     assert episode.turns[1].observation[0]["content"] == "x" and not episode.verdict.success
+
+
+def test_a_checkers_word_is_a_signal_whatever_the_truth(tokenizer):
+    for answer, word in ((WRONG, "RIGHT"), (RIGHT, "WRONG"), (RIGHT, "Hm.")):
+        episode, _ = prompts(tokenizer, Graded(tests=1), [answer, "<write>x</write>", word])
+        assert [turn.signals.get("approved") for turn in episode.turns] == [None, None, word == "RIGHT"]
+        assert episode.verdict.success == (answer == RIGHT)
+
+
+def test_helpers_with_a_cache_see_what_is_done_and_do_nothing_twice(tokenizer):
+    replies = ["<delegate>a</delegate><delegate>b</delegate><delegate>a</delegate>", RIGHT, WRONG, FINISH]
+    episode, seen = prompts(tokenizer, Delegating(cache=True), replies)
+    assert [turn.role for turn in episode.turns] == ["agent", "helper", "helper", "agent"]
+    assert f"Done: a\n{RIGHT}\nYour part: b" in seen[2] and seen[3].count(f"Helper: {RIGHT}") == 2
 
 
 def test_each_attempt_has_a_fresh_environment_and_no_word_of_the_truth(tokenizer):

@@ -106,6 +106,22 @@ def test_a_proposal_is_repaired_from_what_its_steps_gave(tmp_path):
     assert (found.tasks[-1].reference, found.dropped) == (9, {})
 
 
+def test_the_writer_revises_its_prompt_from_what_was_rejected(tmp_path):
+    revisions, items = [], iter(["rye", "fig"])
+
+    def answer(body):
+        system, case = (message["content"] for message in body["messages"])
+        if system.startswith("You improve"):
+            revisions.append(json.loads(case))
+            return chat_reply("Ask only for what is in stock.")
+        item = next(items) if system.endswith("in stock.") else "gold"
+        return chat_reply(proposal(f"{item}?", item))
+
+    found = made(tmp_path, answer, [{"use": "propose", "model": "big", "count": 3, "repairs": 0, "revisions": 2}])
+    assert [task.reference for task in found.tasks[2:]] == [7, 9] and sum(found.dropped.values()) == 1
+    assert len(revisions) == 1 and "gold" in revisions[0]["rejected"][0]["proposal"]
+
+
 def test_with_no_task_to_begin_with_the_proposals_fill_every_split(tmp_path):
     numbers = count()
     step = {"use": "propose", "model": "big", "count": 40, "similarity": 1.0}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from upturn.credit import Advantages
 from upturn.images import images_of
 from upturn.parts import Part
-from upturn.records import Task, Turn, text_of
+from upturn.records import AGENT, Task, Turn, text_of
 
 if TYPE_CHECKING:
     from upturn.training.context import Context
@@ -22,6 +22,7 @@ class Moment:
     turns: Sequence[Turn]
     episode: str  # Its id.
     in_training: bool
+    role: str = AGENT  # Whose turn it is.
 
     @property
     def seen(self) -> str:

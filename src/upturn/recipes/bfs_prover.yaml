@@ -4,8 +4,7 @@ summary: >-
 systems: [BFS-Prover-V2]
 family: Offline data and preferences
 basis: abstract
-departs: The search is at the level of turns. Its planner is not part of this recipe; see `planner_executor`.
-pending: Lean; provers that share a cache.
+departs: The search is at the level of turns, and arithmetic targets stand in for Lean. `bfs_planner` has its planner.
 env: math
 env_options: {synthesis: targets}
 explorer: {use: best_first}

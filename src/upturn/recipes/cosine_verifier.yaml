@@ -4,9 +4,7 @@ systems: [CoSineVerifier]
 family: Several roles
 basis: abstract
 departs: >-
-  It checks without the reference. A checker with no tools is the annotator `verifier`, which any run can use as a
-  reward.
-pending: Serving a checker with its tools as a reward.
+  It checks without the reference. `checker_reward` makes it the reward of another run.
 env: math
 agent: {use: checked, tests: 2}
 roles: {agent: {use: frozen}}

@@ -3,8 +3,9 @@ summary: Start from synthesised dialogues whose checkers have been run, then dro
 systems: [EigenData]
 family: Synthesis
 basis: abstract
-departs: A generator repairs its proposal. The cold start fine-tunes the user, who then stays frozen.
-pending: Generators that revise their prompts.
+departs: >-
+  One generator, the step `propose`, repairs its proposals, and with `revisions` its own prompt. The cold start
+  fine-tunes the user, who then stays frozen.
 env: service
 env_options: {desk: tables}
 agent: {use: both_seats}

@@ -6,7 +6,6 @@ family: Benchmarks and studies
 basis: abstract
 departs: >-
   Five text games. The players are models and scripts in `evaluation.baselines`, not people, and there is no lockstep
-  viewer.
-pending: Games with images.
+  viewer. `game_suite_images` has the games with images.
 env: game
 env_options: {game: [frozen_lake, sokoban, twenty_questions, Mastermind-v0, Nim-v0]}

@@ -3,8 +3,9 @@ summary: Two models take turns at thinking, one about what matters and one terse
 systems: [Long-Short]
 family: Several roles
 basis: abstract
-departs: They are adapters that start from one cold start.
-pending: Cold starts of their own, from chunks valued by sampling.
+departs: >-
+  They are adapters. After one cold start, a first phase fine-tunes each on its own turns. A chunk is one of the
+  teacher's steps.
 env: math
 agent:
   use: workflow
@@ -14,3 +15,9 @@ agent:
 roles: {long: {use: own}}
 rewards:
   turn_cost: {use: gate, when: verdict, then: {use: length_cost, span: 1024}, weight: 0.3}
+phases:
+  - steps: 4
+    explorer: {use: valued_thoughts}
+    credit: {use: successes}
+    loss: {policy: {use: likelihood, reduce: token}}
+  - {reset: [optimizer, reference]}

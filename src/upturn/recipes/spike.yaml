@@ -6,14 +6,13 @@ systems: [SPIKE]
 family: Context and memory
 basis: abstract
 departs: >-
-  Both draw on one library of state-action pairs. Name a larger planner in `rl.roles`. It runs on `gui` too, where
-  screens are alike only if they are equal.
-pending: A knowledge graph.
+  The planner's graph joins only results that are equal. Name a larger planner in `rl.roles`. It runs on `gui` too,
+  where screens are alike only if they are equal.
 env: game
 agent:
   use: workflow
   nodes:
     - {role: planner, instruction: Give a short plan.}
     - {role: agent, acts: 100, finishes: true, on_trouble: planner}
-library: {use: step_lessons}
+library: {use: known_ways}
 update: {use: none}

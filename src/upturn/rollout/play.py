@@ -221,7 +221,7 @@ class Play:
 
     async def _turn(self, chat: Chat, example: Example | None, preface: str, speaker: Speaker) -> list[ToolCall]:
         await self._prepare(chat)
-        advice = self.arena.adviser.timely(self._moment()) if self.arena.adviser else ""
+        advice = self.arena.adviser.timely(self._moment(chat.role)) if self.arena.adviser else ""
         self.cue = Cue(chat.told(advice) if advice else chat, example, preface)
         prompt = self.cue.chat.prompt
         if self._fork and len(self.turns) < self._fork.turn:  # The trunk may have had other advice.
@@ -294,8 +294,8 @@ class Play:
         if not self._fork:  # Shared turns are whole already.
             self.turns[-1] = replace(self.turns[-1], **changes)  # type: ignore[arg-type]
 
-    def _moment(self) -> Moment:
-        return Moment(self.task, self.turns, self.name, self.arena.purpose == "training")
+    def _moment(self, role: str = AGENT) -> Moment:
+        return Moment(self.task, self.turns, self.name, self.arena.purpose == "training", role)
 
 
 @dataclass(frozen=True)

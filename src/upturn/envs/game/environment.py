@@ -109,6 +109,10 @@ class GameEnvironment(GameOptions, Environment):
         return [*super().modules(), WORKER, *own]
 
     @property
+    def shows_images(self) -> bool:
+        return self.view == "image"
+
+    @property
     def has_teacher(self) -> bool:
         return any(game.teaches for game in self._games.values())
 

@@ -1,4 +1,4 @@
-"""What the games on a grid share: moves, the search for a shortest win, and two ways to show a board."""
+"""What the games on a grid share: moves, the search for a shortest win, and three ways to show a board."""
 
 from abc import abstractmethod
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
@@ -7,7 +7,9 @@ from random import Random
 from typing import Generic, Self, TypeVar
 
 from upturn.envs.game.options import GameOptions
+from upturn.envs.game.pictures import picture_of
 from upturn.envs.game.table import Table, View
+from upturn.images import Image
 from upturn.tools import BadCall
 
 Cell = tuple[int, int]  # Row and column.
@@ -80,7 +82,10 @@ class GridTable(Table, Generic[State]):
         return 0.0 if left is None else 1 - len(left) / self.shortest
 
     def shown(self) -> str:
-        return self._grid() if self.view == "grid" else self.bearings()
+        return self.bearings() if self.view == "bearings" else self._grid() if self.view == "grid" else "Your move."
+
+    def pictures(self) -> tuple[Image, ...]:
+        return (picture_of(tuple(self.drawn())),) if self.view == "image" else ()
 
     def _grid(self) -> str:
         return "\n".join(self.drawn())

@@ -6,6 +6,7 @@ from copy import copy
 from upturn.envs import Instance
 from upturn.envs.game.match import Match, shortened
 from upturn.envs.instance import Partner
+from upturn.images import with_images
 from upturn.records import Message, Task, Verdict
 from upturn.tools import Observation, run_detached, tool
 
@@ -24,7 +25,9 @@ class GameInstance(Instance):
             return self.match.begin()
 
         text = "\n".join(filter(None, [self.task.question, await run_detached(begin)]))
-        return [{"role": "system", "content": self.rules}, {"role": "user", "content": text}]
+        assert self.match
+        first = with_images({"role": "user", "content": text}, self.match.table.pictures())
+        return [{"role": "system", "content": self.rules}, first]
 
     @tool
     def move(self, action: str) -> Observation:
@@ -43,7 +46,8 @@ class GameInstance(Instance):
         if last.for_opponent and not last.over:
             self.news = text
             return Observation("", False, signals, shortened(last.for_opponent))
-        return Observation(text, last.over, signals)
+        has_changed = not last.over and not all(view.illegal for view in views)
+        return Observation(text, last.over, signals, images=self.match.table.pictures() if has_changed else ())
 
     def _partners_move(self, action: str) -> Observation:
         assert self.match

@@ -19,7 +19,7 @@ class GameOptions(SourceOptions):
     game: Any = Field(DEFAULT_GAME, description="an id, a map such as {use: sokoban, size: 8}, or a list of either")
     levels: Annotated[list[Level], Field(min_length=1)] = list(get_args(Level))
     count: int | None = Field(None, ge=1, le=MAX_COUNT, description="seeds for each game and level; null is the game's")
-    view: Literal["bearings", "grid"] = Field("bearings", description="of a board: bearings, or the grid alone")
+    view: Literal["bearings", "grid", "image"] = Field("bearings", description="of a board: bearings, grid or image")
     spare_moves: int = Field(0, ge=0, le=1000, description="on a board, beyond its shortest win")
     instruction: str | None = Field(None, description="added to the game's rules")
     opponent: Literal["scripted", "random"] = Field("scripted", description="scripted or random")

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Self
 
+from upturn.images import Image
+
 NEARLY = 0.9  # The most progress that a game which is not won can show.
 
 
@@ -45,6 +47,10 @@ class Table(ABC):
     def advice(self, rng: Random) -> str | None:
         """The teacher's next move, if it has one."""
         return None
+
+    def pictures(self) -> tuple[Image, ...]:
+        """Of the position, if the agent is shown it so."""
+        return ()
 
     def copy(self) -> Self:
         return deepcopy(self)

@@ -31,11 +31,13 @@ class Delegating(Agent):
     turn_signals: ClassVar[frozenset[str]] = frozenset({"helpers"})
 
     helpers: PositiveInt = 4  # In one episode. Each has all of an episode's turns.
+    cache: bool = False  # Helpers see the finished jobs' reports, and none is done twice (BFS-Prover-V2).
 
     async def __call__(self, play: "Play") -> Stop:
         if any(tool.name == DELEGATE.name for tool in play.tools):
             raise InputError(f"rl.agent adds the tool {DELEGATE.name}, which the environment has already")
         chat, left = play.chat(tools=[*play.tools, DELEGATE]), self.helpers
+        done: dict[str, str] = {}
         for number in range(play.limits.max_turns):
             example = None if number else ToolCall(DELEGATE.name, {"job": play.task.question[:EXAMPLE_CHARS]})
             calls = await play.reply(chat, example)
@@ -48,7 +50,9 @@ class Delegating(Agent):
             play.answer(chat, [(call, begun if isinstance(job, str) else job) for call, job in jobs])
             for job in (job for _, job in jobs if isinstance(job, str)):
                 left -= 1
-                chat.tell(await _report(play, job))
+                report = done.get(job) or await _report(play, job, done)
+                done |= {job: report} if report and self.cache else {}
+                chat.tell(f"Helper: {report or 'I did not finish.'}")
         return Stop.TURN_LIMIT
 
     @property
@@ -65,9 +69,10 @@ def _job_in(call: ToolCall, has_helper: bool) -> str | Observation:
         return refusal(str(fault))
 
 
-async def _report(play: "Play", job: str) -> str:
-    (chat := play.chat(HELPER)).tell(f"Your part: {job}")
+async def _report(play: "Play", job: str, done: dict[str, str]) -> str | None:
+    known = "".join(f"Done: {other}\n{report}\n" for other, report in done.items())
+    (chat := play.chat(HELPER)).tell(f"{known}Your part: {job}")
     if (before := await until_final(play, chat, play.limits.max_turns)) is None:
-        return "Helper: I did not finish."
+        return None
     play.withdraw(chat, before)
-    return f"Helper: {said_in(play.turns[-1])}"
+    return said_in(play.turns[-1])
