@@ -26,7 +26,7 @@ lint: setup
 
 setup: .venv/installed
 	@command -v git >/dev/null || { echo "git is missing; DVC needs it" >&2; exit 1; }
-	@command -v cc >/dev/null || echo "cc (a C compiler) is missing; training on a CPU takes twice as long" >&2
+	@command -v cc >/dev/null || echo "cc (a C compiler) is missing; training on a CPU takes two to three times as long" >&2
 	@command -v bwrap >/dev/null || echo "bwrap (bubblewrap) is missing; model-written code cannot be run" >&2
 	@for program in chromium strace ip unshare pg_config; do \
 		command -v $$program >/dev/null || echo "$$program is missing; the tests that need it are skipped" >&2; done
