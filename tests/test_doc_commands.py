@@ -46,6 +46,7 @@ def test_the_commands_of_a_page(page, tmp_path, monkeypatch):
         (tmp_path / name).write_text(text)
     for folder in (tmp_path, *(ROOT / name for name in re.findall(r"^cd (examples/\w+)", page.read_text(), re.M))):
         monkeypatch.syspath_prepend(folder)
+    (tmp_path / "tasks.jsonl").write_text('{"question": "Who?", "answer": "Nobody."}')
     project = params_text("cpu", {})
     for name, given in map(parsed, commands_in(page)):
         changes = parse_changes(given.get("changes") or [])

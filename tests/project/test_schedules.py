@@ -47,7 +47,7 @@ def test_a_schedule_trains_then_has_nothing_to_do_until_the_source_changes(tmp_p
         assert "upturn worker" in made.stdout and "lacks: params.yaml, own_parts.py" in made.stderr
         commit(project)
         (project / "params.yaml").write_text((project / "params.yaml").read_text().replace("tasks: 4", "tasks: 5"))
-        run(project, "upturn", "schedule", "create", "nightly", "--every", "30s", "-S", "seed=3")
+        run(project, "upturn", "schedule", "create", "nightly", "--every", "10s", "-S", "seed=3")
         wait_for(lambda: len(outcomes()) >= 2, 900)
         assert outcomes()[:2] == ["Completed", "NothingToDo"] and "Skipped" in ended_runs(project)
         first = (checkout / "dvc.lock").read_text()
@@ -57,7 +57,7 @@ def test_a_schedule_trains_then_has_nothing_to_do_until_the_source_changes(tmp_p
         (listed,) = json.loads(run(project, "upturn", "schedule", "list", "--json").stdout)
         assert "Removed" in run(project, "upturn", "schedule", "remove", "nightly").stdout
         assert "no schedule nightly" in run(project, "upturn", "schedule", "remove", "nightly", status=2).stderr
-    assert (listed["every_seconds"], listed["cron"], len(listed["workers"])) == (30, None, 1) and listed["next"]
+    assert (listed["every_seconds"], listed["cron"], len(listed["workers"])) == (10, None, 1) and listed["next"]
     assert sum("is not promoted" in (entry["message"] or "") for entry in listed["runs"]) == 2
     params = read_yaml(checkout / "params.yaml")
     assert (params["seed"], params["evaluation"]["tasks"]) == (3, 4) and (checkout / "dvc.lock").read_text() != first

@@ -110,7 +110,7 @@ def test_a_study_shares_stages_goes_on_after_a_kill_and_leaves_the_project_alone
     table = json.loads(run(project, "upturn", *command, "--json").stdout)
 
     assert first.stat().st_mtime_ns == written and "Running stage 'sft'" not in log.read_text()
-    assert len(list((project / ".upturn/played").iterdir())) == 2  # The base model and the one cold start.
+    assert len(list(log.with_name("played").iterdir())) == 2  # The base model and the one cold start.
     for row in table["rows"]:
         assert 1500 <= row["tokens"] < 1500 + 2 * 3 * 2 * 90 and row["steps"] > 1 and not row["ended_early"]
         assert row["experiments"][0] in run(project, "dvc", "exp", "list").stdout

@@ -55,7 +55,9 @@ class Stage:
         """For the episodes of a policy that RL does not change, so that another recipe or round does not play them."""
         plan = read_report(plan_file("evaluate"))
         settings = {key: value for key, value in plan["settings"].items() if key not in ("rounds", "phases")}
-        return layout.home_folder() / "played" / digest(plan | {"settings": settings, "phases": None}, _hashes(inputs))
+        return (
+            layout.private_folder() / "played" / digest(plan | {"settings": settings, "phases": None}, _hashes(inputs))
+        )
 
     def note_seconds(self, step: int, seconds: Mapping[str, float]) -> None:
         """Times are published, but kept out of the output, which must be the same every time."""
