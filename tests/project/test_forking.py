@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -53,6 +54,15 @@ def test_a_stage_ends_alike_warm_and_cold(warm, start, code, status, said):
         errors = process.communicate()[1]
         assert process.returncode == status and said in errors and errors.endswith("ended\n")
         assert is_warm == (pid != process.pid) == (variables is warm)
+
+
+def test_a_stage_that_is_told_to_end_can_tidy_up(warm, start):
+    code = "import signal; signal.signal(15, lambda *_: sys.exit(7)); print(flush=True); time.sleep(600)"
+    process, _, _ = start(warm, code)
+    process.stdout.readline()
+    wait_for(lambda: int(Path(f"/proc/{process.pid}/status").read_text().split("SigCgt:")[1].split()[0], 16) >> 14 & 1)
+    process.terminate()
+    assert process.communicate(timeout=60)[1] == "ended\n" and process.returncode == 7
 
 
 def test_a_kill_of_either_ends_the_other(warm, start):

@@ -60,8 +60,8 @@ def run_job(
     errand = {"remote": public(remote), "parcel": transit.send(stored, copied), "changes": belongings.changes(OUTSIDE)}
     with transit.received(run_on_pool(pool, label, key, arguments, workers, errand)) as parcel:
         for place in (place for place in parcel if place.parent == NOTES):
-            place.parent.mkdir(exist_ok=True)
-            place.write_bytes(parcel[place].read_bytes())
+            (notes := layout.home_folder() / NOTES.name).mkdir(exist_ok=True)
+            (notes / place.name).write_bytes(parcel[place].read_bytes())
         for result in {Path(*place.parts[:3]) for place in parcel if Path(*place.parts[:2]) in (WORK, CONTESTS)}:
             with replacing(result) as draft:
                 for place in (place for place in parcel if place.is_relative_to(result)):

@@ -1,7 +1,7 @@
 """Stages start from a copy of a process that has already imported PyTorch and Prefect, which saves seconds on each.
 
-DVC still runs each stage's command. That hands its folder, variables and streams over, and ends as the copy does. If it
-is killed, so is the copy.
+DVC still runs each stage's command. That hands its folder, variables, streams and signals over, and ends as the copy
+does. If it is killed, so is the copy.
 """
 
 import json
@@ -55,10 +55,17 @@ def hand_over(module: str) -> None:
                 return
             socket.send_fds(line, [b" "], [0, 1, 2])
             line.sendall(json.dumps(request).encode() + b"\n")
-            if not replies.readline():  # It died before it began.
+            if not (copy := replies.readline()):  # It died before it began.
                 return
         except OSError:
             return
+
+        def pass_on(number: int, _: object) -> None:
+            with suppress(ProcessLookupError):
+                os.kill(int(copy), number)
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, pass_on)
         status = int(replies.readline() or -signal.SIGKILL)
     sys.exit(status if status >= 0 else 128 - status)
 
@@ -116,7 +123,7 @@ def _branch(line: socket.socket, streams: list[int]) -> None:
         line.close()
         return
     with suppress(OSError):
-        line.sendall(b"begun\n")
+        line.sendall(b"%d\n" % worker)
     while not (ended := os.waitpid(worker, os.WNOHANG))[0]:
         if select.select([line], [], [], 0.02)[0]:  # The caller is gone.
             os.kill(worker, signal.SIGKILL)
