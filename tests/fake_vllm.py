@@ -14,6 +14,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageText
 from transformers.image_utils import load_image
 
 from tests.servers import Server, handler_for
+from upturn.engines.loading import load  # Replicas are threads here, and loads must not overlap.
 
 
 def write_program(folder):
@@ -34,7 +35,7 @@ class FakeVllm:
         self.restart()
 
     def restart(self):
-        self.models = {"base": self.loader.from_pretrained(self.folder, dtype=torch.float32)}
+        self.models = {"base": load(self.loader, self.folder, dtype=torch.float32)}
         self.version = "default"
         self.cache = {}  # Like the real prefix cache, it knows weights only by their name and the salt.
 
@@ -49,16 +50,16 @@ class FakeVllm:
                 own = {"max_model_len": self.max_tokens}
                 return {"data": [{"id": n, "parent": None if n == "base" else "base", **own} for n in self.models]}
             if route == "/v1/load_lora_adapter":
-                model = self.loader.from_pretrained(self.folder, dtype=torch.float32)
+                model = load(self.loader, self.folder, dtype=torch.float32)
                 if not self.ignores_syncs:
-                    self.newest = PeftModel.from_pretrained(model, body["lora_path"]).eval()
+                    self.newest = load(PeftModel, model, model_id=body["lora_path"]).eval()
                 self.models[body["lora_name"]] = getattr(self, "newest", model)
             elif route == "/v1/unload_lora_adapter":
                 if self.models.pop(body["lora_name"], None) is None:
                     return 404, {"error": {"message": "The lora adapter cannot be found."}}, {}
             elif route == "/collective_rpc":
                 if not self.ignores_syncs:
-                    self.models["base"] = self.loader.from_pretrained(body["kwargs"]["weights_path"]).float()
+                    self.models["base"] = load(self.loader, body["kwargs"]["weights_path"]).float()
             elif route == "/update_weight_version":
                 self.version = body["new_version"]
             elif route in ("/sleep", "/wake_up"):

@@ -43,7 +43,7 @@ ENVIRONMENTS = {
     "trl": {"name": "examples.trl.lockers:Lockers", "script": "examples.trl.attendant:attend"},
 }
 AGENTS = ["sliding_window", "memsearcher", "agent_omit", "mem_alpha", "mr_search", "reveal", "wideseek", "spiral"]
-AGENTS += ["trained_user", "mars_sql", "magrpo", "hiper", "simpletir", "guided_gui", "grpo"]
+AGENTS += ["trained_user", "mars_sql", "magrpo", "hiper", "simpletir", "guided_gui", "checker_reward", "grpo"]
 
 
 def several_turns(environment, assets, tasks):
