@@ -44,7 +44,7 @@ def clean(rounds: int, *, keep: int = 1, history: bool = False, dry_run: bool = 
 
 
 def drop_unused(*, history: bool) -> None:
-    """Cached outputs that nothing refers to, copies of what the registry holds, finished contests, image features."""
+    """Cached outputs that nothing refers to, copies of what the registry holds, finished contests, and caches."""
     params = layout.PARAMS.read_text(encoding="utf-8", errors="replace")
     for name in REMADE:
         remove(layout.private_folder() / name)

@@ -44,7 +44,7 @@ def launch(stage: str | None, changes: Mapping[str, Any], *, promoting: bool = F
     """Run up to `stage`, or to the end. Returns the name of the last stage. `quiet` keeps standard output clear."""
     interrupt_on_signals()
     with sole_use():
-        _status_file().unlink(missing_ok=True)
+        status_file().unlink(missing_ok=True)
         try:
             return _launch(stage, changes, promoting, quiet)
         except Exception as error:
@@ -55,10 +55,10 @@ def launch(stage: str | None, changes: Mapping[str, Any], *, promoting: bool = F
 
 def failed_stage() -> str | None:
     """The stage at which the last run stopped, and why."""
-    return "{stage}: {message}".format_map(read_report(_status_file())) if _status_file().exists() else None
+    return "{stage}: {message}".format_map(read_report(status_file())) if status_file().exists() else None
 
 
-def _status_file() -> Path:
+def status_file() -> Path:
     return layout.private_folder() / "status.json"
 
 
@@ -75,7 +75,7 @@ def _launch(stage: str | None, changes: Mapping[str, Any], promoting: bool, quie
         if changes:
             write_text(layout.PARAMS, text)
 
-    status = _status_file()
+    status = status_file()
     with warm_start() as warm, prefect_server(meanwhile=check_and_save), keeping_servers() as kept:
         environment = with_own_python() | warm | kept | {STATUS_FILE: str(status)}
         log = sys.stderr.buffer if quiet else None

@@ -28,6 +28,11 @@ def notes_of(stage: str, number: int) -> Iterator[dict[str, Any]]:
                 yield json.loads(line)
 
 
+def seconds_of(stage: str, number: int) -> dict[tuple[int, str], float]:
+    """By step and phase. A step that was taken twice has its last time."""
+    return {(n["step"], phase): own for n in notes_of(stage, number) for phase, own in n.get("seconds", {}).items()}
+
+
 def _file(stage: str, number: int) -> Path:
     """Named after the plans that lead to the stage, so that an output from DVC's cache finds its own notes."""
     last = "update" if number > 1 else stage

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from random import Random
 from typing import Annotated, ClassVar
 
@@ -13,13 +12,14 @@ from pydantic import Field
 from upturn import interpreter
 from upturn.envs import Instance, Teacher, World
 from upturn.images import Image
-from upturn.interpreter import STOPPED, Interpreter, Pause, shown
+from upturn.interpreter import STOPPED, Pause, shown
 from upturn.parts import Nested
 from upturn.records import Message, Task, Verdict
 from upturn.sandboxes import Sandbox
 from upturn.sandboxes.bubblewrap import Bubblewrap
-from upturn.tools import BadCall, Observation, Tool, ToolCall, run_detached, tool, tools_of
-from upturn.wrappers import Wrapped, Wrapper, with_instruction
+from upturn.tools import BadCall, Observation, Tool, ToolCall, tool, tools_of
+from upturn.wrappers import Wrapper, with_instruction
+from upturn.wrappers._interpreting import Interpreting
 
 TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "array": "list", "object": "dict"}
 MOST_IMAGES = 4  # Of those that a cell's calls bring, the last are shown.
@@ -58,11 +58,10 @@ class Notebook(Wrapper):
         return [*super().modules(), *interpreter.MODULES]
 
 
-class _Cells(Wrapped):
+class _Cells(Interpreting):
     def __init__(self, options: Notebook, inner: Instance) -> None:
-        super().__init__(inner)
+        super().__init__(inner, options.sandbox)
         self.options = options
-        self.interpreter: Interpreter | None = None
         self.cells = self.failed_cells = 0
 
     async def opening(self) -> list[Message]:
@@ -115,25 +114,8 @@ class _Cells(Wrapped):
     def signals(self, verdict: Verdict) -> dict[str, float]:
         return {"cells": float(self.cells), "failed_cells": float(self.failed_cells)}
 
-    async def snapshot(self) -> Instance | None:
-        return None if self.interpreter else await super().snapshot()
-
-    async def close(self) -> None:
-        try:
-            await self._end_interpreter()
-        finally:
-            await self.inner.close()
-
-    async def _send(self, **message: str) -> Pause:
-        if self.interpreter is None:
-            functions = [(_identifier(t.name), t.name, _parameters(t)) for t in self.inner.tools]
-            self.interpreter = await run_detached(partial(Interpreter, self.options.sandbox, functions))
-        return await run_detached(partial(self.interpreter.send, message))
-
-    async def _end_interpreter(self) -> None:
-        if ending := self.interpreter:
-            self.interpreter = None
-            await run_detached(ending.close)
+    def _functions(self) -> list[tuple[str, str, list[str]]]:
+        return [(_identifier(t.name), t.name, _parameters(t)) for t in self.inner.tools]
 
 
 def _identifier(name: str) -> str:

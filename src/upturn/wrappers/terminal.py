@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import partial
 from random import Random
 from typing import Annotated, ClassVar
 
@@ -8,13 +7,14 @@ from pydantic import Field
 from upturn import interpreter
 from upturn.envs import Instance, Teacher, World
 from upturn.hashing import fraction_of
-from upturn.interpreter import Interpreter, shown
+from upturn.interpreter import shown
 from upturn.parts import Nested
 from upturn.records import Task, Verdict
 from upturn.sandboxes import Sandbox
 from upturn.sandboxes.bubblewrap import Bubblewrap
-from upturn.tools import Observation, ToolCall, run_detached, tool
-from upturn.wrappers import Wrapped, Wrapper
+from upturn.tools import Observation, ToolCall, tool
+from upturn.wrappers import Wrapper
+from upturn.wrappers._interpreting import Interpreting
 
 REQUEST = "request.txt"
 WRITE = "_ = __import__('pathlib').Path({name!r}).write_text({text!r}, 'utf-8', 'replace')"
@@ -53,20 +53,18 @@ class Terminal(Wrapper):
         return fraction_of("terminal", task.id) < self.filed
 
 
-class _Shell(Wrapped):
+class _Shell(Interpreting):
     def __init__(self, options: Terminal, inner: Instance, request: str | None) -> None:
-        super().__init__(inner)
+        super().__init__(inner, options.sandbox)
         self.options, self.request, self.commands = options, request, 0
-        self.interpreter: Interpreter | None = None
 
     @tool
     async def shell(self, command: str) -> Observation:
         """Run a command. Files are kept."""
         self.commands, code = self.commands + 1, RUN.format(command=command)
-        if self.interpreter is None:
-            self.interpreter = await run_detached(partial(Interpreter, self.options.sandbox, ()))
-            code = code if self.request is None else f"{WRITE.format(name=REQUEST, text=self.request)}\n{code}"
-        pause = await run_detached(partial(self.interpreter.send, {"code": code}))
+        if self.interpreter is None and self.request is not None:
+            code = f"{WRITE.format(name=REQUEST, text=self.request)}\n{code}"
+        pause = await self._send(code=code)
         if pause.stopped:
             await self._end_interpreter()
         stopped = pause.stopped and f"{pause.stopped}; the files that you wrote are lost"
@@ -74,17 +72,3 @@ class _Shell(Wrapped):
 
     def signals(self, verdict: Verdict) -> dict[str, float]:
         return {"commands": float(self.commands)}
-
-    async def snapshot(self) -> Instance | None:
-        return None if self.interpreter else await super().snapshot()
-
-    async def close(self) -> None:
-        try:
-            await self._end_interpreter()
-        finally:
-            await self.inner.close()
-
-    async def _end_interpreter(self) -> None:
-        if ending := self.interpreter:
-            self.interpreter = None
-            await run_detached(ending.close)

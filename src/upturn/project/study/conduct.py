@@ -9,7 +9,7 @@ from typing import Any
 from upturn.errors import InputError
 from upturn.evaluation.forest import forest_plot
 from upturn.evaluation.ranking import ranking
-from upturn.evaluation.results import Outcomes
+from upturn.evaluation.results import success_of
 from upturn.project import layout
 from upturn.project.params import changed_text
 from upturn.project.study.design import FIXED, Changes, Design, Row, described
@@ -66,11 +66,11 @@ def _finish(shop: Workshop, row: Row, common: Changes, seeds: range) -> Finished
         label = " ".join(filter(None, [row.name, described(differing(candidate)), f"seed {seed}", split]))
         print(f"{label}: ", end="", file=sys.stderr, flush=True)
         result = shop.result(label, {**common, **candidate, "seed": seed, "evaluation.split": split})
-        print(f"{_success(result.outcomes[row.policy]):.1%}", file=sys.stderr)
+        print(f"{success_of(result.outcomes[row.policy])['success']:.1%}", file=sys.stderr)
         return result
 
     tried = row.candidates if len(row.candidates) > 1 else ()
-    scores = [_success(run(candidate, seeds[0], "validation").outcomes[row.policy]) for candidate in tried]
+    scores = [success_of(run(own, seeds[0], "validation").outcomes[row.policy])["success"] for own in tried]
     best = row.candidates[scores.index(max(scores)) if scores else 0]
     tuning = [{"params": differing(own), "success": score} for own, score in zip(tried, scores, strict=True)]
     return Finished(row, differing(best), tuning, [run(best, seed, "test") for seed in seeds])
@@ -98,7 +98,3 @@ def _table(done: list[Finished]) -> dict[str, Any]:
         entry["ended_early"] = sum(result.stopped != BUDGET for result in results) * has_rl
         entry["experiments"] = [result.experiment for result in results]
     return table
-
-
-def _success(outcomes: Outcomes) -> float:
-    return fmean(outcome["success"] for outcome in outcomes.values())

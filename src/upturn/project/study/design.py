@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from math import ceil
+from math import ceil, prod
 from pathlib import Path
 from typing import Any
 
@@ -46,13 +46,8 @@ class Design:
             raise InputError(f"{taken[0]} is set by the study itself; see `upturn study --help`")
         if twice := [key for key in keys if keys.count(key) > 1]:
             raise InputError(f"{twice[0]} is in more than one of -S, --vary and --tune")
-        runs = len(self.recipes)
-        for values in self.varied.values():
-            runs *= len(values)
-        tries = 1
-        for values in self.tuned.values():
-            tries *= len(values)
-        if (runs := runs * (self.seeds + tries - 1)) > MAX_RUNS:
+        points, tries = (prod(map(len, grid.values())) for grid in (self.varied, self.tuned))
+        if (runs := len(self.recipes) * points * (self.seeds + tries - 1)) > MAX_RUNS:
             raise InputError(f"this study has {runs} runs, and the limit is {MAX_RUNS}")
         names = [row.name for row in self.rows()]
         if twice := [name for name in names if names.count(name) > 1]:

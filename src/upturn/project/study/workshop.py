@@ -17,8 +17,8 @@ from upturn.project.checkouts import anchored, committed_params, fetch, uncommit
 from upturn.project.commands import dvc, git
 from upturn.project.exits import STATUS_FILE
 from upturn.project.forking import warm_start
-from upturn.project.launcher import sole_use
-from upturn.project.notes import notes_of
+from upturn.project.launcher import sole_use, status_file
+from upturn.project.notes import seconds_of
 from upturn.project.params import changed_text, parse_settings
 from upturn.project.plan import make_plans
 from upturn.project.scaffold import STAND_IN
@@ -80,7 +80,7 @@ class Workshop:
 
     def _run(self, label: str, changes: Changes, *command: str) -> None:
         write_text(layout.PARAMS, self._text(changes))
-        (status := layout.private_folder() / "status.json").unlink(missing_ok=True)
+        (status := status_file()).unlink(missing_ok=True)
         variables = with_own_python() | self.variables | {STATUS_FILE: str(status)}
         with self.log.open("wb") as log, child([sys.executable, "-m", "dvc", *command], variables, log) as process:
             failed = process.wait()
@@ -134,18 +134,13 @@ def _reference(name: str) -> str:
 
 def _read_result(experiment: str) -> Result:
     steps, outcomes = [read_report(folder / REPORT) for folder in layout.step_folders(1)], evaluated_outcomes()
+    sft, rollout, update = (sum(seconds_of(*own).values()) for own in (("sft", 0), ("rollout", 1), ("update", 1)))
     return Result(
         {policy: outcomes[policy] for policy in ("sft", "rl")},
         len(steps),
         sum(step["tokens/sampled"] for step in steps),
-        {"sft": _seconds("sft", 0), "rl": _seconds("rollout", 1) + _seconds("update", 1)},
+        {"sft": sft, "rl": rollout + update},
         read_report(layout.TASKS / REPORT)["tasks"]["train"],
         read_report(layout.METRICS)["training"]["stopped"],
         experiment,
     )
-
-
-def _seconds(stage: str, number: int) -> float:
-    """A step that was taken twice has its last time."""
-    notes = notes_of(stage, number)
-    return sum({(n["step"], part): own for n in notes for part, own in n.get("seconds", {}).items()}.values())

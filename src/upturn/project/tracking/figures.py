@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from upturn.project import layout
-from upturn.project.notes import notes_of
+from upturn.project.notes import notes_of, seconds_of
 from upturn.project.params import flatten
 from upturn.store.course import Course
 from upturn.store.files import REPORT, read_report
@@ -40,13 +40,12 @@ def points(rounds: int, last_stage: str = "evaluate") -> Iterator[Point]:
 
 
 def _noted(stages: list[str]) -> tuple[Counter[tuple[int, str]], Counter[str]]:
-    """A step that was taken twice has its last time. Requests count for every attempt, as they were all paid for."""
+    """Requests count for every attempt, as they were all paid for."""
     seconds: Counter[tuple[int, str]] = Counter()
     usage: Counter[str] = Counter()
     for name, _, number in (stage.partition("@") for stage in stages):
-        notes = list(notes_of(name, int(number or 0)))
-        seconds.update({(n["step"], phase): value for n in notes for phase, value in n.get("seconds", {}).items()})
-        for note in notes:
+        seconds.update(seconds_of(name, int(number or 0)))
+        for note in notes_of(name, int(number or 0)):
             usage.update({f"{note['model']}/{key}": value for key, value in note.get("usage", {}).items()})
     return seconds, usage
 
