@@ -221,6 +221,8 @@ def test_what_cannot_run_beside_the_trainer_is_refused(make, bench):
         step(make({"rl.explorer.use": f"{__name__}:Peeking"}))
     with pytest.raises(InputError, match=r"rl\.library learns only from episodes of its present state"):
         make({"rl.library.use": "evolved"})
+    with pytest.raises(InputError, match=r"rl\.explorer learns only from episodes of its present state"):
+        make({"rl.explorer.use": "continuing", "rl.explorer.after": "malformed"})
 
 
 def test_tasks_that_an_outage_ended_ahead_of_the_trainer_are_played_again_after_a_resume(make, tmp_path, monkeypatch):

@@ -45,7 +45,7 @@ OWN = {
     "supo": {"rl.agent.share": 0.001},
     "distill": {"rl.loss.policy.weight": 1.0},  # Its stand-in teacher is the policy as it starts.
     "chatshopbuddy": {"rl.group_size": 8},  # It keeps half, and the z-scores of two are the same for any rewards.
-    "wirl": {"rl.group_size": 12},  # Among fewer, the stand-in never evaluates a broken program, and all windows tie.
+    "wirl": {"rl.credit.unclosed": "train"},  # The stand-in's programs are all as good, so its closed windows tie.
     "gril": {"episode.max_turns": 8, "env.wrappers": [{"use": "premise", "share": 1.0}]},
     **{name: {"episode.max_turns": 8} for name in ("dart", "swe_together", "sliding_window")},  # Room for detours.
     **{name: {"env.spare_moves": 4} for name in ("scaling_inter", "tti")},
@@ -220,6 +220,7 @@ STATEFUL = {
     "bfs_prover": {},
     "dpo": {},
     "spiral": {},
+    "wirl": {"rl.credit.unclosed": "train"},
     "mars_sql": {},
     "mucode": {},
     "diaggym": {},

@@ -131,7 +131,7 @@ class Loop(Standing):
 
     def _observe(self, fresh: list[ScoredGroup], credited: list[Advantages]) -> dict[str, float]:
         recipe = self.recipe
-        for observer in filter(None, [recipe.curriculum, recipe.horizon, recipe.credit]):
+        for observer in filter(None, [recipe.curriculum, recipe.horizon, recipe.explorer, recipe.credit]):
             observer.observe(fresh)
         recipe.explorer.after_update(self.context)
         for annotator in recipe.annotate.values():
@@ -142,9 +142,17 @@ class Loop(Standing):
         return {f"library/{key}": value for key, value in learnt.items()}
 
     def _choose(self, step: int, draw: int) -> list[Task]:
-        seed, wanted = self.settings.seed, self.settings.rl.tasks_per_step
+        explorer, wanted = self.recipe.explorer, self.settings.rl.tasks_per_step
+        known, due = explorer.tasks(self.tasks), list[Task]()
+        if unfinished := explorer.unfinished():
+            others = {task.id: task for task in known}
+            begun = [others.pop(name) for name in unfinished if name in others]
+            known, due = list(others.values()), [] if draw else begun[:wanted]
+        return [*due, *self._from_curriculum(known, wanted - len(due), step, draw)]
+
+    def _from_curriculum(self, known: Sequence[Task], wanted: int, step: int, draw: int) -> list[Task]:
+        seed = self.settings.seed
         choose = partial(self.recipe.curriculum.choose, seed=seed, step=step, draw=draw)
-        known = self.recipe.explorer.tasks(self.tasks)
         tags = {tag for task in known for tag in task.tags}  # A share with no task goes to the others.
         if shares := {tag: share for tag, share in self.runner.environment.shares.items() if tag in tags}:
             counts = apportion(shares, wanted, seed, step, draw)

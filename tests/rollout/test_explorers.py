@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from tests.clumsy import clumsily, step, wrong
+from tests.clumsy import Clumsy, clumsily, step, wrong
 from tests.doubles import TASK, ScriptedSampler, episode_of, plain_logprobs, runner_for, turn_of
 from upturn.credit import credited_episodes
 from upturn.engines.sampler import Sample
@@ -191,3 +191,28 @@ def test_a_failures_beginning_is_context_for_a_successs_end(bench, name):
         assert trained[episode.id] == tuple(turn for turn in episode.turns if not turn.given)
         said = text_of(loop, trained[episode.id][0].sampled_ids)
         assert name == "mucode" or said.partition("\n")[0] in loop.recipe.explorer.reflections
+
+
+class Mumbling(Clumsy):
+    def _action(self, play, request, calls, done):
+        return f"Hm {request.seed % 1000}."
+
+
+def test_a_paused_episode_goes_on_with_the_new_weights_and_each_turn_is_trained_on_once(bench):
+    changes = {"rl.explorer.use": "continuing", "rl.explorer.after": "malformed", "rl.tasks_per_step": 2}
+    changes |= {"rl.rewards.format.use": "turn_signal", "rl.rewards.format.name": "malformed"}
+    loop = bench.loop(bench.settings("grpo", **changes, **{"episode.max_turns": 3, "rl.group_size": 2}))
+    loop.runner = replace(loop.runner, sampler=Mumbling(loop, False))
+    with closing(loop.runner.environment):
+        steps = [step(loop) for _ in range(4)]
+    tasks = [[group.task.id for group in taken.groups] for taken in steps]
+    assert tasks[0] == tasks[1] == tasks[2] and len(tasks[3]) == 2
+    for number, taken in enumerate(steps):
+        for episode in episodes_of(taken):
+            assert [turn.policy_version for turn in episode.turns] == [*[None] * (number % 3), number]
+            assert episode.turns[-1].signals.get("paused", 0) == (number != 2)
+            assert taken.scores[episode.id].parts["format"] == 1
+        assert [len(entry.episode.turns) for entry in credited_episodes(taken.advantages)] == [1] * 4
+    for first, last in zip(episodes_of(steps[0]), episodes_of(steps[2]), strict=True):
+        begun = first.turns[0].prompt_ids + first.turns[0].sampled_ids
+        assert last.turns[-1].prompt_ids[: len(begun)] == begun

@@ -24,7 +24,6 @@ class Entry(Options):
     # What the definition rests on: the authors' code, the paper, other people's code or notes, or the abstract alone.
     basis: Literal["code", "paper", "others", "abstract"] | None = None
     departs: str = ""
-    pending: str = ""  # A part of the system that upturn does not have.
 
 
 class RecipeFile(Entry):

@@ -126,9 +126,10 @@ def require_fit_to(environment: Environment, recipe: "Recipe", settings: Setting
     if staleness := staleness_of(settings.rl):
         if any(getattr(member, "runs_the_policy", False) for member in recipe.explorer.members()):
             raise InputError(f"rl.staleness is {staleness}, but rl.explorer runs the trainer's own model; set it to 0")
-        if recipe.library and recipe.library.needs_fresh_episodes:
-            cause = "rl.library learns only from episodes of its present state"
-            raise InputError(f"rl.staleness is {staleness}, but {cause}; set it to 0")
+        for slot, part in {"explorer": recipe.explorer, "library": recipe.library}.items():
+            if part and part.needs_fresh_episodes:
+                cause = f"rl.{slot} learns only from episodes of its present state"
+                raise InputError(f"rl.staleness is {staleness}, but {cause}; set it to 0")
         if settings.sampler.name == "vllm" and settings.sampler.sleep:
             raise InputError(f"rl.staleness is {staleness}, so vLLM samples during updates; set sampler.sleep to false")
     note = "" if written.env == settings.env["name"] else f" ({name} is made for env.name {written.env})"

@@ -20,8 +20,7 @@ judge, critic or teacher, the untrained policy stands in, which is
 [too weak to train with](rewards.md#checking-a-judge) if it is small.
 
 **From** is what the definition rests on: the authors' code (read, not run), the paper, others' code or notes, or the
-abstract alone. A *reading* is our choice where the source is silent. **Pending** is a part of the system that upturn
-does not have.
+abstract alone. A *reading* is our choice where the source is silent.
 """
 FAMILIES = {
     "Episode credit": "",
@@ -54,8 +53,7 @@ def page() -> str:
     rows: dict[str, list[str]] = {family: [] for family in FAMILIES}
     for name, entry in sorted(entries, key=lambda pair: (not pair[1].systems, ",".join(pair[1].systems).lower())):
         recipe = f"[`{name}`](../src/upturn/recipes/{name}.yaml)"
-        notes = " ".join(filter(None, [entry.departs, entry.pending and f"**Pending:** {entry.pending}"]))
-        cells = [", ".join(entry.systems), recipe, entry.summary, BASES[entry.basis], notes]
+        cells = [", ".join(entry.systems), recipe, entry.summary, BASES[entry.basis], entry.departs]
         rows[entry.family].append(f"| {' | '.join(cells)} |")
     sections = (
         "\n\n".join(filter(None, [f"## {family}", note, "\n".join([HEAD, *rows[family]])]))

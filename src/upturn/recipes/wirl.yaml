@@ -1,13 +1,12 @@
 extends: grpo
-summary: The turns up to each experiment share its result, against the mean of the step.
+summary: The turns up to each experiment share its result, against the mean of the step, and are trained on before the episode goes on.
 systems: [WIRL]
 family: Turn credit
 basis: abstract
-departs: Three tiers of reward, for failing, running and improving, with no trend. Heuristics in place of Kaggle's tasks.
-pending: Training on windows before their episode ends.
-staleness: 2
+departs: Three tiers of reward, for failing, running and improving, with no trend. Heuristics in place of Kaggle's tasks. An episode waits for each update, so there is no lag to correct, and its earlier calls are made again.
 env: code
 env_options: {mode: optimisation}
+explorer: {use: continuing, after: evaluated}
 rewards:
   verdict: null
   format: null

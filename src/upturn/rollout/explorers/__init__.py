@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from upturn.parts import Part
 from upturn.records import Episode, Group, Task
+from upturn.scores import ScoredGroup
 
 if TYPE_CHECKING:
     from upturn.rollout.exploration import Exploration
@@ -21,6 +22,7 @@ class Explorer(Part):
     signals: ClassVar[frozenset[str]] = frozenset()  # Those that it adds to verdicts,
     turn_signals: ClassVar[frozenset[str]] = frozenset()  # and to turns.
     runs_the_policy: ClassVar[bool] = False  # Itself, and not through the sampler. It cannot then play beside training.
+    needs_fresh_episodes: ClassVar[bool] = False  # Nor can one that must `observe` a step before it plays the next.
 
     async def __call__(self, exploration: "Exploration") -> list[Episode]:
         raise NotImplementedError(f"{type(self).__name__} defines neither __call__ nor groups")
@@ -35,6 +37,13 @@ class Explorer(Part):
     def tasks(self, training: Sequence[Task]) -> Sequence[Task]:
         """Those among which the curriculum chooses."""
         return training
+
+    def unfinished(self) -> Sequence[str]:
+        """The ids of tasks that a step takes before the curriculum chooses the rest."""
+        return ()
+
+    def observe(self, groups: Sequence[ScoredGroup]) -> None:
+        """Learn from a finished step."""
 
     def reason_to_wait(self) -> str:
         """Why a schedule should not train now, if it should not."""
