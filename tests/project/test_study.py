@@ -20,6 +20,8 @@ RATES = {"rl.learning_rate": [0.00045, 0.0009, 0.0018]}
 class Shop:
     """Only dapo learns, and best at the highest rate. On test tasks, the lowest would look best."""
 
+    warm_up = 0  # Of the cold start's 10 seconds.
+
     def __init__(self):
         self.asked = []
 
@@ -30,7 +32,7 @@ class Shop:
         return 100
 
     def result(self, label, changes):
-        self.asked.append(changes)
+        self.asked += [changes] * (not label.endswith("trial"))
         rate = RATES["rl.learning_rate"].index(changes.get("rl.learning_rate", 0.0009))
         gain = 20 * (1 + rate if changes["evaluation.split"] == "validation" else 4 - rate)
 
@@ -38,7 +40,9 @@ class Shop:
             return {str(n): {"success": float(n < solved), "family": str(n), "tags": []} for n in range(200)}
 
         after = outcomes(80 + changes["seed"] + gain * (changes["rl.recipe"] == "dapo"))
-        return Result({"sft": outcomes(80), "rl": after}, 5, 4300, {"sft": 10, "rl": 90}, 1000, "sampled_tokens", label)
+        work = changes.get("sft.demonstrations", 128) * changes.get("sft.epochs", 1) / 128
+        seconds = {"sft": self.warm_up + (10 - self.warm_up) * work, "rl": 90}
+        return Result({"sft": outcomes(80), "rl": after}, 5, 4300, seconds, 1000, "sampled_tokens", label)
 
 
 @pytest.fixture
@@ -62,10 +66,12 @@ def test_every_row_is_tuned_alike_on_validation_tasks_and_has_the_same_budget(co
     assert re.search(r"dapo .* better .*-o-.* better", describe_study(table))
 
 
-def test_more_sft_gets_the_time_of_the_cold_start_and_of_rl(conducted):
+@pytest.mark.parametrize(("warm_up", "length"), [(0, (128 * 10 // 2, 2)), (5, (round(128 * 19 / 3), 3))])
+def test_more_sft_gets_the_time_of_the_cold_start_and_of_rl(conducted, monkeypatch, warm_up, length):
+    monkeypatch.setattr(Shop, "warm_up", warm_up)
     longer = conducted(Design(["grpo"], 1, tuned=RATES))[1][-4:-1]
     assert [own["sft.learning_rate"] for own in longer] == [0.0025, 0.005, 0.01]
-    assert {(own["sft.demonstrations"], own["sft.epochs"]) for own in longer} == {(128 * 10 // 2, 2)}
+    assert {(own["sft.demonstrations"], own["sft.epochs"]) for own in longer} == {length}
 
 
 def test_varied_values_are_rows_and_stay_text_in_the_plot(conducted, tmp_path):

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -20,6 +21,7 @@ from upturn.store.files import write_report, write_text
 from upturn.store.readers import read_text
 
 TABLE, PLOT = "study.json", "study.svg"
+TIME_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def conduct(design: Design, folder: Path) -> dict[str, Any]:
         tokens = design.tokens or own.rl.sampled_tokens or steps * shop.tokens_of_a_step(FIXED | first)
         seeds, common = range(own.seed, own.seed + design.seeds), FIXED | {"rl.sampled_tokens": tokens}
         done = [_finish(shop, row, common, seeds) for row in rows]
-        if design.controls and (longer := _more_sft(design, shop, done)):
+        if design.controls and (longer := _more_sft(design, shop, done, common | {"seed": seeds[0]})):
             done.append(_finish(shop, longer, common, seeds))
     table = {"name": folder.name, "env": own.env["name"], "model": own.model.name, "seeds": [*seeds], "tokens": tokens}
     table |= _table(done)
@@ -76,14 +78,21 @@ def _finish(shop: Workshop, row: Row, common: Changes, seeds: range) -> Finished
     return Finished(row, differing(best), tuning, [run(best, seed, "test") for seed in seeds])
 
 
-def _more_sft(design: Design, shop: Workshop, done: list[Finished]) -> Row | None:
-    """It gets the cold start's time, and that of the median recipe's RL."""
+def _more_sft(design: Design, shop: Workshop, done: list[Finished], common: Changes) -> Row | None:
+    """It gets the cold start's time, and that of the median recipe's RL.
+
+    Some of a cold start's time does not grow with its length, so a trial corrects the first estimate.
+    """
     first = done[0].results
     if not (timed := [result.seconds["sft"] for result in first if result.seconds["sft"]]):
         print("Warning: more_sft is left out, since no cold start has been timed in this project.", file=sys.stderr)
         return None
     rl = median(result.seconds["rl"] for own in done if not own.row.is_control for result in own.results)
-    return design.more_sft(shop.settings({}), 1 + rl / fmean(timed), first[0].training_tasks)
+    own, longer = fmean(timed), partial(design.more_sft, shop.settings({}), tasks=first[0].training_tasks)
+    row = longer(1 + rl / own)
+    trial = shop.result(f"{row.name} trial", {**common, **row.candidates[0], "evaluation.split": "validation"})
+    share = (trial.seconds["sft"] - own) / rl  # Of the time that it should have added.
+    return row if abs(share - 1) < TIME_TOLERANCE or share <= 0 else longer(1 + rl / own / max(share, 0.25))
 
 
 def _table(done: list[Finished]) -> dict[str, Any]:
