@@ -49,6 +49,8 @@ def test_the_reward_comes_from_the_answer_the_output_a_checker_or_the_gateway(pl
     assert not programs.SEEN[0].exists() and "reference" not in programs.SEEN[1]
     twice = play(CALL * 2 + "result = {'reward': 0, 'turn_signals': {'progress': [0, 1]}}", env={"reward": "output"})
     assert [turn.signals["progress"] for turn in twice.turns] == [0, 1]
+    nulls = CALL + "result = {'reward': 1, 'success': None, 'signals': None, 'turn_signals': None}"
+    assert play(nulls, env={"reward": "output"}).outcome == "success"
     later = CALL + "import threading; threading.Timer(0.3, post, [url, 'reward'], {'reward': -1}).start()"
     assert play(later, env={"reward": "gateway"}).verdict.signals == {"reward": -1, "partial": 0}
 
@@ -68,6 +70,8 @@ def test_the_reward_comes_from_the_answer_the_output_a_checker_or_the_gateway(pl
         (CALL, {"reward": "output"}, "should be a number"),
         (CALL + "result = float('nan')", {"reward": "output"}, "should be a number"),
         (CALL + "result = {'reward': 0, 'turn_signals': {'a': []}}", {"reward": "output"}, "each of 1 replies"),
+        (CALL + "result = {'reward': 0, 'turn_signals': [1]}", {"reward": "output"}, "turn_signals should be an"),
+        (CALL + "result = {'reward': 0, 'success': 'false'}", {"reward": "output"}, "should be a bool"),
         (CALL, {"reward": "gateway", "reward_seconds": 0.1}, "no reward came"),
         (CALL, {"checker": f"{PROGRAMS}:checker"}, "FileNotFoundError"),
         (
@@ -207,6 +211,13 @@ def test_the_examples_play_their_demonstrations(name, how, tokenizer, tmp_path, 
 def test_bad_settings_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         build_environment({"name": "program", "source": "tasks.csv"} | options).check()
+
+
+def test_only_the_name_of_a_module_after_m_is_followed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("agent.py").touch()
+    command = ["python", "-m", "agent", "-m", "Mend the tests, " * 30]
+    assert build_environment({"name": "program", "source": "tasks.csv", "command": command}).modules()[1:] == ["agent"]
 
 
 def test_tasks_need_an_answer_only_if_nothing_else_judges(tmp_path):

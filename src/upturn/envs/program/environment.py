@@ -56,7 +56,7 @@ class ProgramEnvironment(ProgramOptions, Environment):
         return ProgramInstance(task, self, launcher)
 
     def teacher(self, task: Task, assets: Path, rng: Random) -> Teacher:
-        yield from (reply for reply in replies_of(task))
+        yield from (reply for reply in replies_of(task))  # A teacher is sent the results, which a list cannot be.
 
     def answer(self, task: Task, text: str) -> ToolCall:
         if self.reward != "answer":
@@ -136,4 +136,6 @@ def _scripts(beside: Path) -> list[Path]:
 
 
 def _is_own_module(name: str) -> bool:
-    return (top := Path(name.partition(".")[0])).is_dir() or top.with_suffix(".py").is_file()
+    """Other programs than Python have a `-m` too, and it may be followed by any text."""
+    top = name.partition(".")[0]
+    return top.isidentifier() and (Path(top).is_dir() or _is_own_file(f"{top}.py"))

@@ -66,8 +66,9 @@ class ProgramInstance(Instance):
         if ending and options.reward == "answer" and not options.checker:
             return compared(ending.last, task.reference)
         verdict = verdict_of(await self._rewarded(), GIVERS[options.reward])
-        is_answer = ending and options.checker and not verdict.answer
-        return replace(verdict, answer=compared(ending.last, None).answer) if ending and is_answer else verdict
+        if ending and options.checker and not verdict.answer:
+            return replace(verdict, answer=compared(ending.last, None).answer)
+        return verdict
 
     async def turn_signals(self, count: int) -> list[dict[str, float]]:
         """For each of the replies that the program got."""

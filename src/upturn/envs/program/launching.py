@@ -53,11 +53,8 @@ def import_function(name: str) -> Callable[..., Any]:
     if not any(own.name == "base_url" for own in parameters):
         raise InputError(f"env.function is {name}, which has no parameter base_url; add one, or use env.command")
     for own in parameters[1:]:
-        if (
-            own.name not in ARGUMENTS
-            and own.default is own.empty
-            and own.kind not in (own.VAR_KEYWORD, own.VAR_POSITIONAL)
-        ):
+        is_needed = own.default is own.empty and own.kind not in (own.VAR_KEYWORD, own.VAR_POSITIONAL)
+        if is_needed and own.name not in ARGUMENTS:
             raise InputError(f"env.function is {name}, which needs {own.name}; it can be given {', '.join(ARGUMENTS)}")
     return function
 
@@ -97,9 +94,8 @@ async def run_command(command: Sequence[str], task: Mapping[str, Any], at: Addre
     filled = [word.replace("{base_url}", at.base_url).replace("{api_key}", at.key) for word in command]
     words = [task["question"] if word == QUESTION else word for word in filled]
     with ExitStack() as stack:
-        streams = [
-            stack.enter_context(path.open(mode)) for path, mode in ((asked, "rb"), (output, "wb"), (errors, "wb"))
-        ]
+        modes = {asked: "rb", output: "wb", errors: "wb"}
+        streams = [stack.enter_context(path.open(mode)) for path, mode in modes.items()]
         try:
             process = stack.enter_context(child(words, with_own_python() | variables, streams=streams, grace=0))
         except (OSError, ValueError) as error:

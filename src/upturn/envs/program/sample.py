@@ -25,7 +25,8 @@ def problems(seed: int) -> Iterator[Problem]:
 def solve(question: str, base_url: str) -> str:
     messages: list[Any] = [{"role": "system", "content": PROMPT}, {"role": "user", "content": question}]
     body = {"model": "any", "messages": messages, "tools": [{"type": "function", "function": CALCULATOR}]}
-    with httpx.Client(base_url=base_url, timeout=None, verify=False, trust_env=False) as client:  # Plain loopback.
+    # The gateway is plain HTTP on loopback, so no certificates need be loaded for each episode.
+    with httpx.Client(base_url=base_url, timeout=None, verify=False, trust_env=False) as client:
         while True:
             reply = client.post("/chat/completions", json=body).raise_for_status().json()["choices"][0]["message"]
             if not reply.get("tool_calls"):

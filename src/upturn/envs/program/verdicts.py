@@ -31,7 +31,7 @@ def compared(answer: Any, reference: Any) -> Verdict:
 
 def verdict_of(value: Any, giver: str) -> Verdict:
     """Of a bool, a number, a `Verdict`, or a map with a `reward`. Unless it says otherwise, 1 or more is a success."""
-    found = json_in(value.item() if hasattr(value, "item") else value)
+    found = _without_nulls(value.item() if hasattr(value, "item") else value)
     if isinstance(found, str) and found.lower() in ("true", "false"):
         found = found.lower() == "true"
     if isinstance(found, Verdict):
@@ -41,20 +41,29 @@ def verdict_of(value: Any, giver: str) -> Verdict:
     reward, signals = given.get("reward"), given.get("signals", {})
     if not isinstance(signals, Mapping) or not _are_finite([reward, *signals.values()]):
         raise ValueError(f"{giver} should be a number, a bool or an object with a reward, but is {value!r:.80}")
-    success = bool(given.get("success", reward >= 1))
+    if (success := given.get("success", reward >= 1)) not in (True, False):
+        raise ValueError(f"the success in {giver} should be a bool, but is {success!r:.80}")
     own = {"reward": float(reward), "partial": 1.0 if success else min(max(float(reward), 0.0), 1.0)}
-    return Verdict(success, {str(name): float(number) for name, number in signals.items()} | own)
+    return Verdict(bool(success), {str(name): float(number) for name, number in signals.items()} | own)
 
 
 def turn_signals_in(value: Any, count: int) -> list[dict[str, float]]:
     """For each of the replies, from a reward's `turn_signals`."""
-    given = found.get("turn_signals", {}) if isinstance(found := json_in(value), Mapping) else {}
+    given = found.get("turn_signals", {}) if isinstance(found := _without_nulls(value), Mapping) else {}
+    if not isinstance(given, Mapping):
+        raise ValueError(f"turn_signals should be an object with a list for each name, but is {given!r:.80}")
     for name, row in given.items():
         if not isinstance(row, list | tuple) or len(row) != count or not _are_finite(row):
             raise ValueError(
                 f"turn_signals.{name} should have a number for each of {count} replies, but is {row!r:.80}"
             )
     return [{str(name): float(row[place]) for name, row in given.items()} for place in range(count)]
+
+
+def _without_nulls(value: Any) -> Any:
+    """Read as JSON. A null in an object counts as not given, as it does at the gateway."""
+    found = json_in(value)
+    return {key: own for key, own in found.items() if own is not None} if isinstance(found, Mapping) else found
 
 
 def _are_finite(values: Iterable[Any]) -> bool:
