@@ -118,7 +118,7 @@ def test_a_departure_is_trained_on_but_the_experts_turn_goes_into_the_history(be
     assert following.prompt_ids[: len(patch.prompt_ids + patch.sampled_ids)] == patch.prompt_ids + patch.sampled_ids
     assert {turn.signals.get("match") for episode in episodes for turn in episode.turns} >= {0, 1}
     recorded = Step(departed, "", [ToolCall("query", {"sql": "a"})])
-    assert [_match([ToolCall(name, {"sql": "b"})], "", recorded) for name in ("query", "submit")] == [0.5, 0]
+    assert [_match([ToolCall(name, {"sql": "b"})], "", recorded, 0) for name in ("query", "submit")] == [0.5, 0]
 
 
 def write_logs(path, *rows):

@@ -13,7 +13,6 @@ from upturn.gateway.calls import Refusal
 B = TypeVar("B", bound=BaseModel)
 MAX_BODY_BYTES = 32 * 2**20
 MOST_ERRORS = 200
-UNSUPPORTED = ("extra_forbidden", "literal_error", "none_required")
 ONE_VALUE = ("n", "top_logprobs", "top_p", "frequency_penalty", "presence_penalty", "logit_bias", "include")
 
 
@@ -47,8 +46,10 @@ async def read_body(request: Request, kind: type[B], ignored: Collection[str] = 
 def _drop(value: object, path: list[str]) -> None:
     """A path leads into each member of a list, so `tools.defer_loading` is that of every tool."""
     for own in value if isinstance(value, list) else [value]:
-        if isinstance(own, dict):
-            _drop(own.get(path[0]), path[1:]) if path[1:] else own.pop(path[0], None)
+        if isinstance(own, dict) and path[1:]:
+            _drop(own.get(path[0]), path[1:])
+        elif isinstance(own, dict):
+            own.pop(path[0], None)
 
 
 def _refusal(errors: list[ErrorDetails]) -> Refusal:
@@ -57,18 +58,16 @@ def _refusal(errors: list[ErrorDetails]) -> Refusal:
     error = max(errors, key=lambda e: (len(_path(e)), e["loc"][:-1] not in misfits, e["loc"][-1:] == ("type",)))
     name, given = ".".join(_path(error))[:200], f"{error['input']!r:.60}"
     if error["type"] == "missing":
-        return Refusal(400, f"{name} is missing", param=name, code="missing_required_parameter")
-    if error["type"] == "string_pattern_mismatch":
-        return Refusal(
-            400, f"{name} is {given}, which is no valid {error['loc'][-1]}", param=name, code="invalid_value"
-        )
-    if error["type"] == "extra_forbidden":
-        return Refusal(400, f"{name} is not supported", param=name, code="unsupported_parameter")
-    if error["type"] in UNSUPPORTED or name in ONE_VALUE:
-        return Refusal(400, f"{name} is {given}, which is not supported", param=name, code="unsupported_value")
-    return Refusal(
-        400, f"{name} is {given}, but {error['msg'].removeprefix('Input ')}", param=name, code="invalid_value"
-    )
+        code, fault = "missing_required_parameter", "missing"
+    elif error["type"] == "string_pattern_mismatch":
+        code, fault = "invalid_value", f"{given}, which is no valid {error['loc'][-1]}"
+    elif error["type"] == "extra_forbidden":
+        code, fault = "unsupported_parameter", "not supported"
+    elif error["type"] in ("literal_error", "none_required") or name in ONE_VALUE:
+        code, fault = "unsupported_value", f"{given}, which is not supported"
+    else:
+        code, fault = "invalid_value", f"{given}, but {error['msg'].removeprefix('Input ')}"
+    return Refusal(400, f"{name} is {fault}", param=name, code=code)
 
 
 def _path(error: ErrorDetails) -> list[str]:

@@ -46,8 +46,9 @@ class Reading:
             reasoning, _, text = text.removeprefix(THINK_OPEN).partition(THINK_CLOSE)
         elif text.startswith("<"):  # It may become that tag, or a header of the template's.
             text = ""
-        for opener in "" if not self.call.tools else "<" if isinstance(self.renderer.actions, Tags) else "<[{":
-            text = text.partition(opener)[0]
+        if self.call.tools:  # A call may begin with any of these.
+            for opener in "<" if isinstance(self.renderer.actions, Tags) else "<[{":
+                text = text.partition(opener)[0]
         return replace(self.blank, text=text.strip(), reasoning=reasoning.strip())
 
     def whole(self, ids: Ids, logprobs: Sequence[float] | None = None) -> Reply:
@@ -58,14 +59,14 @@ class Reading:
             read = renderer.control(raw) + renderer.stop_ids[:1]
         message, calls = renderer.read(read, self.prompt)
         text, known = message.get("content") or "", {tool.name for tool in self.call.tools}
-        if isinstance(tags := renderer.actions, Tags):  # Other tags are text, such as HTML.
+        if isinstance(actions := renderer.actions, Tags):  # Other tags are text, such as HTML.
             calls = [call for call in calls if call.name in known]
         is_sound = finish != "length" and all(call.name in known and self._can_be_sent(call) for call in calls)
         if calls and not is_sound:  # A parser has taken them out of the text.
             text, calls = raw.rpartition(THINK_CLOSE)[2], []
-        elif calls and isinstance(tags, Tags):
-            text = tags.without_calls(text)
-        is_broken = bool(known) and not calls and tags.is_broken_call(text)
+        elif calls and isinstance(actions, Tags):
+            text = actions.without_calls(text)
+        is_broken = bool(known) and not calls and actions.is_broken_call(text)
         values: Sequence[float | None] = logprobs or [None] * len(ids)
         return replace(
             self.blank,

@@ -18,7 +18,7 @@ from pydantic import Field, field_validator
 
 from upturn.errors import InputError, Outage
 from upturn.models import ChatModel, Withheld, usage
-from upturn.models._parts import for_openai
+from upturn.models._images import for_openai
 from upturn.parts import Url
 from upturn.records import Message
 from upturn.store.replies import cached_reply

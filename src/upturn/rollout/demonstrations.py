@@ -45,8 +45,8 @@ class Classroom:
         """Successful episodes of the first tasks that give one within the limits, and why others were dropped."""
         cast = Cast(speaker or (ChatSpeaker(self.teacher) if self.teacher else Script()), self.roles)
         kept: list[Group] = []
-        tried: list[Group] = []
         dropped: Counter[str] = Counter()
+        endings = Endings()
 
         async def episode(task: Task) -> Episode:
             own = seed_of(self.seed, "demonstration", task.id)
@@ -59,12 +59,12 @@ class Classroom:
                     size = min(count - len(kept), self.limits.concurrency)
                     wave, waiting = waiting[:size], waiting[size:]
                     episodes = await asyncio.gather(*map(episode, wave))
+                    groups = [Group(task, (played,)) for task, played in zip(wave, episodes, strict=True)]
                     if self.teacher:  # Or an endpoint that is down would be asked about every task in turn.
-                        tried.extend(Group(task, (played,)) for task, played in zip(wave, episodes, strict=True))
-                        Endings().add(tried).require_few_errors(self.limits.max_error_share)
-                    for task, played in zip(wave, episodes, strict=True):
-                        if played.stop is Stop.DONE and played.verdict and played.verdict.success:
-                            kept.append(Group(task, (played,)))
+                        endings.add(groups).require_few_errors(self.limits.max_error_share)
+                    for group, played in zip(groups, episodes, strict=True):
+                        if played.stop is Stop.DONE and played.outcome == "success":
+                            kept.append(group)
                             advance(1, "")
                         else:
                             dropped["wrong" if played.stop is Stop.DONE else played.stop.value] += 1

@@ -157,11 +157,8 @@ class Hosting:
             self._amend(place, {}, seed=used)
         self._asked[mark] += 1
         self.contexts.remember(call, reply, own[-1].id, ids)
-        # A teacher's script goes on when the log does.
-        play.log = play.stand.log = (
-            *play.log,
-            (reply.calls[0] if reply.calls else speech(reply.text), Observation("")),
-        )
+        said = reply.calls[0] if reply.calls else speech(reply.text)
+        play.log = play.stand.log = (*play.log, (said, Observation("")))  # A teacher's script goes on when it does.
         return reply
 
     def _chat(self, call: Call) -> Chat:

@@ -19,7 +19,8 @@ class Lanes:
         self.calls, self.starting, self.grading = _limit(calls), _limit(limits.max_starting), _limit(limits.max_grading)
         self._admitted = _limit(None if in_waves else limits.concurrency + limits.warm)
         self._running = _limit(None if in_waves else limits.concurrency)
-        self._ended = _limit(None if in_waves else 2 * limits.max_grading if limits.max_grading else limits.concurrency)
+        ended = 2 * limits.max_grading if limits.max_grading else limits.concurrency  # Being graded, or waiting for it.
+        self._ended = _limit(None if in_waves else ended)
 
     @asynccontextmanager
     async def passage(self) -> AsyncIterator["Passage"]:

@@ -202,7 +202,7 @@ class Play:
     async def hand_over(self) -> None:
         """Before the first turn: the partner's moves will come from this agent."""
         await self._asked(self.stand.hand_over)
-        self.stand.is_handed_over = True
+        self.stand.is_handed_over = True  # For the instances that it opens later, as a fork's does.
 
     async def _open(self) -> None:
         async def setting() -> Setting:

@@ -30,10 +30,19 @@ def policy_runner(
     beside_training: bool = False,
 ) -> Runner:
     """It plays independent episodes. Training puts in the recipe's explorer."""
-    renderer = policy.renderer(settings.model.actions)
-    sampler = _sampler(policy, environment, settings, work, settings.sampler.lockstep and not beside_training)
-    played = (recipe.agent, Independent(), settings.episode, settings.seed, recipe.roles, recipe.library)
-    return Runner(environment, assets, renderer, sampler, *played, hosts_of(settings, environment, assets, test_set))
+    return Runner(
+        environment=environment,
+        assets=assets,
+        renderer=policy.renderer(settings.model.actions),
+        sampler=_sampler(policy, environment, settings, work, settings.sampler.lockstep and not beside_training),
+        agent=recipe.agent,
+        explorer=Independent(),
+        limits=settings.episode,
+        seed=settings.seed,
+        roles=recipe.roles,
+        library=recipe.library,
+        hosts=hosts_of(settings, environment, assets, test_set),
+    )
 
 
 def hosts_of(settings: Settings, environment: Environment, assets: Path, test_set: str = "") -> Hosts | None:

@@ -95,10 +95,18 @@ class Runner:
         turns: Mapping[str, int] | None = None,
         training: "Context | None" = None,
     ) -> list[Group]:
-        cast, snapshots = Cast(speaker, self.roles), any("forks" in part.needs for part in self.explorer.members())
-        named = (str(label or step), (self.seed, step))
         exploration = Exploration(
-            task, size, arena, self.agent, cast, batching, *named, turns or {}, snapshots, training
+            task=task,
+            size=size,
+            arena=arena,
+            agent=self.agent,
+            speaker=Cast(speaker, self.roles),
+            batching=batching,
+            label=str(label or step),
+            seeds=(self.seed, step),
+            turns=turns or {},
+            snapshots=any("forks" in part.needs for part in self.explorer.members()),
+            training=training,
         )
         try:
             return [group for group in await self.explorer.groups(exploration) if group.episodes]
@@ -128,8 +136,9 @@ class Runner:
             return self.run(inside())
 
     def arena(self, purpose: Purpose, lanes: Lanes, blank: Blank = False) -> Arena:
-        shared = (self.environment, self.assets, self.renderer, self.limits)
-        return Arena(*shared, purpose, self.library, blank, self.hosts, lanes)
+        return Arena(
+            self.environment, self.assets, self.renderer, self.limits, purpose, self.library, blank, self.hosts, lanes
+        )
 
     def speaker(self, temperature: float) -> tuple[Speaker, Batching]:
         if isinstance(self.sampler, ChatModel):
@@ -157,7 +166,8 @@ async def _in_waves(
     count = -(-len(tasks) // most)
     for wave in range(count):
         chosen = tasks[wave * len(tasks) // count : (wave + 1) * len(tasks) // count]
-        groups += (done := [group for own in await batching.gather([*map(explore, chosen)]) for group in own])
+        done = [group for own in await batching.gather([*map(explore, chosen)]) for group in own]
+        groups += done
         finished(done)
     return groups
 

@@ -63,7 +63,6 @@ class Stand:
 
     async def hand_over(self) -> None:
         await self.guarded((await self.at(())).hand_over)
-        self.is_handed_over = True
 
     async def snapshot(self, log: Log) -> Instance | None:
         """None also if it would take a replay to get there."""

@@ -127,9 +127,19 @@ class Deployment:
         reply, parent = reading.whole(sample.ids, sample.logprobs), self.contexts.parent(call)
         self.contexts.remember(call, reply, reply.id, sample.ids)
         if self.recorder:
-            message, signals = chat.renderer.read(sample.ids, prompt)[0], {"malformed": float(reply.is_malformed)}
-            drawn = (prompt, sample.ids, sample.logprobs, temperature, seed)
-            turn = Turn(reply.id, parent, chat.role, None, *drawn, message, signals=signals)
+            turn = Turn(
+                id=reply.id,
+                parent=parent,
+                role=chat.role,
+                policy_version=None,
+                prompt_ids=prompt,
+                sampled_ids=sample.ids,
+                logprobs=sample.logprobs,
+                temperature=temperature,
+                seed=seed,
+                message=chat.renderer.read(sample.ids, prompt)[0],
+                signals={"malformed": float(reply.is_malformed)},
+            )
             seen, tools = chat.last_shown if parent else chat.messages, [tool.schema for tool in call.tools]
             self._record(turn, seen, tools, is_cut=reply.finish == "length")
         yield reply
@@ -138,9 +148,9 @@ class Deployment:
         """Its id is that of its last turn, which feedback is about."""
         name, recipe = secrets.token_hex(12), self.recipe
         speaker = Cast(PolicySpeaker(self.sampler, self.settings.evaluation.temperature), recipe.roles)
-        async with self.source.current() as reading:
-            task = reading.environment.ask(question, reading.assets, about)
-            play = Play(reading.arena(self.renderer, recipe.library), task, name, secrets.randbits(63), speaker)
+        async with self.source.current() as source:
+            task = source.environment.ask(question, source.assets, about)
+            play = Play(source.arena(self.renderer, recipe.library), task, name, secrets.randbits(63), speaker)
             episode = await play.run(recipe.agent)
         for turn in episode.turns:
             is_cut = episode.stop is Stop.TOKEN_LIMIT and turn is episode.turns[-1]

@@ -37,11 +37,9 @@ class Answer:
     def of(cls, episode: Episode, model: str) -> Self:
         answer, last = None, episode.turns[-1] if episode.turns else None
         if last and episode.stop is Stop.DONE:
-            known = {tool.name for tool in tools_in(episode)}
-            calls = [call for call in calls_in(last, tools_in(episode)) if call.name in known]
-            given = [
-                value for call in calls[-1:] if isinstance(call.arguments, dict) for value in call.arguments.values()
-            ]
+            tools = tools_in(episode)
+            calls = [call for call in calls_in(last, tools) if any(tool.name == call.name for tool in tools)]
+            given = [*calls[-1].arguments.values()] if calls and isinstance(calls[-1].arguments, dict) else []
             answer = str(given[0]) if len(given) == 1 else text_of(last.message | {"reasoning_content": None}).strip()
         result = "\n".join(map(text_of, last.observation)) if last else ""
         return cls(episode.id, model, answer, result, episode.stop, episode.conversation)

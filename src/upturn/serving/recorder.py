@@ -91,7 +91,10 @@ class Recorder:
             except Exception as error:  # Its message might quote the text.
                 logger.warning("A record is not stored: the redaction hook raised %s.", type(error).__name__)
                 continue
-            self._calls.append(row) if isinstance(row, ServedCall) else self._feedback.append(row)
+            if isinstance(row, ServedCall):
+                self._calls.append(row)
+            else:
+                self._feedback.append(row)
 
     def _write(self) -> None:
         now = datetime.now(UTC)

@@ -199,15 +199,11 @@ class ResponsesRequest(Body):
                 yield self._event("output_text.done", **_place_of_text(reply), text=reply.text, logprobs=[])
                 yield self._event("content_part.done", **_place_of_text(reply), part=_part(reply.text))
             else:
-                place, begun = (
-                    {"item_id": item["id"], "output_index": index},
-                    {"status": "in_progress", "arguments": ""},
-                )
-                yield self._event("output_item.added", output_index=index, item=item | begun)
-                yield self._event("function_call_arguments.delta", **place, delta=item["arguments"])
-                yield self._event(
-                    "function_call_arguments.done", **place, arguments=item["arguments"], name=item["name"]
-                )
+                place, arguments = {"item_id": item["id"], "output_index": index}, item["arguments"]
+                begun = item | {"status": "in_progress", "arguments": ""}
+                yield self._event("output_item.added", output_index=index, item=begun)
+                yield self._event("function_call_arguments.delta", **place, delta=arguments)
+                yield self._event("function_call_arguments.done", **place, arguments=arguments, name=item["name"])
             yield self._event("output_item.done", output_index=index, item=item)
         yield self._event(whole["status"], response=whole)
 

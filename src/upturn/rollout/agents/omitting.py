@@ -31,7 +31,8 @@ class Omitting(Agent):
             if await play.act(chat, calls):
                 return Stop.DONE
             heading, before = HEADING.match(play.turns[-1].message.get("content") or ""), len(chat.prompt)
-            for place in {int(word) - 1 for word in heading[1].split()} & set(range(number)) if heading else ():
+            named = {int(word) - 1 for word in heading[1].split()} if heading else set()
+            for place in named.intersection(range(number)):
                 chat.exchanges[place] = chat.exchanges[place].saying(OMITTED)
             play.mark({"saved": max(1 - len(chat.prompt) / before, 0.0)})
         return Stop.TURN_LIMIT

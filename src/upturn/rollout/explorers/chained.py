@@ -25,19 +25,14 @@ class Chained(Explorer):
     signals: ClassVar[frozenset[str]] = frozenset({"skill"})
 
     async def groups(self, exploration: Exploration) -> list[Group]:
-        following = _following(exploration)
+        following, room = _following(exploration), exploration.arena.limits.max_reply_tokens
 
         async def chain(number: int) -> tuple[Episode, Episode]:
             first = await exploration.episode(number)
-            skills, lines = _functions(first), []
-            write, room = (
-                exploration.arena.renderer.using(tools_in(first)).write,
-                exploration.arena.limits.max_reply_tokens,
-            )
+            skills, write = _functions(first), exploration.arena.renderer.using(tools_in(first)).write
             while skills and len(ids := write(ToolCall(CELL, {"code": "\n".join(skills.values())}))) > room:
                 skills.popitem()  # They come in one reply.
-            if skills:
-                lines = [Sample(ids, given=True)]
+            lines = [Sample(ids, given=True)] if skills else []
             speaker = Dictated(exploration.speaker, lines, goes_on=True)
             second = await exploration.episode(number, task=following, speaker=speaker)
             kept = {name for name, code in _functions(second).items() if skills.get(name) == code}

@@ -56,7 +56,5 @@ class Rewritten(Recorded):
             return [draft, await ending_in(f"{number}.1", Sample(draft.turns[-1].sampled_ids))] if is_whole else [draft]
 
         original = await ending_in("0", Sample(step.written(exploration.arena.renderer.using(recording.tools))))
-        return [
-            original,
-            *(e for own in await exploration.gather(map(rewrite, range(1, exploration.size))) for e in own),
-        ]
+        rewrites = await exploration.gather(map(rewrite, range(1, exploration.size)))
+        return [original, *(episode for own in rewrites for episode in own)]

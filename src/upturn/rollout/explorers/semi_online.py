@@ -54,24 +54,20 @@ class SemiOnline(Recorded):
         return [_judged(episode, len(recording.steps)) for episode in await exploration.gather(jobs)]
 
 
-def _match(calls: list[ToolCall], text: str, step: Step, within: float = 0.0) -> float:
-    if calls == step.calls or (within and _are_near(calls, step.calls, within)):
-        return float(bool(calls) or text.strip() == step.text.strip())
-    return SAME_TOOL * ([call.name for call in calls] == [call.name for call in step.calls])
+def _match(calls: list[ToolCall], text: str, step: Step, within: float) -> float:
+    if [call.name for call in calls] != [call.name for call in step.calls]:
+        return 0.0
+    if not calls:
+        return float(text.strip() == step.text.strip())
+    pairs = zip(calls, step.calls, strict=True)
+    return 1.0 if all(own == expert or _is_near(own, expert, within) for own, expert in pairs) else SAME_TOOL
 
 
-def _are_near(calls: list[ToolCall], wanted: list[ToolCall], within: float) -> bool:
+def _is_near(call: ToolCall, expert: ToolCall, within: float) -> bool:
     """Only a place can be near: two or four numbers. Arguments with words, such as the kind of click, must be equal."""
-    if [call.name for call in calls] != [call.name for call in wanted]:
-        return False
-    for call, expert in zip(calls, wanted, strict=True):
-        (words, found), (expected_words, expected) = _words_and_place(call), _words_and_place(expert)
-        is_alike = words == expected_words and len(found) == len(expected) and len(found) in (2, 4)
-        if call != expert and not (
-            is_alike and all(abs(a - b) <= within for a, b in zip(found, expected, strict=True))
-        ):
-            return False
-    return True
+    (words, found), (expected_words, expected) = _words_and_place(call), _words_and_place(expert)
+    is_alike = words == expected_words and len(found) == len(expected) and len(found) in (2, 4)
+    return within > 0 and is_alike and all(abs(a - b) <= within for a, b in zip(found, expected, strict=True))
 
 
 def _words_and_place(call: ToolCall) -> tuple[dict[str, str], list[float]]:
