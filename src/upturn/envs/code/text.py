@@ -2,6 +2,7 @@
 
 import ast
 import re
+import threading
 import warnings
 
 from upturn.records import common_length
@@ -14,12 +15,13 @@ UNSTEADY = {
     r"(\bin |\(|\t)\d+\.\d+ ?(m?s|seconds)\b": r"\1...s",
     r"/[^\s\"']{0,200}?upturn-\w+/work\b|/tmp/work\b": ".",
 }
+_PARSING = threading.Lock()  # Two threads in `catch_warnings` at once can leave all warnings off for good.
 
 
 def parsed(source: str) -> ast.Module | None:
     """None if it is not Python. Nothing is run."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # Of unknown escapes.
+        with _PARSING, warnings.catch_warnings(action="ignore"):  # Of unknown escapes.
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
