@@ -85,6 +85,11 @@ def test_a_body_alone_completes_humanevals_prompt(tmp_path):
     assert Desk.of_rows(tmp_path, LAYOUTS["humaneval"]).passes("    return sum(xs)\n")
 
 
+def test_one_solution_with_its_language_needs_no_list(tmp_path):
+    row = LAYOUTS["code contests"] | {"solutions": {"language": 3, "solution": SUM}}
+    assert Desk.of_rows(tmp_path, row).tasks[0].reference["solution"] == SUM
+
+
 def test_a_spreadsheet_gives_the_same_tasks_as_json(tmp_path):
     with (path := tmp_path / "sheet.csv").open("w", encoding="utf-8-sig", newline="") as file:
         row = LAYOUTS["mbpp"]

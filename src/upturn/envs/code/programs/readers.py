@@ -39,16 +39,18 @@ GROUPS = ("public_tests", "private_tests", "generated_tests")
 def joined(rows: list[Row]) -> list[Row]:
     """A sheet may have a row for each test. The first row of a question then gets all its inputs and outputs."""
     tests: dict[str, list[dict[str, str]]] = {}
-    found, warned = [], False
+    found, grouped = [], []
     for row in rows:
         is_single = not any(row.value(field) for field in ("tests", *GROUPS)) and not _lists_tests(row)
         if is_single and row.value("outputs") is not None and (question := row.text("question")):
             known = tests.setdefault(question, [])
             known.append({side: _lines(row.cells.get(side)) for side in SIDES})
-            if not warned and (warned := GROUPED.fullmatch(printed := known[-1]["outputs"].strip()) is not None):
-                warn_once(f"{row.where}: a program must print {printed}, with its commas; check the cells' format")
+            if GROUPED.fullmatch(printed := known[-1]["outputs"].strip()):
+                grouped.append(f"{row.where}: a program must print {printed}, with its commas; check the cells' format")
             row = replace(row, cells={**row.cells, "tests": known, JOINED: len(known) > 1})
         found.append(row)
+    if grouped:
+        warn_once(grouped[0])
     return found
 
 
@@ -115,8 +117,9 @@ def _suite(row: Row, text: str, notes: Counter[str]) -> Suite:
 def _solution(row: Row) -> str:
     """Of several, the first that is Python 3."""
     found = row.value("solution")
-    if isinstance(found, dict):
-        found = [dict(zip(found, values, strict=False)) for values in zip(*found.values(), strict=False)]
+    if isinstance(found, dict):  # CodeContests has lists side by side.
+        columns = [value if isinstance(value, list) else [value] for value in found.values()]
+        found = [dict(zip(found, values, strict=True)) for values in zip(*columns, strict=False)]
     if not isinstance(found, list):
         return program_in(row.text("solution", indented=True))
     programs = (
