@@ -135,6 +135,14 @@ def test_a_repository_that_cannot_work_is_refused_with_the_cause(tmp_path, optio
         Desk(tmp_path, source=write(tmp_path / "repo", FILES), **options)
 
 
+def test_files_that_start_with_a_byte_order_mark_make_tasks_too(tmp_path):
+    (folder := tmp_path / "windows").mkdir()
+    (folder / "lib.py").write_text("def add(a, b): return a + b\n", encoding="utf-8-sig")
+    (folder / "test_lib.py").write_text("from lib import add\nassert add(1, 2) == 3\n", encoding="utf-8-sig")
+    (task,) = Desk(tmp_path, source=str(folder), test_command="python test_lib.py").tasks
+    assert task.input["bug"] == ["lib.py", 1, "\ufeffdef add(a, b): return a - b"]
+
+
 def test_a_repository_too_large_for_the_sandbox_is_refused(tmp_path):
     source = write(tmp_path / "repo", {"data.txt": "x" * 600_000})
     with pytest.raises(InputError, match=r"more than half of env\.sandbox\.disk"):

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from upturn.envs.code.text import parsed
 
@@ -35,6 +35,7 @@ OPPOSITES = dict([pair[::-1] for pair in reversed(PAIRS)] + PAIRS)
 OTHER_LANGUAGES = (".c", ".cc", ".cpp", ".cs", ".go", ".java", ".js", ".kt", ".mjs", ".php", ".rb", ".rs", ".ts")
 SPACED = {"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 SPACED |= {"&&": "||", "||": "&&", "+": "-", "-": "+", "+=": "-=", "-=": "+="}
+BOM = "\ufeff"  # Python skips it at the start of a file, but not of a string.
 Change = tuple[int, int, int, str]  # A line from 1, the first and last byte in it, and what goes there.
 
 
@@ -57,6 +58,9 @@ def with_line(source: str, number: int, text: str) -> str:
 
 def mutations(source: str, suffix: str = ".py") -> list[Mutation]:
     """All of them, in the order of the text. Whether one changes anything is for the tests to say."""
+    if source.startswith(BOM):
+        found = mutations(source.lstrip(BOM), suffix)
+        return [replace(bug, good=BOM + bug.good, bad=BOM + bug.bad) if bug.line == 1 else bug for bug in found]
     lines = [line.encode(errors="replace") for line in source.split("\n")]
     changes: Iterator[tuple[Change, str]] = iter(())
     if suffix in OTHER_LANGUAGES:

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from upturn.envs.code.memo import Memo
-from upturn.envs.code.mutation import with_line
+from upturn.envs.code.mutation import BOM, with_line
 from upturn.envs.code.repository.bench import Bench, Line, changed
 from upturn.envs.code.repository.trees import Files, text_of
 from upturn.envs.code.text import parsed
@@ -49,8 +49,9 @@ class Tripwires:
     def _places(self, failure: str, function: str) -> Iterator[tuple[str, int]]:
         for name, number in dict.fromkeys(PLACE.findall(failure)):
             for path, lines in self.tests.items():
-                if PurePosixPath(path).name == name and 0 < int(number) <= len(lines):
-                    yield from [(path, int(number))] * bool(ASSERTS.search(lines[int(number) - 1]))
+                is_there = PurePosixPath(path).name == name and 0 < int(number) <= len(lines)
+                if is_there and ASSERTS.search(lines[int(number) - 1]):
+                    yield path, int(number)
         checks = [(p, n, line) for p, lines in self.tests.items() for n, line in enumerate(lines, 1)]
         checks = [check for check in checks if ASSERTS.search(check[2])]
         checks.sort(key=lambda check: (not function or function not in check[2], check[0] not in failure))
@@ -64,7 +65,7 @@ class Tripwires:
         literals = [code[: m.start()] + _other(m) + code[m.end() :] for m in list(LITERAL.finditer(code))[:-3:-1]]
         whole = "\n".join(self.tests[path])
         choices = [*literals, *rewritten[:1]]
-        return [new for new in choices if not path.endswith(".py") or parsed(with_line(whole, number, new))]
+        return [new for new in choices if not path.endswith(".py") or parsed(with_line(whole, number, new).lstrip(BOM))]
 
 
 def _other(literal: re.Match[str]) -> str:
