@@ -106,6 +106,13 @@ def test_an_episode_sees_its_own_writes_and_no_others(desk):
     assert [run(one, "find_team", id=3) for one in (desk, other)] == ['{"id": 3, "name": "Como"}', "No row matches."]
 
 
+def test_a_column_may_have_no_name_as_one_imported_from_a_data_frame_has(make_database, tmp_path):
+    script = """CREATE TABLE car ("" TEXT, gears INT); INSERT INTO car VALUES ('Fiat', 4), ('Lotus', 5);"""
+    service = Service(tmp_path / "assets", source=str(make_database(script)), count=4)
+    task = next(task for task in service.tasks if task.tags[0] != "tell")
+    assert service.passes(task, *task.reference["actions"])
+
+
 def test_a_write_whose_outcome_is_random_makes_no_task(make_database, shop_script, tmp_path):
     trigger = "CREATE TRIGGER t AFTER INSERT ON item BEGIN UPDATE item SET price = random() WHERE id = NEW.id; END;"
     service = Service(tmp_path / "assets", source=str(make_database(shop_script + trigger)), count=60)

@@ -166,16 +166,17 @@ class ServiceEnvironment(SourceOptions, Environment):
         dropped: Counter[str] = Counter()
         names = self._fill(assets, dropped)
         self._save(assets, desk="tables", databases=names)
+        origin = self.source or ("env.designer" if self.designer else "env.desk")
         try:
             databases = {name: self._database(assets, name) for name in names}
             made = list(synthesis.problems(databases, self.count, self.seed, withheld=self.withheld, dropped=dropped))
         except sqlite3.Error as error:
-            raise InputError(f"{self.source or 'env.designer'}: a database cannot be used: {error}") from None
+            raise InputError(f"{origin}: a database cannot be used: {error}") from None
         finally:
             self.close()
         if not made:
             cause = ", ".join(f"{reason} ({count})" for reason, count in dropped.most_common(3)) or "no table has rows"
-            raise InputError(f"{self.source or 'env.designer'}: no task can be made: {cause}")
+            raise InputError(f"{origin}: no task can be made: {cause}")
         return self.synthesised("service", made, dropped)
 
     def _fill(self, assets: Path, dropped: Counter[str]) -> list[str]:

@@ -43,7 +43,7 @@ class Survey:
     def naming(self) -> Column | None:
         texts = [c for c in self.plain if c.type == "string" and len(self.values[c.name]) >= 0.8 * len(self.rows)]
         texts = [column for column in texts if any(map(str.isalpha, self.values[column.name][0]))]
-        return min(texts, key=lambda c: c.label.split()[-1] not in ("name", "title", "email"), default=None)
+        return min(texts, key=lambda c: c.label.rpartition(" ")[2] not in ("name", "title", "email"), default=None)
 
 
 def is_sayable(value: Any, column: Column) -> bool:
