@@ -35,7 +35,9 @@ def run_cell(code: str, names: "dict[str, object]", display: "Callable[[object],
     except BaseException as error:
         line, frame = None, error.__traceback__
         while frame:
-            line, frame = frame.tb_lineno if frame.tb_frame.f_code.co_filename == FILE else line, frame.tb_next
+            if frame.tb_frame.f_code.co_filename == FILE:
+                line = frame.tb_lineno
+            frame = frame.tb_next
         text = str(error)
         if isinstance(error, SyntaxError):
             line, text = line or error.lineno, error.msg

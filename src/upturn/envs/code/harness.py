@@ -28,7 +28,7 @@ BY_PARTS = {  # Values of the standard library, and what makes each anew.
     "datetime.datetime": ("year", "month", "day", "hour", "minute", "second", "microsecond"),
     "datetime.timedelta": ("days", "seconds", "microseconds"),
 }
-UNARY = ("bool", "len", "iter", "next", "str", "repr", "hash", "getattr", "setattr", "getitem", "setitem", "neg")
+FORWARDED = ("bool", "len", "iter", "next", "str", "repr", "hash", "getattr", "setattr", "getitem", "setitem", "neg")
 BINARY = ("eq", "ne", "lt", "le", "gt", "ge", "add", "sub", "mul", "truediv", "matmul", "or", "and")
 
 
@@ -192,7 +192,8 @@ class Referee:
             """An expected value must not reach the program, which would only have to agree with it."""
             return lambda one, other: ask(name, one, other) if type(other) is type(one) else NotImplemented
 
-        methods = {f"__{name}__": forward(name) for name in UNARY} | {f"__{n}__": among_stand_ins(n) for n in BINARY}
+        methods = {f"__{name}__": forward(name) for name in FORWARDED}
+        methods |= {f"__{name}__": among_stand_ins(name) for name in BINARY}
         methods["__call__"] = lambda function, /, *arguments, **keywords: ask("apply", function, arguments, keywords)
         methods["__instancecheck__"] = lambda kind, value: ask("isinstance", value, kind)
         self.StandIn = type("StandIn", (), methods)

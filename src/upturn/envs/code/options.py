@@ -25,6 +25,8 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 
 class CodeOptions(SourceOptions):
+    """An option whose description starts with a mode's name is refused in the other modes."""
+
     source: str | None = Field(None, min_length=1, description="a table of problems, or a repository's folder")
     mode: ModeName | None = Field(None, description="program, repository or optimisation; null goes by test_command")
     count: PositiveInt | None = Field(None, description="tasks to synthesise; null suits the mode")

@@ -25,6 +25,7 @@ OF_OTHER_HOSTS = {
     "trust",
     "version",
 }
+SHAPES = {"args": (list, "a list"), "env": (dict, "a map"), "headers": (dict, "a map"), "url": (str, "text")}
 STRING = r'("(?:[^"\\\n]|\\.)*")'
 
 
@@ -96,9 +97,9 @@ def _usual(entry: dict[str, Any], name: str, home: Path) -> dict[str, Any]:
             entry[key] = {variable: _as_text(value) for variable, value in entry[key].items()}
     if isinstance(entry.get("args"), list):
         entry["args"] = list(map(_as_text, entry["args"]))
-    for key in ("args", "env", "headers", "url"):  # Validation would quote a value of the wrong type.
-        if key in entry and not isinstance(entry[key], kind := {"args": list, "url": str}.get(key, dict)):
-            raise InputError(f"{name}.{key} should be {({list: 'a list', str: 'text', dict: 'a map'})[kind]}")
+    for key, (kind, wanted) in SHAPES.items():  # Validation would quote a value of the wrong type, and so a secret.
+        if key in entry and not isinstance(entry[key], kind):
+            raise InputError(f"{name}.{key} should be {wanted}")
     for key in ("args", "env", "headers"):
         held = entry.get(key, [])
         if not all(isinstance(value, str) for value in (held.values() if isinstance(held, dict) else held)):

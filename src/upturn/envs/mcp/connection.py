@@ -82,8 +82,9 @@ class Connection:
         errors = [self._holder.result() if not self._holder.cancelled() else None]
         errors += [working.exception()] if working.done() and not working.cancelled() else []
         cause = next((_cause(error) for error in errors if error), "its connection is closed")
-        crash = self._process.last_words() if self._process else ""
-        raise ServerFailure(f"the server {self.name} failed: {cause if 'no answer' in cause else crash or cause}")
+        flooded = "no answer" in cause  # Then we hung up on it, and its crash is not the cause.
+        crash = self._process.last_words() if self._process and not flooded else ""
+        raise ServerFailure(f"the server {self.name} failed: {crash or cause}")
 
     async def _hold(self, server: Server, folder: Path, launcher: Launcher) -> BaseException | None:
         try:

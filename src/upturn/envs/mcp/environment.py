@@ -63,7 +63,8 @@ class McpEnvironment(SourceOptions, Environment):
         rows = self.read_rows(FIELDS) if self.source else None
         self.check()
         assets.mkdir(parents=True, exist_ok=True)
-        places, tables = self._workspace(), files_in(Path(self.source)) if self.source and is_local(self.source) else []
+        places = self._workspace()
+        tables = files_in(Path(self.source)) if self.source and is_local(self.source) else []
         workspace.refuse_answers(places, [*tables, assets])
         workspace.pack(places, assets)
         offered = self.tools or (None if self.servers else desk_tasks.OFFERED)

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import re
-import resource
 import shutil
 import socket
 import subprocess
@@ -15,10 +14,9 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from upturn.processes import search_path
+from upturn.processes import allow_many_files, search_path
 
 MAX_MESSAGE_BYTES = 2**24
-MAX_OPEN_FILES = 2**16
 INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "SHELL", "TERM", "USER")
 # What a Python server would otherwise import in every episode, under the names of the SDK's versions 1 and 2.
 PRELOADED = (
@@ -98,7 +96,7 @@ class Launcher:
 
     def _keeper(self, python: str, fork: bool) -> socket.socket:
         if (python, fork) not in self._keepers or self._keepers[python, fork][0].poll() is not None:
-            _allow_many_files()
+            allow_many_files()  # Each server takes three sockets.
             ours, theirs = socket.socketpair()
             with theirs:
                 keeper = subprocess.Popen(
@@ -118,13 +116,6 @@ def _is_plain_python(command: Sequence[str], env: Mapping[str, str]) -> bool:
     runs_code = len(command) > 1 and (command[1].endswith(".py") or (command[1] == "-m" and len(command) > 2))
     is_python = re.fullmatch(r"python(3(\.\d\d)?)?", Path(command[0]).name)
     return bool(is_python and runs_code) and not any(name.startswith(("PYTHON", "LD_", "DYLD_")) for name in env)
-
-
-def _allow_many_files() -> None:
-    """Each server takes three sockets, and the usual limit is 1,024."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
 
 
 def _dismiss(keepers: dict[tuple[str, bool], tuple[subprocess.Popen[bytes], socket.socket]]) -> None:

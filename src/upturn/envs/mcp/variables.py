@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from upturn.errors import InputError
@@ -31,7 +32,7 @@ def expand(text: str, own: Mapping[str, str]) -> str:
     return VARIABLE.sub(value, text)
 
 
-def secrets_in(texts: Iterable[str], own: Iterable[str] = ()) -> dict[str, str]:
+def secrets_in(texts: Iterable[str], own: Iterable[str]) -> dict[str, str]:
     """The values of the variables that the texts name, each with the text to show in its place."""
     names = sorted({found[1] for text in texts for found in VARIABLE.finditer(text)} - set(own))
     values = {name: value for name in names if len(value := os.environ.get(name, "")) >= MIN_HIDDEN_CHARS}
@@ -51,7 +52,7 @@ def hide(text: str, secrets: Mapping[str, str]) -> str:
 def refuse_secrets(named: Mapping[str, str], words: Iterable[str]) -> None:
     """Of variables or headers, and of a command line or addresses. The message never repeats the value."""
     pairs, words = list(named.items()), list(words)
-    pairs += [(flag, value) for flag, value in zip(words, words[1:], strict=False) if flag[:2] == "--" != value[:2]]
+    pairs += [(flag, value) for flag, value in pairwise(words) if flag.startswith("--") and not value.startswith("--")]
     pairs += [(found[1], found[2]) for word in words if (found := re.fullmatch(r"([\w-]+)(?:=|: ?)(.*)", word))]
     for address in (text for text in (*named.values(), *words) if "://" in text):
         if password := re.search(r"://[^/\s:@]*:([^/\s]*)@", VARIABLE.sub("", address)):

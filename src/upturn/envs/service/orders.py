@@ -92,11 +92,9 @@ def problems(count: int, seed: int, *, size: int, withheld: float, show_state: b
 
 
 def _problem(kind: str, rng: Random, size: int, withheld: float, *, looks: bool) -> Problem:
-    (name, stranger), items, (new, *cities) = (
-        rng.sample(NAMES, 2),
-        rng.sample(ITEMS, size),
-        rng.sample(CITIES, size + 2),
-    )
+    name, stranger = rng.sample(NAMES, 2)
+    items = rng.sample(ITEMS, size)
+    new, *cities = rng.sample(CITIES, size + 2)
     numbers = [str(number) for number in rng.sample(range(10, 100), size + 1)]
     statuses = [rng.choice(list(REMEDIES)) for _ in numbers]
     if kind in ("send", "follow", "where"):

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from upturn.errors import InputError
 from upturn.sandboxes import Sandbox, piped
-from upturn.sandboxes.bubblewrap.mounts import PATH, python_mounts, system_mounts
+from upturn.sandboxes.bubblewrap.mounts import PATH, python_mounts, read_only, system_mounts
 from upturn.sandboxes.bubblewrap.syscalls import seccomp_filter
 
 NOBODY = 65534
@@ -61,7 +61,7 @@ class Bubblewrap(Sandbox):
         for name in self.show:
             if not (path := Path(os.path.abspath(Path(name).expanduser()))).exists():  # noqa: PTH100  Links stay.
                 raise InputError(f"sandbox.show: {name}: no such file or folder")
-            view += ["--dir", str(path.parent), "--ro-bind", str(path), str(path)]
+            view += read_only(path)
         return python, [*view, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp"]
 
     def refusal(self, cause: str) -> str:

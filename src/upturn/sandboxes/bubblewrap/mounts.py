@@ -17,14 +17,16 @@ DESCRIBE = """import json, site, sys
 print(json.dumps([sys.executable, sys._base_executable, sys.prefix, sys.base_prefix, site.getsitepackages()]))"""
 
 
-def _show(path: Path) -> list[str]:
+def read_only(path: Path) -> list[str]:
     return ["--dir", str(path.parent), "--ro-bind", str(path), str(path)] if path.exists() else []
 
 
 @cache
 def system_mounts() -> list[str]:
-    paths = map(Path, SYSTEM)
-    return [word for p in paths for word in (["--symlink", str(p.resolve()), str(p)] if p.is_symlink() else _show(p))]
+    mounts = []
+    for path in map(Path, SYSTEM):
+        mounts += ["--symlink", str(path.resolve()), str(path)] if path.is_symlink() else read_only(path)
+    return mounts
 
 
 @cache
@@ -41,7 +43,7 @@ def python_mounts(choice: str) -> tuple[str, list[str]]:
         raise InputError(f"sandbox.python is {choice!r}, but {cause}") from None
     roots = {*map(Path, prefixes), Path(base).parent.parent, Path(python).resolve().parent.parent}
     paths = [root / name for root in sorted(roots) for name in OF_A_PYTHON if str(root / name) not in SYSTEM]
-    mounts = [word for path in paths for word in _show(path)]
+    mounts = [word for path in paths for word in read_only(path)]
     if choice == "bare":
         for folder in sorted({str(Path(folder).resolve()) for folder in packages if Path(folder).is_dir()}):
             mounts += ["--tmpfs", folder, "--remount-ro", folder]

@@ -115,7 +115,7 @@ def _refereed(player: Talk, referee: Talk, names: list[str], source: str) -> str
     if "error" not in said:
         return None
     if player.last and ("error" in player.last or said["kinds"][0] == "AssertionError"):
-        player.value()
+        player.value()  # Raises the program's own error, if that was its last reply.
         return f"got {_shown(player)}"
     return steady(said["error"])
 

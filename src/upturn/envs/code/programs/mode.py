@@ -74,7 +74,7 @@ class Programs(Mode):
         try:
             files = self.options.read_rows(FIELDS)
         except InputError as error:
-            if is_local(source) and any(Path(source).glob("*/*.py")) | (Path(source) / ".git").exists():
+            if is_local(source) and (Path(source, ".git").exists() or any(Path(source).glob("*/*.py"))):
                 raise InputError(f"{error}. If this is a repository, set env.test_command") from None
             raise
         return {name: joined(rows) for name, rows in files.items()}

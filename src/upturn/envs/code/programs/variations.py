@@ -14,7 +14,7 @@ MAX_TEST_CHARS = 2000
 
 
 def varied_tests(suite: Suite, program: str, judge: Judge) -> list[str]:
-    """None unless some result is new, since a program that only repeats the examples' results must fail."""
+    """Empty unless some result is new, since a program that only repeats the examples' results must fail."""
     cases, rng = literal_cases(suite), Random(seed_of(suite.tests))
     tests: dict[str, Any] = {}
     if not cases:

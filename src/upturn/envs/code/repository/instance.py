@@ -148,9 +148,8 @@ class RepositoryInstance(Instance):
             raise BadCall("path should be a file's path within the repository")
         if too_long or len(name.encode()) > MAX_PATH_BYTES:
             raise BadCall("path is too long")
-        if any(str(parent) in self.files for parent in place.parents) or any(
-            f.startswith(f"{name}/") for f in self.files
-        ):
+        is_folder = any(file.startswith(f"{name}/") for file in self.files)
+        if is_folder or any(str(parent) in self.files for parent in place.parents):
             raise BadCall("path is a folder, or leads through a file")
         return name
 

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from upturn.envs.code.mutation import Mutation, mutations
 from upturn.envs.code.options import CORES
-from upturn.envs.code.repository.bench import Bench, changed, report
+from upturn.envs.code.repository.bench import Bench, changed, matches, report
 from upturn.envs.code.repository.trees import Files, Store, read_commit, text_of
 from upturn.envs.code.repository.tripwires import Tripwires
 from upturn.envs.code.text import clipped
@@ -32,7 +32,7 @@ CONVERSATIONS: Fields = {
 def require_passing(bench: Bench, files: Files, source: str) -> None:
     for name, patterns in (("hidden", bench.hidden), ("protected", bench.protected)):
         for pattern in patterns:
-            if not any(map(Bench(bench.sandbox, "", hidden=[pattern]).is_hidden, files)):
+            if not any(matches(path, [pattern]) for path in files):
                 raise InputError(f"{source}: env.{name} has {pattern}, which matches no file")
     for tried, how in ((files, ""), (bench.visible(files), " without env.hidden" if bench.hidden else " at times")):
         if not (outcome := bench.test(tried)).ok:

@@ -32,14 +32,14 @@ def listed(folder: Path) -> dict[str, Path]:
     for name in map(os.fsdecode, known.split(b"\0")) if known else _walk(folder):
         if not LEFT_OUT.search(name) and (path := folder / name).is_file() and path.resolve().is_relative_to(root):
             found[name] = path
-            _require_room(folder, len(found), 0, 1)
+            _require_few(folder, len(found))
     return dict(sorted(found.items()))
 
 
 def read_folder(folder: Path, megabytes: int) -> Files:
     paths = listed(folder)
     try:
-        _require_room(folder, len(paths), sum(path.stat().st_size for path in paths.values()), megabytes)
+        _require_room(folder, sum(path.stat().st_size for path in paths.values()), megabytes)
         return {name: path.read_bytes() for name, path in paths.items()}
     except OSError as error:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
@@ -49,12 +49,13 @@ def read_commit(folder: Path, commit: str, megabytes: int) -> Files | None:
     """None if there is no such commit."""
     if (listing := _git(folder, "ls-tree", "-r", "-l", "-z", commit)) is None:
         return None
+    # A line has a mode, a type, a hash and a size, and then a tab and the path.
     entries = [(os.fsdecode(line.partition(b"\t")[2]), line.split()[:4]) for line in listing.split(b"\0") if line]
     blobs = {name: facts for name, facts in entries if facts[0].startswith(b"100") and not LEFT_OUT.search(name)}
-    _require_room(folder, len(blobs), sum(int(facts[3]) for facts in blobs.values()), megabytes)
-    stream = io.BytesIO(
-        _git(folder, "cat-file", "--batch", given=b"".join(f[2] + b"\n" for f in blobs.values())) or b""
-    )
+    _require_few(folder, len(blobs))
+    _require_room(folder, sum(int(facts[3]) for facts in blobs.values()), megabytes)
+    wanted = b"".join(facts[2] + b"\n" for facts in blobs.values())
+    stream = io.BytesIO(_git(folder, "cat-file", "--batch", given=wanted) or b"")
     return {name: stream.read(int(stream.readline().split()[2]) + 1)[:-1] for name in blobs}
 
 
@@ -103,9 +104,12 @@ def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes | None:
         return None
 
 
-def _require_room(folder: Path, count: int, size: int, megabytes: int) -> None:
+def _require_few(folder: Path, count: int) -> None:
     if count > MAX_FILES:
         raise InputError(f"{folder}: there are more files than the limit of {MAX_FILES:,}; have git ignore some")
+
+
+def _require_room(folder: Path, size: int, megabytes: int) -> None:
     if size > megabytes * 2**19:
         raise InputError(
             f"{folder}: its files take {size / 2**20:.1f} MB, which is more than half of env.sandbox.disk "

@@ -74,15 +74,12 @@ def _goal(entry: layout.Entry) -> tuple[str, Goal]:
     told = layout.Instructions(reason_for_call=told) if isinstance(told, str) else told
     notes = [entry.user_scenario.persona, told.reason_for_call, told.known_info, told.unknown_info]
     question = "What is your email address, or your name and zip code?"
+    identity = Fact(topic="identity", question=question, cues=IDENTITY_CUES, answer=f"My notes say: {told.known_info}")
     goal = Goal(
         actions=[(action.name, action.arguments) for action in criteria.actions or ()],
         statements=[text for text in criteria.communicate_info or () if text],
         assertions=[text for text in criteria.nl_assertions or () if text],
-        facts=[
-            Fact(topic="identity", question=question, cues=IDENTITY_CUES, answer=f"My notes say: {known}")
-            for known in [told.known_info]
-            if known
-        ],
+        facts=[identity] if told.known_info else [],
         scenario="\n".join(filter(None, [*notes, told.task_instructions])),
     )
     return told.reason_for_call, goal

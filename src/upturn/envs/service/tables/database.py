@@ -135,7 +135,8 @@ class Database:
         def stopped(name: str) -> Callable[..., Any]:
             def function(*given: Any) -> Any:
                 values = [NOW if str(value).lower() == "now" else value for value in given]
-                values += [NOW] * (len(values) == (name == "strftime"))  # With no time given, it is now.
+                if len(values) == (1 if name == "strftime" else 0):  # With no time given, it is now.
+                    values.append(NOW)
                 return self._calendar.execute(f"SELECT {name}({', '.join('?' * len(values))})", values).fetchone()[0]
 
             return function

@@ -21,8 +21,9 @@ class TableDesk(Desk):
         self.writes: tuple[Write, ...] = ()
         own = [database.tables[name] for name in names]
         related = [parent for table in own for parent in parents_of(table, database).values()]
-        self._offered = {tool.name: (tool, table) for table in [*own, *related] for tool in [_finder(table)]}
-        self._offered |= {tool.name: (tool, table) for table in own for tool in _writers(table)}
+        offered = [(_finder(table), table) for table in [*own, *related]]
+        offered += [(tool, table) for table in own for tool in _writers(table)]
+        self._offered = {tool.name: (tool, table) for tool, table in offered}
 
     @property
     def tools(self) -> dict[str, Tool]:
