@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from math import fsum, sqrt
+from math import fsum, sqrt, tanh
 
 TOLERANCE = 1e-6  # Values this close are equal. Dividing by their spread would blow rounding noise up.
 Rows = list[list[float]]  # [episode][turn]
@@ -33,6 +33,10 @@ def z_scores(values: Sequence[float], *, epsilon: float = 1e-6, bessel: bool = T
 def against_others(values: Sequence[float]) -> list[float]:
     """Each less the mean of the others. One that is alone has a baseline of 0."""
     return list(values) if len(values) < 2 else [value * len(values) / (len(values) - 1) for value in centred(values)]
+
+
+def sigmoid(value: float) -> float:
+    return (1 + tanh(value / 2)) / 2  # exp would overflow.
 
 
 def returns(rewards: Sequence[float], discount: float = 1.0) -> list[float]:

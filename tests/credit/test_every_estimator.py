@@ -14,7 +14,8 @@ from upturn.credit import Advantages, Credit, credited_episodes, per_token
 from upturn.errors import UpturnError
 from upturn.parts import build_part, builtin_names
 from upturn.records import Group
-from upturn.rewards import Reward, ScoredGroup, score
+from upturn.rewards import Reward, score
+from upturn.scores import ScoredGroup
 
 OPTIONS = {"dual_track": {"reward": "outcome", "ends_at": ["mark"]}, "windows": {"closed_by": "mark"}}
 OPTIONS |= {"backed_up": {"closed_by": "mark", "keep": 0.5}, "stepwise": {"cut_by": "mark"}}

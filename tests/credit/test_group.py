@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from tests.doubles import TASK, episode_of, turn_of
 from upturn.credit.group import GroupRelative
 from upturn.records import Group
-from upturn.rewards import Reward, ScoredGroup, score
+from upturn.rewards import Reward, score
+from upturn.scores import ScoredGroup
 
 
 class Listed(Reward):
@@ -20,7 +21,7 @@ class Listed(Reward):
 def advantages(rewards):
     group = Group(TASK, tuple(episode_of(str(index)) for index in range(len(rewards))))
     scores = score([group], {"listed": Listed(values=rewards)})
-    return [values[0] for values in GroupRelative()(ScoredGroup.of(group, scores)).by_episode.values()]
+    return [values[0] for values in GroupRelative().assign(ScoredGroup.of(group, scores)).by_episode.values()]
 
 
 def test_a_worked_example():

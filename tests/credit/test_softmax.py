@@ -12,7 +12,7 @@ from upturn.scores import ScoredGroup
 
 def advantages(rewards, **options):
     group = ScoredGroup(TASK, tuple(episode_of(str(index)) for index in range(len(rewards))), tuple(rewards))
-    return [values[0] for values in Softmax(**options)(group).by_episode.values()]
+    return [values[0] for values in Softmax(**options).assign(group).by_episode.values()]
 
 
 def test_a_worked_example():

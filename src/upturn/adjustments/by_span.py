@@ -1,6 +1,5 @@
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from statistics import fmean
 
 from upturn.adjustments import Adjustment
@@ -24,15 +23,7 @@ class BySpan(Adjustment):
             for span, pool in pools.items()
         }
 
-        def of_turn(episode: Episode, credit: TurnCredit, turn: Turn) -> TurnCredit:
+        def of_turn(episode: Episode, turn: Turn, credit: TurnCredit) -> TurnCredit:
             return None if credit is None else tuple(scores[s][episode.id, turn.id] for s in turn.span_of_each_token())
 
-        def of_episode(credited: Advantages, episode: Episode) -> tuple[TurnCredit, ...]:
-            return tuple(
-                of_turn(episode, *pair) for pair in zip(credited.by_episode[episode.id], episode.turns, strict=True)
-            )
-
-        return [
-            replace(credited, by_episode={e.id: of_episode(credited, e) for e in credited.episodes})
-            for credited in groups
-        ]
+        return [credited.with_each_turn(of_turn) for credited in groups]

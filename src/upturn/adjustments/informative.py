@@ -10,5 +10,6 @@ class Informative(Adjustment):
 
     def __call__(self, groups: Sequence[Advantages]) -> list[Advantages]:
         trained = [credited for credited in groups if credited.episodes]
-        factor = len(trained) / max(sum(not all_equal(credited.group.rewards) for credited in trained), 1)
+        differing = sum(not all_equal(credited.group.rewards) for credited in trained)
+        factor = len(trained) / differing if differing else 1.0
         return [credited.changed(lambda episode, turn, value: value * factor) for credited in groups]

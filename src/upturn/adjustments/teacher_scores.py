@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from math import fsum, sqrt, tanh
+from math import fsum, sqrt
 from statistics import fmean, median
 from typing import ClassVar
 
@@ -7,7 +7,7 @@ from pydantic import NonNegativeFloat
 
 from upturn.adjustments import Adjustment
 from upturn.credit import Advantages
-from upturn.estimates import all_equal, spread, z_scores
+from upturn.estimates import all_equal, sigmoid, spread, z_scores
 from upturn.scores import ScoredGroup
 
 
@@ -27,15 +27,15 @@ class TeacherScores(Adjustment):
         spreads = [spread(own.group.rewards) for own in groups if not all_equal(own.group.rewards)]
         if not (means and spreads):
             return list(groups)
-        return [self._changed(credited, fsum(means) / len(means), median(spreads)) for credited in groups]
+        return [self._changed(credited, fmean(means), median(spreads)) for credited in groups]
 
     def _changed(self, credited: Advantages, usual: float, usual_spread: float) -> Advantages:
         taught = _taught(credited.group)
         if len(taught) < 2 or all_equal(credited.group.rewards):
             return credited
-        sure = [_sigmoid(fmean(scores) - usual) for _, _, scores in taught]
+        sure = [sigmoid(fmean(scores) - usual) for _, _, scores in taught]
         rewards = [reward for _, reward, _ in taught]
-        gate = _sigmoid(2 * (_weighted(rewards, sure) - _weighted(rewards, [1 - share for share in sure])))
+        gate = sigmoid(2 * (_weighted(rewards, sure) - _weighted(rewards, [1 - share for share in sure])))
         standard = {name: z_scores(scores, epsilon=1e-8, bessel=False) for name, _, scores in taught}
         scale = sqrt(spread([value for own in standard.values() for value in own]) ** 2 + 1e-8)
         bound = self.bound * min(1.0, spread(credited.group.rewards) / usual_spread)
@@ -51,7 +51,3 @@ def _taught(group: ScoredGroup) -> list[tuple[str, float, tuple[float, ...]]]:
 
 def _weighted(values: Sequence[float], weights: Sequence[float]) -> float:
     return fsum(value * weight for value, weight in zip(values, weights, strict=True)) / (fsum(weights) + 1e-8)
-
-
-def _sigmoid(value: float) -> float:
-    return (1 + tanh(value / 2)) / 2

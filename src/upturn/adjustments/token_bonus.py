@@ -14,8 +14,7 @@ class TokenBonus(Adjustment):
 
     def __call__(self, groups: Sequence[Advantages]) -> list[Advantages]:
         def changed(credited: Advantages) -> Advantages:
-            return credited.plus(
-                lambda turn: [self.weight * r for r in credited.group.columns["token_rewards"][turn.id]]
-            )
+            rewards = credited.group.columns["token_rewards"]
+            return credited.plus(lambda turn: [self.weight * reward for reward in rewards[turn.id]])
 
         return [*map(changed, groups)]

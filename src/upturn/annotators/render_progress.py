@@ -8,8 +8,10 @@ from pydantic import Field, PositiveInt
 
 from upturn.annotators import Annotator
 from upturn.errors import InputError
+from upturn.estimates import returns
 from upturn.records import Episode, Ids, Task
 from upturn.scores import ScoredGroup
+from upturn.tools import tools_of
 
 if TYPE_CHECKING:
     from upturn.engines.rendering import Renderer
@@ -48,8 +50,6 @@ class RenderProgress(Annotator):
     def _rows(self, task: Task, episode: Episode, context: "Context") -> Iterator[tuple[str, tuple[float, ...]]]:
         from upturn.envs.draw.instance import Drawing
         from upturn.envs.draw.prefixes import Stretches
-        from upturn.estimates import returns
-        from upturn.tools import tools_of
 
         environment = _drawing(context.runner.environment)
         stretches = Stretches(environment, environment.target_of(task, context.runner.assets), self.prefixes)

@@ -47,7 +47,8 @@ class Teacher(Annotator):
         top = self.top if "teacher_top" in context.needs else 0
         sampled = [cases[name].turn for name in seen] if self.top_of == "policy" else None
         for name, column in teacher_columns(self.weights, [*seen.values()], top, sampled, context).items():
-            groups = [group.with_column(name, dict.fromkeys(cases, ()) | dict(column)) for group in groups]
+            filled = {turn: column.get(turn, ()) for turn in cases}
+            groups = [group.with_column(name, filled) for group in groups]
         return list(groups)
 
     def after_update(self, context: "Context") -> None:

@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from math import tanh
 from statistics import fmean
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -7,6 +6,7 @@ from pydantic import PrivateAttr
 
 from upturn.annotators._side_model import SideModelTraining
 from upturn.credit import Advantages
+from upturn.estimates import sigmoid
 from upturn.scores import ScoredGroup
 
 if TYPE_CHECKING:
@@ -45,5 +45,5 @@ class TrainedVerifier(SideModelTraining):
         from upturn.training.verifier import margins
 
         found = zip(group.episodes, margins(context.policy, [*map(group.whole, group.episodes)]), strict=True)
-        rows = [[self.weight * (1 + tanh(m / 2)) / 2 * (t is e.turns[-1]) for t in e.turns] for e, m in found]
+        rows = [[self.weight * sigmoid(m) if t is e.turns[-1] else 0.0 for t in e.turns] for e, m in found]
         return group.with_turn_reward("verifier", rows)

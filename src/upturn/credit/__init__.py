@@ -96,6 +96,11 @@ class Advantages:
             self, by_episode=thinned(self.by_episode), tracks={n: thinned(t) for n, t in self.tracks.items()}
         )
 
+    def with_each_turn(self, change: Callable[[Episode, Turn, TurnCredit], TurnCredit]) -> Self:
+        """With each turn's entry in the main track passed through a function."""
+        rows = {e.id: zip(e.turns, self.by_episode[e.id], strict=True) for e in self.episodes}
+        return replace(self, by_episode={e.id: tuple(change(e, *pair) for pair in rows[e.id]) for e in self.episodes})
+
     def changed(self, change: Callable[[Episode, Turn, float], float]) -> Self:
         """With each advantage of the main track passed through a function."""
 
@@ -104,17 +109,16 @@ class Advantages:
                 return tuple(change(episode, turn, value) for value in credit)
             return None if credit is None else change(episode, turn, credit)
 
-        rows = {e.id: zip(e.turns, self.by_episode[e.id], strict=True) for e in self.episodes}
-        return replace(self, by_episode={e.id: tuple(of_turn(e, *pair) for pair in rows[e.id]) for e in self.episodes})
+        return self.with_each_turn(of_turn)
 
     def plus(self, extra: Callable[[Turn], Sequence[float]]) -> Self:
         """With a number added for each token. A turn for which there are none stays as it is."""
 
-        def of_turn(turn: Turn, credit: TurnCredit) -> TurnCredit:
+        def of_turn(episode: Episode, turn: Turn, credit: TurnCredit) -> TurnCredit:
             more = extra(turn) if credit is not None else ()
             return tuple(map(add, per_token(credit, turn), more)) if more else credit
 
-        return replace(self, by_episode={e.id: (*map(of_turn, e.turns, self.by_episode[e.id]),) for e in self.episodes})
+        return self.with_each_turn(of_turn)
 
 
 def credited_episodes(groups: Sequence[Advantages]) -> list[Credited]:

@@ -17,8 +17,6 @@ class GroupRelative(Credit):
 
     def __call__(self, group: ScoredGroup) -> Advantages:
         rewards = group.rewards
-        if len(rewards) < 2:  # Nothing to compare with. verl passes the raw reward through instead.
-            return Advantages.none(group)
         if max(rewards) - min(rewards) <= self.tolerance:
             return Advantages.per_episode(group, [0.0] * len(rewards))
         mean, scale = fmean(rewards), stdev(rewards) + self.epsilon

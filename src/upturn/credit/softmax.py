@@ -22,8 +22,6 @@ class Softmax(Credit):
 
     def __call__(self, group: ScoredGroup) -> Advantages:
         rewards = group.rewards
-        if len(rewards) < 2:
-            return Advantages.none(group)
         if (best := max(rewards)) - min(rewards) <= self.tolerance:
             return Advantages.per_episode(group, [0.0] * len(rewards))
         weights = [exp((reward - best) / self.scale) for reward in rewards]

@@ -21,11 +21,10 @@ class TurnAndOutcome(Credit):
         rewards = group.turn_rewards()
         outcomes, wholes = normalised([sum(row[-1:]) for row in rewards]), normalised(group.rewards)
         # An episode that has answered by a turn counts there with no reward.
-        padded = [(row[:-1] + [0.0] * max(map(len, rewards)))[: max(map(len, rewards))] for row in rewards]
+        longest = max(map(len, rewards))
+        by_turn = pooled([(row[:-1] + [0.0] * longest)[:longest] for row in rewards], normalised, same_turn)
         rows = []
-        for own, steps, outcome, whole in zip(
-            rewards, pooled(padded, normalised, same_turn), outcomes, wholes, strict=True
-        ):
+        for own, steps, outcome, whole in zip(rewards, by_turn, outcomes, wholes, strict=True):
             ahead = [outcome + self.turn_weight * value for value in returns(steps[: len(own) - 1])]
             rows.append([*ahead, outcome] if len(own) > 1 else [whole] * len(own))
         return Advantages.per_turn(group, rows)

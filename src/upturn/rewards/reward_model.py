@@ -1,11 +1,11 @@
 from functools import lru_cache
-from math import tanh
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
 from upturn.engines.loading import LOADING
 from upturn.engines.side_models import blaming, identify
+from upturn.estimates import sigmoid
 from upturn.records import Episode, Task, text_of
 from upturn.rewards import Reward
 from upturn.settings import ModelSettings
@@ -37,7 +37,7 @@ class RewardModel(Reward):
         with blaming("the reward model"), LOADING:  # Or each thread that asks meanwhile loads a copy.
             classifier = _loaded(self._settings)
         logit = classifier.logit(plain)
-        return logit if logit is None or self.scale == "logit" else (1 + tanh(logit / 2)) / 2
+        return logit if logit is None or self.scale == "logit" else sigmoid(logit)
 
     def weights_digest(self) -> list[str]:
         with blaming("the reward model"):
