@@ -3,9 +3,11 @@ from dataclasses import replace
 import pytest
 
 from tests.doubles import TASK, episode_of, play
+from tests.groups import episode_with
 from upturn.recipes import build_recipe
 from upturn.records import Group, Stop, Verdict
 from upturn.rewards import score
+from upturn.rewards.shortest_success import ShortestSuccess
 from upturn.settings import RlSettings
 
 
@@ -40,3 +42,8 @@ def test_an_outage_is_unscored_and_not_zero():
     assert score_of(episode_of("e", success=None)).reward is None
     broken = replace(episode_of("e", success=None), stop=Stop.INFRASTRUCTURE_ERROR)
     assert score_of(broken, verdict=None, turn_cost=None).reward is None
+
+
+def test_an_episode_that_is_set_aside_is_not_compared_with_the_others():
+    group = Group(TASK, (episode_with("own", 4), episode_with("hinted", 1, aside=True)))
+    assert [own.reward for own in score([group], {"short": ShortestSuccess()}).values()] == [1, 1]

@@ -3,16 +3,14 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from math import fsum, isfinite
 from typing import ClassVar, NamedTuple
 
 from upturn.errors import UpturnError
 from upturn.parts import Part
 from upturn.records import Episode, Group, Stop, Task
-from upturn.scores import Score, ScoredGroup
+from upturn.scores import Score
 
-__all__ = ["GroupReward", "Reward", "Score", "ScoredGroup", "Value", "score", "total"]
 Value = float | Sequence[float] | None  # One for the episode, or one for each turn. None: it cannot be scored.
 
 
@@ -65,11 +63,9 @@ def total(value: Value) -> float | None:
     return fsum(numbers)
 
 
-def score(groups: Sequence[Group], rewards: Mapping[str, Reward], max_unscored: float = 1.0) -> dict[str, Score]:
-    """Every episode's score, by its id. If more than the share `max_unscored` has none, that is an error."""
-    scores = (tally := Tally()).add(scored(groups, rewards))
-    tally.require_at_most(max_unscored, rewards)
-    return scores
+def score(groups: Sequence[Group], rewards: Mapping[str, Reward]) -> dict[str, Score]:
+    """Every episode's score, by its id."""
+    return scored(groups, rewards).scores
 
 
 class Scored(NamedTuple):
@@ -98,19 +94,24 @@ class Tally:
 
 
 def scored(groups: Sequence[Group], rewards: Mapping[str, Reward]) -> Scored:
+    """Each reward is shown the episodes that all before it could score. Those that compare siblings come last."""
     episodes = [episode for group in groups for episode in group.episodes]
     sound = {episode.id for episode in episodes if episode.stop is not Stop.INFRASTRUCTURE_ERROR}
     columns: dict[str, dict[str, Value]] = {}
     for compares in (False, True):
-        shown = [replace(group, episodes=tuple(e for e in group.episodes if e.id in sound)) for group in groups]
+        shown = [  # Those that are set aside are no siblings of the others.
+            Group(group.task, own)
+            for group in groups
+            for aside in (False, True)
+            if (own := tuple(e for e in group.episodes if e.id in sound and e.aside == aside))
+        ]
         for name, part in rewards.items():
             if any(isinstance(member, GroupReward) for member in part.members()) == compares:
                 columns[name] = part.of_groups(shown)
                 sound = {key for key in sound if total(columns[name][key]) is not None}
     scores = {e.id: _score(e, {name: columns[name].get(e.id) for name in rewards}, rewards) for e in episodes}
-    return Scored(
-        scores, Counter(name for name, own in columns.items() for value in own.values() if total(value) is None)
-    )
+    failures = Counter(name for name, own in columns.items() for value in own.values() if total(value) is None)
+    return Scored(scores, failures)
 
 
 def _score(episode: Episode, values: Mapping[str, Value], rewards: Mapping[str, Reward]) -> Score:

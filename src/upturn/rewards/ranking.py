@@ -4,12 +4,13 @@ from upturn.hashing import digest
 from upturn.records import Group
 from upturn.rewards import GroupReward, Value
 from upturn.rewards._judging import Judged
+from upturn.rewards.judge import CRITERIA
 
 
 class Ranking(GroupReward, Judged):
     """A judge sees a group's episodes side by side and grades each against the others. Equal ones are shown once."""
 
-    criteria: str = "Did it do what the user asked?"
+    criteria: str = CRITERIA
 
     def of_group(self, group: Group) -> Sequence[Value]:
         # Judges favour some places, so the order comes from the content and not from the order of sampling.
