@@ -59,3 +59,9 @@ def test_horizons():
     ]
     assert [ReferenceLength().turns(TASKS[name], 0, 9, taught) for name in "ab"] == [6, 9]
     assert after(LongestSuccess(), a=[[0, 1], [1], [0, 0, 0, 0]]).turns(task, 0, 9, None) == 3
+
+
+def test_a_horizon_leaves_room_for_the_turns_that_are_not_trained():
+    group = group_of([[0, 0, 0, 1]]).with_turns(lambda turn: turn.id == "0/3", inherits=True)
+    (horizon := LongestSuccess()).observe([group])
+    assert horizon.turns(group.task, 0, 9, None) == 5

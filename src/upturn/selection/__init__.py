@@ -1,1 +1,1 @@
-"""What is trained on: curricula choose tasks before a step, and selectors choose groups after it."""
+"""What is trained on: curricula and horizons act before a step is played, and selectors and replay after it."""

@@ -51,8 +51,5 @@ class Cooling(Curriculum):
         return {name: dict(sorted(table.items())) for name, table in tables.items()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._groups, self._failures, self._since = (
-            Counter(state["groups"]),
-            dict(state["failures"]),
-            dict(state["since"]),
-        )
+        self._groups = Counter(state["groups"])
+        self._failures, self._since = dict(state["failures"]), dict(state["since"])

@@ -1,7 +1,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from random import Random
-from statistics import fmean
 
 from pydantic import Field, PositiveFloat, PrivateAttr
 
@@ -43,9 +42,9 @@ class WeakTags(Curriculum):
 
     def observe(self, groups: Sequence[ScoredGroup]) -> None:
         for group in groups:
-            if outcomes := [episode.verdict.success for episode in group.episodes if episode.verdict]:
+            if (rate := group.solve_rate) is not None:
                 before = self._success.get(_kind(group.task.tags), UNSEEN_SUCCESS)
-                self._success[_kind(group.task.tags)] = self.memory * before + (1 - self.memory) * fmean(outcomes)
+                self._success[_kind(group.task.tags)] = self.memory * before + (1 - self.memory) * rate
 
     def state(self) -> dict[str, float]:
         return dict(sorted(self._success.items()))

@@ -23,7 +23,8 @@ class LongestSuccess(Horizon):
 
     def observe(self, groups: Sequence[ScoredGroup]) -> None:
         for group in groups:
-            if lengths := [len(episode.turns) for episode in group.episodes if episode.outcome == "success"]:
+            # Given turns count, since they use up the limit too.
+            if lengths := [len(group.whole(e).turns) for e in group.episodes if e.outcome == "success"]:
                 self._longest[group.task.id] = max(*lengths, self._longest.get(group.task.id, 0))
 
     def state(self) -> dict[str, int]:

@@ -6,6 +6,7 @@ from random import Random
 from pydantic import NonNegativeInt, PositiveInt
 
 from upturn.credit import Advantages, Credited
+from upturn.selection.buffer import memories_of
 from upturn.selection.replays import Replay
 
 
@@ -20,8 +21,6 @@ class Archive(Replay):
         return [memory.advantages() for memory in rng.sample(self._buffer, min(self.draw, len(self._buffer)))]
 
     def observe(self, groups: Sequence[Advantages]) -> None:
-        from upturn.selection.buffer import memories_of
-
         held = Counter(memory.task.id for memory in self._buffer)
         for memory in memories_of(groups):
             episode = memory.episode

@@ -33,5 +33,6 @@ class Successes(Replay):
         kept, counts = [], Counter[str]()
         for memory in reversed(self._buffer):
             counts[memory.task.id] += 1
-            kept += [memory] * (counts[memory.task.id] <= self.per_task)
+            if counts[memory.task.id] <= self.per_task:
+                kept.append(memory)
         self._buffer[:] = reversed(kept[: self.capacity])
