@@ -28,10 +28,8 @@ class Moment:
     def seen(self) -> str:
         """The newest result, with its images by name, or before there is one, the question."""
         shown = next((turn.observation for turn in reversed(self.turns) if turn.observation), ())
-        return (
-            "\n".join(part for message in shown for part in (text_of(message), *images_of(message)))
-            or self.task.question
-        )
+        parts = (part for message in shown for part in (text_of(message), *images_of(message)))
+        return "\n".join(parts) or self.task.question
 
 
 class Library(Part):

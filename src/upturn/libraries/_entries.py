@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from math import ceil
 from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt, PrivateAttr
@@ -58,21 +59,17 @@ class Entries(Library):
     def _advice(self, ranked: Sequence[Entry]) -> str:
         good = [f"Lesson: {entry.text}" for entry in ranked if not entry.is_warning]
         bad = [f"Warning: {entry.text}" for entry in ranked if entry.is_warning]
-        return "\n".join([*[*dict.fromkeys(good)][: self.lessons], *[*dict.fromkeys(bad)][: self.warnings]])
+        return "\n".join(list(dict.fromkeys(good))[: self.lessons] + list(dict.fromkeys(bad))[: self.warnings])
 
     def _admit(self, offered: Iterable[Entry]) -> dict[str, float]:
         """When it is full, a newcomer must beat the lowest score."""
-        known = {(entry.seen, entry.text) for entry in self._entries}
         ranked = sorted(offered, key=lambda entry: (-entry.score, entry.task, entry.seen, entry.text))
-        fresh: dict[tuple[str, str], Entry] = {}
-        for entry in ranked:
-            fresh.setdefault((entry.seen, entry.text), entry)
-        kept: list[Entry] = []
+        fresh, kept = _unknown(ranked, self._entries), list[Entry]()
         for is_warning, divisor in ((False, 1), (True, 2)):
-            new = [entry for key, entry in fresh.items() if entry.is_warning == is_warning and key not in known]
+            new = [entry for entry in fresh if entry.is_warning == is_warning][: ceil(self.added / divisor)]
             own = [entry for entry in self._entries if entry.is_warning == is_warning]
-            own += filter(None, map(self._worded, new[: -(-self.added // divisor)]))
-            kept += sorted(own, key=lambda entry: -entry.score)[: -(-self.capacity // divisor)]
+            own += _unknown(filter(None, map(self._worded, new)), own)  # A writer may repeat itself.
+            kept += sorted(own, key=lambda entry: -entry.score)[: ceil(self.capacity / divisor)]
         self._entries = kept
         return {"entries": len(kept)}
 
@@ -86,3 +83,11 @@ class Entries(Library):
             logger.warning("No lesson is drawn from task %s: %s", entry.task, error)
             return None
         return replace(entry, text=clipped(reply["content"].strip(), self.characters))
+
+
+def _unknown(offered: Iterable[Entry], held: Iterable[Entry]) -> list[Entry]:
+    """Of equal ones, the first."""
+    known, fresh = {(entry.seen, entry.text) for entry in held}, dict[tuple[str, str], Entry]()
+    for entry in offered:
+        fresh.setdefault((entry.seen, entry.text), entry)
+    return [entry for key, entry in fresh.items() if key not in known]

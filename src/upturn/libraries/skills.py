@@ -27,7 +27,7 @@ MAX_SKILL_BYTES = 100_000
 class Skills(Library):
     """A text for each tag of the tasks, in the prompt at first and withdrawn as training goes on (SKILL0).
 
-    Only those stay that raise the success at their tasks. Evaluation never shows any.
+    A review drops those that lower the success at their tasks. Evaluation never shows any.
     """
 
     folder: str | None = None  # Of TAG.md and general.md. With none, each is the teacher's way through one task.
@@ -78,7 +78,8 @@ class Skills(Library):
         return [self.folder] if self.folder else []
 
     def _within(self, budget: int, ranked: Sequence[str]) -> list[str]:
-        return [*dict.fromkeys([*[GENERAL] * (GENERAL in self._texts), *ranked])][:budget]
+        first = [GENERAL] if GENERAL in self._texts else []
+        return list(dict.fromkeys([*first, *ranked]))[:budget]
 
     def _gain(self, tag: str, context: "Context") -> float:
         """Both sides have the same seeds, and the general skill."""
