@@ -7,8 +7,8 @@ from tests.servers import chat_reply, serving
 from upturn.envs.job import Job
 from upturn.errors import InputError
 from upturn.evaluation.exam import Exam
-from upturn.evaluation.policies import Script
 from upturn.recipes import environment_of
+from upturn.rollout.script import Script
 from upturn.settings import Settings
 from upturn.store.tables import read_groups
 

@@ -1,1 +1,1 @@
-"""Measuring policies: statistics, summaries and the grading of written answers."""
+"""Measuring policies: playing held-out tasks, statistics, the rule for promotion and the report."""

@@ -7,12 +7,13 @@ from typing import Any
 
 from upturn.errors import InputError
 from upturn.evaluation.choosing import evaluation_tasks, limited
-from upturn.evaluation.policies import Player, Script, played
+from upturn.evaluation.policies import Player, played
 from upturn.evaluation.results import BASELINE, BLANKED, results
 from upturn.evaluation.sets import held_out, set_environments, unseen_tasks
 from upturn.models import named_model
 from upturn.recipes import environment_of
 from upturn.records import Task
+from upturn.rollout.script import Script
 from upturn.settings import Settings
 from upturn.store.files import link_tree, remove, replacing
 from upturn.store.tables import each_group, write_groups

@@ -3,17 +3,18 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
+from math import ceil
 from pathlib import Path
 from typing import Any
 
 from upturn.annotators import SIDE_MODELS
-from upturn.engines.policy import load_renderer
+from upturn.engines.policy import Policy, load_renderer
 from upturn.envs import Environment
 from upturn.evaluation.sets import set_environments
 from upturn.evaluation.verifying import verified
 from upturn.models import ChatModel
 from upturn.progress import progress
-from upturn.recipes import environment_of, recipe_of
+from upturn.recipes import Recipe, environment_of, recipe_of
 from upturn.records import Group, Task
 from upturn.rollout.endings import Endings
 from upturn.rollout.explorers.independent import Independent
@@ -63,17 +64,10 @@ def played(
         runner = Runner(environment, assets, renderer, player, *parts, hosts=hosts)
     else:
         policy = placed_policy(settings, player)
-        if player:  # The library as that checkpoint has it.
-            saved = Checkpoint.open(player).fitting(recipe.parts("library"))
-            unused = [f"the role {name}" for name in policy.roles.keys() - {*recipe.roles, *SIDE_MODELS}]
-            unused += ["a library"] * ("library" in Checkpoint.open(player).parts.keys() - saved.parts.keys())
-            if unused:
-                message = "%s has %s, which %s does not use; name the rl.recipe that it was trained with."
-                logger.warning(message, player, " and ".join(sorted(unused)), settings.rl.recipe)
-            saved.restore(recipe.parts("library"))
-            saved.load(recipe.parts("library"))
+        if player:
+            _take_up(player, policy, recipe, settings.rl.recipe)
         runner = policy_runner(policy, environment, assets, settings, recipe, work, test_set=test_set)
-    size = -(-max(EPISODES_AT_ONCE, 8 * settings.episode.concurrency) // settings.evaluation.samples)
+    size = ceil(max(EPISODES_AT_ONCE, 8 * settings.episode.concurrency) / settings.evaluation.samples)
     ranks, endings = policy and policy.ranks, Endings()
     with closing(runner), ranks or nullcontext(), progress(f"playing {label}", len(tasks)) as advance:
         for first in range(0, len(tasks), size):
@@ -91,3 +85,17 @@ def played(
             endings.add(groups).require_few_errors(settings.episode.max_error_share, to_come)
             yield from verified(groups, settings, policy)
     endings.require_room(settings.episode.max_tokens)
+
+
+def _take_up(folder: Path, policy: Policy, recipe: Recipe, name: str) -> None:
+    """Give the recipe the checkpoint's library, and warn of what it has no place for."""
+    checkpoint = Checkpoint.open(folder)
+    saved = checkpoint.fitting(recipe.parts("library"))
+    unused = [f"the role {role}" for role in policy.roles.keys() - {*recipe.roles, *SIDE_MODELS}]
+    if "library" in checkpoint.parts and "library" not in saved.parts:
+        unused.append("a library")
+    if unused:
+        message = "%s has %s, which %s does not use; name the rl.recipe that it was trained with."
+        logger.warning(message, folder, " and ".join(sorted(unused)), name)
+    saved.restore(recipe.parts("library"))
+    saved.load(recipe.parts("library"))

@@ -7,14 +7,14 @@ from statistics import fmean
 
 from upturn.evaluation.briefs import Brief, Briefs
 from upturn.evaluation.statistics import pass_all_k, pass_at_k, success_rate
-from upturn.records import Verdict
+from upturn.records import Stop, Verdict
 
 VERIFIER_SIGNAL = "verifier"
 
 
 def sample_figures(groups: Sequence[Briefs]) -> dict[str, float]:
     """For k = 1, 2, 4, ... up to the number of samples, each over the tasks with at least k scored episodes."""
-    scored = [episodes for group in groups if (episodes := [e for e in group.episodes if e.verdict])]
+    scored = _scored(groups)
     if (most := max(map(len, scored), default=0)) < 2:
         return {}
     figures = {}
@@ -53,19 +53,24 @@ def majority(verdicts: Sequence[Verdict]) -> float:
 
 def fewest_turns(episodes: Sequence[Brief]) -> float:
     """The chance that the shortest finished episode is right, which is how DeepDive chooses among samples."""
-    finished = [episode for episode in episodes if episode.stop == "done"] or episodes
+    finished = [episode for episode in episodes if episode.stop is Stop.DONE] or episodes
     least = min(episode.turns for episode in finished)
     return fmean(_won(episode) for episode in finished if episode.turns == least)
 
 
 def success_by_turns(groups: Sequence[Briefs]) -> dict[str, float]:
     """For each number of turns, the share that had ended in success by then. The policy is not told of the budget."""
-    scored = [episodes for group in groups if (episodes := [e for e in group.episodes if e.verdict])]
+    scored = _scored(groups)
     longest = max((episode.turns for episodes in scored for episode in episodes), default=0)
     return {
         str(turns): fmean(fmean(_won(e) and e.turns <= turns for e in episodes) for episodes in scored)
         for turns in range(1, longest + 1)
     }
+
+
+def _scored(groups: Sequence[Briefs]) -> list[list[Brief]]:
+    """The episodes that have a verdict, of each task that has any."""
+    return [episodes for group in groups if (episodes := [e for e in group.episodes if e.verdict])]
 
 
 def _won(episode: Brief) -> bool:

@@ -15,8 +15,10 @@ from upturn.tasks import TaskSet
 def set_environments(settings: Settings) -> dict[str, Environment]:
     found: dict[str, Environment] = {}
     for name, options in settings.evaluation.sets.items():
+        if options is None:
+            continue
         try:
-            found |= {} if options is None else {name: _environment(settings, options)}
+            found[name] = _environment(settings, options)
         except InputError as error:
             raise InputError(f"evaluation.sets.{name}: {error}") from None
     return found
