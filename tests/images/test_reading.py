@@ -2,8 +2,11 @@
 
 import shutil
 import struct
+import time
+import warnings
 import zlib
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
 import numpy as np
@@ -13,7 +16,7 @@ from PIL import ImageCms
 
 from upturn.errors import InputError
 from upturn.images import Image
-from upturn.images.cells import located
+from upturn.images.cells import LONGEST_PATH, located
 from upturn.images.reading import read_image, read_picture
 
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
@@ -180,3 +183,21 @@ def test_a_cell_holds_or_names_an_image_and_no_address_is_fetched(tmp_path):
     ):
         with pytest.raises(InputError, match=cause):
             located(cell, tmp_path, "row 1")
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "WEBP"])
+def test_an_icon_in_base64_is_not_taken_for_a_path(kind, tmp_path):
+    text = b64encode(data := saved(Pillow.new("RGB", (8, 8), RED), kind)).decode()
+    assert len(text) < LONGEST_PATH and located(text, tmp_path, "") == data
+
+
+def test_reading_in_threads_leaves_the_filters_of_warnings_alone(monkeypatch):
+    def slowly(*arguments, open=Pillow.open, **options):
+        time.sleep(delays.pop())
+        return open(*arguments, **options)
+
+    data, delays, filters = saved(Pillow.new("RGB", (8, 8))), [0.1, 0.05], [*warnings.filters]
+    monkeypatch.setattr(Pillow, "open", slowly)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(read_picture, [data] * 2))
+    assert warnings.filters == filters

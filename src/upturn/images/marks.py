@@ -25,8 +25,10 @@ def unmarked(text: str, images: Iterable[Image]) -> Observation:
     known, found = {str(image): image for image in images}, list[Image]()
 
     def taken(mark: re.Match[str]) -> str:
-        found.extend([known[mark[1]]] if mark[1] in known else [])
-        return PLACE if mark[1] in known else mark[0]
+        if mark[1] not in known:
+            return mark[0]
+        found.append(known[mark[1]])
+        return PLACE
 
     text = MARK.sub(taken, text) if known else text
     if found and text.startswith(PLACE * len(found)) and text.count(PLACE) == len(found):  # As they go by default.

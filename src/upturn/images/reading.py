@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 from PIL import Image as Pillow
@@ -24,6 +25,7 @@ MAX_PIXELS = 64_000_000
 MAX_BYTES = 256 * 2**20
 REMEMBERED_CHARACTERS = 2**21
 ORIENTATION = 0x0112
+FILTERS = Lock()  # Two threads in `catch_warnings` at once can leave every warning ignored for good.
 
 
 def read_picture(source: Path | bytes, where: object = None) -> Picture:
@@ -72,7 +74,7 @@ def opened(source: Path | bytes, where: object = None) -> Iterator[Picture]:
     if (source.stat().st_size if isinstance(source, Path) else len(source)) > MAX_BYTES:
         raise InputError(f"{where}: the image is larger than the limit of {MAX_BYTES // 2**20} MiB")
     try:
-        with warnings.catch_warnings(action="ignore"):  # Of sizes that are refused below.
+        with FILTERS, warnings.catch_warnings(action="ignore"):  # Of sizes that are refused below.
             picture = Pillow.open(source if isinstance(source, Path) else BytesIO(source), formats=_formats())
         with picture:
             require_pixels(picture.size, where)
