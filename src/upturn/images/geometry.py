@@ -112,11 +112,11 @@ class View:
 
     def point_in(self, text: str) -> Point:
         """In the original, from what the policy wrote. It raises `BadCall`."""
-        return self._points(text, "x,y")[0]
+        return self.points_in(text, "x,y")[0]
 
     def box_in(self, text: str) -> Box:
         """Likewise. It has an area."""
-        if not (box := Box.between(*self._points(text, "left,top,right,bottom"))).area:
+        if not (box := Box.between(*self.points_in(text, "left,top,right,bottom"))).area:
             raise BadCall("the box has no area")
         return box
 
@@ -125,11 +125,17 @@ class View:
         corners = [(aim.left, aim.top), (aim.right, aim.bottom)] if isinstance(aim, Box) else [aim]
         return ",".join(str(value) for corner in corners for value in self.named(corner))
 
-    def _points(self, text: str, form: str) -> list[Point]:
-        numbers, (across, down) = [float(own) for own in NUMBER.findall(text[:200])], self.extent
-        if len(numbers) != form.count(",") + 1:
-            raise BadCall(f"write {form}")
-        pairs = list(zip(numbers[::2], numbers[1::2], strict=True))
+    def points_in(self, text: str, form: str) -> list[Point]:
+        """In the original, from what the policy wrote in a `form` such as x,y,x,y. It raises `BadCall`."""
+        pairs, (across, down) = pairs_in(text, form), self.extent
         if not all(0 <= x <= across and 0 <= y <= down for x, y in pairs):
             raise BadCall(f"x runs from 0 to {across}, and y from 0 to {down}")
         return [self.point(x, y) for x, y in pairs]
+
+
+def pairs_in(text: str, form: str) -> list[Point]:
+    """The coordinates that a policy wrote. It raises `BadCall` unless they are as many as in `form`, such as x,y."""
+    numbers = [float(own) for own in NUMBER.findall(text[:200])]
+    if len(numbers) != form.count(",") + 1:
+        raise BadCall(f"write {form}")
+    return list(zip(numbers[::2], numbers[1::2], strict=True))

@@ -6,10 +6,10 @@ from upturn.envs import Instance, Teacher
 from upturn.envs.gui.app import LIST, ROW_HEIGHT, SIDE, State
 from upturn.envs.gui.display import Display
 from upturn.envs.gui.options import GuiOptions
-from upturn.images.geometry import NUMBER, Point
+from upturn.images.geometry import Point
 from upturn.images.grounding import grounding
 from upturn.records import Message, Task, Verdict
-from upturn.tools import BadCall, Observation, Tool, ToolCall, tool
+from upturn.tools import Observation, Tool, ToolCall, tool
 
 TOOLS = {"point": "click", "box": "box", "drag": "drag", "swipe": "swipe"}
 ENOUGH_OVERLAP = 0.5
@@ -82,9 +82,7 @@ class Aiming(Instance):
         return [(SIDE / 2, start), (SIDE / 2, start - length if rows > 0 else start + length)]
 
     def _ends(self, text: str) -> list[Point]:
-        if len(numbers := NUMBER.findall(text[:200])) != 4:
-            raise BadCall("write x,y,x,y")
-        return [self.display.view.point_in(",".join(pair)) for pair in (numbers[:2], numbers[2:])]
+        return self.display.view.points_in(text, "x,y,x,y")
 
     def _with_size(self, signals: dict[str, float]) -> dict[str, float]:
         return signals | {"smallness": SIDE**2 / self.targets[0].area}

@@ -8,9 +8,8 @@ from upturn.envs.gui.app import SIDE, App, State
 from upturn.envs.gui.drawing import Frame, Look, look_of, screenshot
 from upturn.envs.gui.options import GuiOptions
 from upturn.images import Image
-from upturn.images.geometry import NUMBER, Box, Point, View
+from upturn.images.geometry import Box, Point, View, pairs_in
 from upturn.records import Message, Task
-from upturn.tools import BadCall
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,8 @@ class Display:
         """It raises `BadCall`."""
         if not self.has_pointer:
             return self.view.point_in(text)
-        if len(offsets := NUMBER.findall(text[:200])) != 2:
-            raise BadCall("write x,y")
-        moved = zip(self.view.named(self.app.pointer(state)), map(float, offsets), self.view.extent, strict=True)
+        (offsets,) = pairs_in(text, "x,y")
+        moved = zip(self.view.named(self.app.pointer(state)), offsets, self.view.extent, strict=True)
         return self.view.point(*(min(max(start + offset, 0), edge) for start, offset, edge in moved))
 
     def spelt_click(self, state: State, point: Point) -> str:

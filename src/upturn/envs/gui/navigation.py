@@ -146,4 +146,5 @@ class Navigation(Instance):
     def _frames(self) -> list[Image]:
         """A fleeting code is gone by the time that the screen has settled."""
         is_seen = self.state.locked and self.options.fleeting_codes and self.options.recording
-        return [self.display.shot(self.state, banner) for banner in [*[f"Code: {self.code}"] * is_seen, ""]]
+        flash = [self.display.shot(self.state, f"Code: {self.code}")] if is_seen else []
+        return [*flash, self.display.shot(self.state)]
