@@ -94,6 +94,10 @@ def test_a_failed_call_has_no_effect_and_faults_come_at_their_rate():
     assert 65 < verdict.signals["faults"] < 115
 
 
+def test_a_turns_fault_can_be_rewarded():
+    assert "fault" in build_environment({"name": "game", "wrappers": ["unreliable"]}).known_turn_signals()
+
+
 def test_budgets_end_the_episode_and_are_announced(tokenizer):
     replies = ["<write>a</write>"] * 4
     by_turns = play(tokenizer, replies, environment=Notes(wrappers=[{"use": "budget", "turns": 2}]))

@@ -15,7 +15,7 @@ __all__ = ["Rewinding", "Wrapped", "Wrapper", "repeating", "sentences", "with_in
 
 
 class Wrapped(Instance):
-    """Passes everything on to `inner`, but for calls to its own `@tool` methods.
+    """Passes everything on to `inner`, but for calls to its own `@tool` methods and a partner's seat.
 
     A snapshot copies the other attributes shallowly, so replace them instead of changing them in place.
     """

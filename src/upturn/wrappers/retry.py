@@ -44,15 +44,17 @@ class _Retrying(Rewinding):
         if not (seen := await super().call(call)).done:
             return seen
         verdict = await self.inner.verdict()
-        seen = replace(
-            seen, signals={**seen.signals, "attempt": 1.0, "right": float(bool(verdict and verdict.success))}
-        )
+        marks = {"attempt": 1.0, "right": float(bool(verdict and verdict.success))}
+        seen = replace(seen, signals={**seen.signals, **marks})
         self.answers += ((verdict and verdict.answer) or digest(call.name, call.arguments),)
         if verdict is None or verdict.success or len(self.answers) == self.options.attempts:
             return seen
         text = await self.options.rebuke(self.task, self.calls)
-        opening = await (self.restart() if self.options.restart else self.take_back())
-        images = tuple(image for message in opening or () for image in images_of(message))
+        if self.options.restart:
+            images = tuple(image for message in await self.restart() for image in images_of(message))
+        else:
+            images = ()
+            await self.take_back()
         return replace(seen, text=text, done=False, images=images)
 
     def signals(self, verdict: Verdict) -> dict[str, float]:

@@ -12,7 +12,7 @@ SHORT_CHARS = 12
 
 
 class Subgoals(Wrapper):
-    """Asks for a subgoal before each action. The teacher's is to repeat a call, and it switches when the call does."""
+    """Asks for a subgoal before each action. The teacher names its call as one, and keeps it while that repeats."""
 
     def start(self, inner: World, task: Task) -> Instance:
         return _Planning(inner.start(task))

@@ -15,6 +15,7 @@ class Unreliable(Wrapper):
     """Some calls fail and have no effect. The task decides which, so a group's episodes meet the same faults."""
 
     signals: ClassVar[frozenset[str]] = frozenset({"faults"})
+    turn_signals: ClassVar[frozenset[str]] = frozenset({"fault"})
 
     rate: float = Field(0.2, gt=0, lt=1)
     tools: list[str] | None = None  # None: all of them.
