@@ -3,7 +3,9 @@ import pytest
 from tests.envs.game.players import dealt, played
 from tests.envs.promises import measure
 from tests.servers import chat_reply, serving
-from upturn.tools import speech
+from upturn.envs.game.nim import Piles
+from upturn.errors import Outage
+from upturn.tools import BadCall, speech
 
 
 def endpoint(url):
@@ -37,6 +39,19 @@ def test_a_model_can_be_the_opponent_in_nim(tmp_path):
         (seen,), verdict = played(environment, task, tmp_path, "a 1")
     assert seen.text == "a {}, b {}".format(*(size - 1 for size in task.input["piles"]))
     assert verdict.signals["opponent_errors"] == 0
+
+
+def test_the_agent_is_not_blamed_when_a_game_fails_on_the_opponents_move(tmp_path, monkeypatch):
+    def brittle(table, move, play=Piles.play):
+        if table.is_waiting:
+            raise BadCall("the game cannot take that move")
+        return play(table, move)
+
+    monkeypatch.setattr(Piles, "play", brittle)
+    with serving(lambda *_: chat_reply("b 1")) as url:
+        environment, tasks = dealt(tmp_path, "nim", endpoint(url), count=5, levels=["easy"], opponent_model="rival")
+        with pytest.raises(Outage, match="opponent_model"):
+            played(environment, tasks[0], tmp_path, "a 1")
 
 
 def test_recall_asks_for_the_last_place_that_a_thing_was_moved_to(tmp_path):

@@ -61,8 +61,9 @@ class Match:
         return self._counted(replace(self.view, text=f"Error: {cause}", reward=0.0, illegal=True))
 
     def verdict(self) -> Verdict:
-        won = self.view.won and self.moves > self.illegal
-        partial = 1.0 if won else min(max(self.view.progress, 0.0), NEARLY) if self.moves > self.illegal else 0.0
+        has_moved = self.moves > self.illegal
+        won, progress = has_moved and self.view.won, min(max(self.view.progress, 0.0), NEARLY)
+        partial = 1.0 if won else progress if has_moved else 0.0
         counts = {"moves": float(self.moves), "illegal": float(self.illegal)}
         return Verdict(won, {**self.view.signals, **counts, "return": self.total, "partial": partial})
 
@@ -88,7 +89,10 @@ class Match:
             self.talk += ({"role": "user", "content": shortened(views[-1].for_opponent)},)
             reply = self.opponent.chat(self.talk, seed=seed_of(self.seed, len(self.talk)))["content"]
             self.talk += ({"role": "assistant", "content": reply},)
-            views.append(self.table.play(reply[-MAX_MOVE_CHARS:]))
+            try:
+                views.append(self.table.play(reply[-MAX_MOVE_CHARS:]))
+            except BadCall as fault:  # The agent would be blamed, and its next move played in the opponent's seat.
+                raise Outage(f"env.opponent_model made a move that broke the game: {fault}") from None
         text = shortened("\n".join(seen.text for seen in views if seen.text))
         return replace(views[-1], text=text, reward=sum(seen.reward for seen in views), illegal=view.illegal)
 

@@ -32,12 +32,12 @@ class Piles(Table):
         self.is_handed_over = True
 
     def play(self, move: str) -> View:
-        is_agent, self.is_waiting, taken = not self.is_waiting, False, self._read(move)
+        is_agent, taken = not self.is_waiting, self._read(move)
+        self.is_waiting = False
         if taken is None and (is_agent or self.is_handed_over):
-            own, other = (-1.0, FOR_FORFEIT) if is_agent else (FOR_FORFEIT, -1.0)
-            return View(
-                "That is against the rules.", own, True, False, 0.5 * (not is_agent), self._signals(other), True
-            )
+            own, other, progress = (-1.0, FOR_FORFEIT, 0.0) if is_agent else (FOR_FORFEIT, -1.0, 0.5)
+            signals = self._signals(other)
+            return View("That is against the rules.", own, over=True, progress=progress, signals=signals, illegal=True)
         self.opponent_errors += taken is None
         if self._take(taken or self._scripted()):
             return self._ended(has_won=is_agent)
@@ -74,8 +74,8 @@ class Piles(Table):
         return Random(seed_of(self.seed, self.piles)).choice(moves)
 
     def _ended(self, *, has_won: bool) -> View:
-        reward = 1.0 if has_won else -1.0
-        return View("You win." if has_won else "You lose.", reward, True, has_won, 0.0, self._signals(-reward))
+        text, reward = ("You win.", 1.0) if has_won else ("You lose.", -1.0)
+        return View(text, reward, over=True, won=has_won, signals=self._signals(-reward))
 
     def _signals(self, partner_return: float) -> dict[str, float]:
         if self.is_handed_over:

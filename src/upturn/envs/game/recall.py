@@ -34,7 +34,7 @@ class Stream(Table):
     def play(self, move: str) -> View:
         if self.shown == len(self.messages):
             won = move.lower().strip(". ").removeprefix("the ") == self.answer
-            return View("Right." if won else "Wrong.", float(won), True, won, 0.5)
+            return View("Right." if won else "Wrong.", float(won), over=True, won=won, progress=0.5)
         if move.lower() != NEXT:
             raise BadCall(f"say {NEXT}")
         self.shown += 1

@@ -51,8 +51,9 @@ class RepeatedTable(Table):
         if (name := move.strip("[]. ").lower()) not in self.names:
             raise BadCall(f"choose {' or '.join(self.names)}")
         own = self.names.index(name)
-        other = self.script(self.rounds) if self.rival == "scripted" else self._by_chance()
-        other, self.waiting = other if self.waiting is None else self.waiting, None
+        other, self.waiting = self.waiting, None
+        if other is None:
+            other = self.script(self.rounds) if self.rival == "scripted" else self._by_chance()
         self.rounds.append((own, other))
         view = self._view(self._news(own, other))
         return replace(view, reward=self.payoff(own, other), for_opponent=self._asking(self._news(other, own)))

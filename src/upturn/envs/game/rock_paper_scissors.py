@@ -28,9 +28,8 @@ class HandSettings(Options):
 
 class Hands(RepeatedTable):
     def __init__(self, setup: Mapping[str, Any], rounds: int, rival: str, seed: int) -> None:
-        self.earlier = [(own, other) for own, other in setup.get("earlier", ())]
+        earlier = self.earlier = [(own, other) for own, other in setup.get("earlier", ())]
         habit = setup.get("habit")
-        earlier = self.earlier
         super().__init__(NAMES, rounds, rival, lambda played: _next(habit, [*earlier, *played]), seed)
 
     def introduction(self) -> str:

@@ -47,7 +47,8 @@ class Riddle(Table):
             if len(guesses) > 1:
                 raise BadCall("guess one thing")
             won = guesses == [self.secret]
-            return View("Yes, that is it." if won else "No. You lose.", float(won), True, won, 0.0, self._signals())
+            text = "Yes, that is it." if won else "No. You lose."
+            return View(text, float(won), over=True, won=won, signals=self._signals())
         if self.model:
             self.asked = move
             return self._view("", PARTNER.format(thing=self.secret, question=move))

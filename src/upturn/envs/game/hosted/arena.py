@@ -104,6 +104,7 @@ class ArenaTable(LibraryTable):
         return super().copy(unread)
 
     def _step(self, move: str) -> bool:
+        """Returns whether it was legal."""
         state, player = self.env.state, self.turn
         errors = getattr(state, "error_count", 0)
         with self.own_chance():
@@ -113,9 +114,8 @@ class ArenaTable(LibraryTable):
         self._note_listing()
         forfeit = any(player["invalid_move"] for player in state.game_info.values())
         self.won = self.over and not forfeit and self._reward() >= 1 and (self.players == 1 or self._lead() > 0)
-        return getattr(state, "error_count", 0) <= errors and not (
-            self.over and state.game_info[player]["invalid_move"]
-        )
+        has_forfeited = self.over and state.game_info[player]["invalid_move"]
+        return getattr(state, "error_count", 0) <= errors and not has_forfeited
 
     def _view(self, *, illegal: bool = False) -> View:
         while self.rival != "model" and not self.over and self.turn != self.seat:

@@ -9,13 +9,12 @@ from typing import Any, Self
 
 import textworld
 
-from upturn.envs.game.hosted.narration import narrate
+from upturn.envs.game.hosted.narration import WAYS, narrate
 from upturn.envs.game.stories.archive import FORMAT
 from upturn.envs.game.table import Table, View
 from upturn.errors import require_version
 from upturn.tools import BadCall
 
-WAYS = ("north", "south", "east", "west")
 SHORT = {"l": "look", "i": "inventory"} | {word: f"go {way}" for way in WAYS for word in (way, way[0])}
 
 

@@ -60,9 +60,7 @@ def build(folder: Path, description: dict[str, Any], moves: bool) -> Story | str
         return "it is won before the first step"
     game.objective, game.metadata["walkthrough"] = description["goal"], description["steps"]
     story = inspect(folder, _files(game), moves)
-    return (
-        story if isinstance(story, str) or story.solution == description["steps"] else "it is won before the last step"
-    )
+    return story if story.solution == description["steps"] else "it is won before the last step"
 
 
 def inspect(folder: Path, files: dict[str, bytes], moves: bool) -> Story:

@@ -29,7 +29,7 @@ class StorySettings(Options):
 
 
 class TextWorldSettings(StorySettings):
-    stretch: int = Field(0, ge=0, le=20)  # Rooms and steps added to each level of generated games.
+    stretch: int = Field(0, ge=0, le=20)  # Rooms, objects and steps added to each level of generated games.
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,9 @@ class TextWorld(Stories):
         for level, seed in self.seeds():
             rooms, objects, length = (size + self.own.stretch for size in LEVELS[level])
             story = self.write("generate", seed, rooms, objects, length)
-            won = isinstance(story, str) or story.solution
-            yield Told(seed, story if won else "its walkthrough does not win", (level,))
+            if isinstance(story, Story) and not story.solution:
+                story = "its walkthrough does not win"
+            yield Told(seed, story, (level,))
 
     def _read(self, path: Path) -> Story:
         paths = {".json": _beside(path, ".json"), ".z8": _beside(path, ".z8")}
