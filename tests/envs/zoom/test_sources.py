@@ -97,6 +97,7 @@ def test_a_playlist_is_not_followed(tmp_path):
         ({"image": "none.png"}, "none.png: there is no such image"),
         ({"image": "cut.jpg"}, "cut.jpg: the image is damaged"),
         ({"video": "none.mp4"}, "none.mp4: the video is damaged or unreadable: No such file"),
+        ({"file": "none.TS"}, "none.TS: the video is"),
         ({"image": "https://example.invalid/a.png"}, "is not fetched"),
         ({"image": ["a.jpg", "a.jpg"]}, "about one image"),
         ({"scan": "a.jpg"}, "set env.columns.image"),

@@ -9,7 +9,7 @@ from upturn.envs.zoom.media import evenly, frame_of, seen
 from upturn.envs.zoom.options import Rules
 from upturn.hashing import seed_of
 from upturn.images import PLACE, grounding
-from upturn.images.geometry import Box, View
+from upturn.images.geometry import Box, Point, View
 from upturn.records import Task
 from upturn.tools import BadCall, Observation
 
@@ -96,7 +96,7 @@ class ImageLens(Lens):
         top = max(min(y - height / 2, self.all.height - height), 0)
         return Box(left, top, left + width, top + height).within(self.all)
 
-    def _crop(self, box: Box, aim: Box | tuple[float, float] | None) -> Observation:
+    def _crop(self, box: Box, aim: Box | Point | None) -> Observation:
         least = max(box.width / MOST_STRETCH, box.height / MOST_STRETCH, 1)
         box = self._around(*box.centre, max(box.width, least), max(box.height, least))
         view, signals = View.fitting(box, self.rules.crop_side, enlarge=True), {"cost": box.area / self.all.area}

@@ -9,7 +9,7 @@ from typing import Any
 from upturn.envs.problems import Problem, Unusable
 from upturn.envs.zoom.answers import canonical
 from upturn.envs.zoom.media import store, store_frames
-from upturn.envs.zoom.videos import read_video
+from upturn.envs.zoom.videos import ENDINGS, read_video
 from upturn.errors import InputError
 from upturn.images.cells import located
 from upturn.images.geometry import Box, Size
@@ -26,12 +26,11 @@ FIELDS = {
     "box": (),  # `bbox` is as often a corner and a size.
     "moment": (),
 }
-VIDEO_ENDINGS = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|mpe?g|ogv|flv)$", re.IGNORECASE)
 
 
 def named_files(files: Mapping[str, list[Row]]) -> Iterator[Path]:
     for row in (row for rows in files.values() for row in rows):
-        if (cell := _medium(row)[1]) and isinstance(found := located(cell, row.folder, row.where), Path):
+        if (cell := _medium_cell(row)[1]) and isinstance(found := located(cell, row.folder, row.where), Path):
             yield found
 
 
@@ -46,8 +45,8 @@ class Importer:
     def __call__(self, row: Row) -> Problem:
         question = row.text("question", required=True).replace("<image>", "").replace("<video>", "").strip()
         if "image" not in row.cells and "video" not in row.cells:
-            row.text("image", required=True)
-        (is_video, cell), answers = _medium(row), _answers(row)
+            row.text("image", required=True)  # It raises the error for a missing column.
+        (is_video, cell), answers = _medium_cell(row), _answers(row)
         for name, value in {"question": question, "answer": answers, "image": cell}.items():
             if not value:
                 raise Unusable(f"{name} is blank")
@@ -77,7 +76,7 @@ class Importer:
         return {"file": store(self.assets, data), "size": list(size)}, []
 
 
-def _medium(row: Row) -> tuple[bool, Any]:
+def _medium_cell(row: Row) -> tuple[bool, Any]:
     """Whether it is a video, and its cell."""
     field = "video" if row.cells.get("video") else "image"
     cell = row.cells.get(field)
@@ -88,7 +87,7 @@ def _medium(row: Row) -> tuple[bool, Any]:
             raise InputError(f"{row.where}: a question is about one {field}, and this row has {len(cell)}")
         cell = cell[0] if cell else None
     cell = cell.strip() if isinstance(cell, str) else cell
-    return field == "video" or (isinstance(cell, str) and bool(VIDEO_ENDINGS.search(cell[-6:]))), cell
+    return field == "video" or (isinstance(cell, str) and cell[-6:].lower().endswith(ENDINGS)), cell
 
 
 def _answers(row: Row) -> list[str]:
