@@ -70,7 +70,7 @@ class BrowserInstance(Instance):
         """A link or button."""
 
         async def action(tab: "Tab") -> None:
-            if (aim := await self._aim(tab, name)) is None:
+            if (aim := self._aim(name)) is None:
                 raise BadCall(f"the page has no [{name:.40}]" if self.tree else "write x,y")
             await tab.click(aim)
 
@@ -82,7 +82,7 @@ class BrowserInstance(Instance):
 
         async def action(tab: "Tab") -> str:
             for colon in reversed([found.start() for found in re.finditer(":", entry[:100])]):  # Names may have some.
-                if (aim := await self._aim(tab, entry[:colon])) is not None:
+                if (aim := self._aim(entry[:colon])) is not None:
                     return await tab.fill(aim, entry[colon + 1 :].strip().encode(errors="replace").decode())
             raise BadCall("write a field's name, a colon and the text" if self.tree else "write x,y: text")
 
@@ -146,7 +146,7 @@ class BrowserInstance(Instance):
 
         return await self.session.do(acted)
 
-    async def _aim(self, tab: "Tab", text: str) -> int | Point | None:
+    def _aim(self, text: str) -> int | Point | None:
         if self.rules.screen and POINT.fullmatch(text.strip()):
             return self.rules.screen.point_in(text)
         return self.tree.control(text) if self.tree else None  # Without the tree, only what is seen can be aimed at.

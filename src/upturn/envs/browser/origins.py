@@ -23,13 +23,12 @@ class Origin(NamedTuple):
         """None for other schemes, and for what Python and a browser might read differently."""
         try:
             parts = urlsplit(url)
-            if parts.scheme in PORTS and HOST_NAME.fullmatch(parts.hostname or "") and "@" not in parts.netloc:
-                return cls(
-                    parts.scheme, parts.hostname or "", PORTS[parts.scheme] if parts.port is None else parts.port
-                )
+            host, port = parts.hostname or "", parts.port
         except ValueError:
-            pass
-        return None
+            return None
+        if parts.scheme not in PORTS or not HOST_NAME.fullmatch(host) or "@" in parts.netloc:
+            return None
+        return cls(parts.scheme, host, PORTS[parts.scheme] if port is None else port)
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
@@ -53,7 +52,7 @@ class Origins:
     served_at: Mapping[str, Address] = field(default_factory=dict)  # Where that is not their own host and port.
 
     def allows(self, url: str) -> bool:
-        return str(Origin.of(url)) in self.listed
+        return self.address(url) is not None
 
     def address(self, url: str) -> Address | None:
         """Where to connect for it, if it is allowed."""

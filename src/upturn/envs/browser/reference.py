@@ -40,9 +40,8 @@ class Check(Options):
         wanted, unwanted = ([words] if isinstance(words, str) else words for words in (self.contains, self.lacks))
         forms = loose_form if type(self.equals) in (int, float) else exact_form
         equal = self.equals is None or forms(text) == forms(exact_form(self.equals))
-        return (
-            equal and all(word in text for word in wanted) and all(is_there and word not in text for word in unwanted)
-        )
+        lacks = all(is_there and word not in text for word in unwanted)
+        return equal and lacks and all(word in text for word in wanted)
 
 
 class Action(Options):

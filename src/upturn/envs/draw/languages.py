@@ -60,9 +60,13 @@ class Svg(Language):
     def cuts(self, code: str) -> list[Cut]:
         cuts, closers = [], list[str]()
         for tag in TAG.finditer(code):
-            if not (tag[1] or tag[3]):
-                closers.append(f"</{tag[2]}>")
-            elif len(closers := closers[:-1] if tag[1] else closers) <= svg.MOST_DEPTH:
+            is_end, name, is_empty = tag.groups()
+            if not (is_end or is_empty):
+                closers.append(f"</{name}>")
+                continue
+            if is_end:
+                del closers[-1:]
+            if len(closers) <= svg.MOST_DEPTH:
                 cuts.append(Cut(tag.end(), "".join(reversed(closers))))
         return cuts
 

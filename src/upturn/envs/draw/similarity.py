@@ -19,11 +19,8 @@ from upturn.images import Image
 Map = NDArray[np.floating[Any]]  # (rows, columns, channels)
 SIDE = 128
 SHARP = 0.7  # Pixels. Edges are what this blur keeps and twice this blur loses.
-SCALES = (
-    (2, 0.7),
-    (4, 1.2),
-    (8, 1.8),
-)  # The side of a cell in pixels, and a blur in cells: 1%, 4% and 11% of the side.
+# The side of a cell in pixels, and a blur in cells: 1%, 4% and 11% of the side.
+SCALES = ((2, 0.7), (4, 1.2), (8, 1.8))
 FAINT_EDGES = 1e-6  # For each cell. Two pictures that have no more, such as gradients, agree in that.
 LEAST_CONTRAST = 0.02
 

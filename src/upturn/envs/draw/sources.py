@@ -82,7 +82,8 @@ class Importer:
         try:
             target, own_code = self._target(row, code)
         except (InputError, NotDrawn) as error:
-            warn_once(f"{error if isinstance(error, InputError) else f'{row.where}: {error}'}; it is left out")
+            place = f"{row.where}: " if isinstance(error, NotDrawn) else ""
+            warn_once(f"{place}{error}; it is left out")
             raise Unusable("the image cannot be read") from None
         if is_blank(target):
             raise Unusable("the image is of one colour")
