@@ -1,6 +1,8 @@
 """The fused kernels against PyTorch, with every set of instructions that this processor has."""
 
 import pickle
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -117,7 +119,7 @@ def test_weights_that_are_not_numbers_are_noticed(make_policy):
         sample_groups(policy)
 
 
-@pytest.mark.parametrize(("compiler", "cause"), [("no-such-cc", "no C compiler named"), ("false", "false failed")])
+@pytest.mark.parametrize(("compiler", "cause"), [("no-such-cc", "no C compiler named"), ("false -x", "false failed")])
 def test_without_a_compiler_it_says_so_and_goes_on(make_policy, monkeypatch, caplog, compiler, cause):
     monkeypatch.setenv("CC", compiler)
     monkeypatch.setattr(stack, "load_library", library.load_library.__wrapped__)
@@ -128,6 +130,18 @@ def test_a_cache_that_cannot_be_written_is_done_without(monkeypatch, tmp_path):
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     assert library.load_library.__wrapped__(BEST, 8, 1).linear
+
+
+def test_of_two_that_compile_at_once_the_second_replaces_nothing(monkeypatch, tmp_path):
+    built = Path(library.load_library(BEST, 64, 3)._name)
+
+    def overtaken(_, path):
+        path.write_text("too late")
+        shutil.copytree(built.parent, tmp_path / "cache")
+
+    monkeypatch.setattr(library, "_compile", overtaken)
+    assert library._loaded([], tmp_path / "cache").linear
+    assert [path.name for path in tmp_path.iterdir()] == ["cache"]
 
 
 def test_a_model_that_computes_otherwise_is_left_to_transformers(make_policy, caplog):

@@ -3,7 +3,9 @@
 import ctypes
 import os
 import platform
+import shlex
 import subprocess
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +16,7 @@ import torch
 from upturn.hashing import digest, file_digest
 from upturn.store.files import user_cache
 
-SOURCES = Path(__file__).parent
+SOURCES, LIBRARY = Path(__file__).parent, "kernels.so"
 FLAGS = ("-O3", "-shared", "-fPIC", "-fopenmp", "-fno-math-errno", "-fno-trapping-math")
 AVX2 = ("-mavx2", "-mfma")
 AVX512 = (*AVX2, "-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw")
@@ -53,14 +55,15 @@ def instructions(dtype: torch.dtype) -> tuple[str, ...] | None:
 def load_library(flags: tuple[str, ...], width: int, group: int) -> Any:
     """`width` is that of an attention head, and `group` the heads of queries for each of keys."""
     lanes = 16 if "-mavx512f" in flags and width % 16 == 0 else 8
-    command = [os.environ.get("CC") or "cc", *FLAGS, *flags, f"-DLANES={lanes}", f"-DWIDTH={width}", f"-DGROUP={group}"]
+    compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
+    command = [*compiler, *FLAGS, *flags, f"-DLANES={lanes}", f"-DWIDTH={width}", f"-DGROUP={group}"]
     name = digest(command, platform.libc_ver(), [file_digest(path) for path in sorted(SOURCES.glob("*.[ch]"))])
     try:
-        library = _loaded(command, user_cache() / "kernels" / f"{name}.so")
-    except OSError:  # The cache may be read-only, or on a disk that runs no code.
+        library = _loaded(command, user_cache() / "kernels" / name)
+    except (OSError, RuntimeError):  # The cache may be read-only or on a disk that runs no code, or there is no home.
         with TemporaryDirectory() as folder:
             try:
-                library = _loaded(command, Path(folder, "kernels.so"))
+                library = _loaded(command, Path(folder, name))
             except OSError as error:
                 raise NotCompiled(str(error)) from error
     for function, arguments in FUNCTIONS.items():
@@ -69,16 +72,22 @@ def load_library(flags: tuple[str, ...], width: int, group: int) -> Any:
     return library
 
 
-def _loaded(command: list[str], path: Path) -> ctypes.CDLL:
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent) as folder:
-            draft, sources = Path(folder, path.name), sorted(SOURCES.glob("*.c"))
-            try:
-                done = subprocess.run([*command, *sources, "-o", draft], capture_output=True, text=True, check=False)
-            except FileNotFoundError as error:
-                raise NotCompiled(f"there is no C compiler named {command[0]}") from error
-            if done.returncode:
-                raise NotCompiled(f"{command[0]} failed: {done.stderr.strip()[:300]}")
-            draft.replace(path)
-    return ctypes.CDLL(str(path))
+def _loaded(command: list[str], folder: Path) -> ctypes.CDLL:
+    if not (folder / LIBRARY).exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=folder.parent) as name:
+            (draft := Path(name, "draft")).mkdir()
+            _compile(command, draft / LIBRARY)
+            # The first to finish wins. On NFS, replacing a library would crash other machines that have it loaded.
+            with suppress(OSError):
+                draft.rename(folder)
+    return ctypes.CDLL(str(folder / LIBRARY))
+
+
+def _compile(command: list[str], path: Path) -> None:
+    try:
+        done = subprocess.run([*command, *sorted(SOURCES.glob("*.c")), "-o", path], capture_output=True, check=False)
+    except FileNotFoundError as error:
+        raise NotCompiled(f"there is no C compiler named {command[0]}") from error
+    if done.returncode:
+        raise NotCompiled(f"{command[0]} failed: {done.stderr.decode(errors='replace').strip()[:300]}")

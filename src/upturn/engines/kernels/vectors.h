@@ -1,7 +1,7 @@
 // What the kernels share. The build defines LANES, the floats in a vector, and attention's WIDTH and GROUP.
 //
-// No sum's order depends on how many rows a call has, or on which thread takes a row. So a token gets the same bits
-// when it is sampled and when it is trained on.
+// Going forwards, no sum's order depends on how many rows a call has, or on which thread takes a row. So a token gets
+// the same bits when it is sampled and when it is trained on. The gradients of keys and values depend on the threads.
 #include <immintrin.h>
 #include <omp.h>
 #include <stdint.h>
