@@ -51,6 +51,13 @@ def test_a_new_adapter_depends_on_the_seed_and_not_on_the_global_generator(make_
     assert not torch.equal(first_weight(0, 1), first_weight(1, 1))
 
 
+def test_weights_that_are_not_numbers_are_refused_as_such(make_policy, tmp_path):
+    [*(policy := make_policy()).weights().values()][-1].data.fill_(torch.nan)
+    save_checkpoint(tmp_path, policy)
+    with pytest.raises(InputError, match="not finite"):
+        Policy(policy.settings, tmp_path)
+
+
 def test_asking_for_a_gpu_that_is_not_there(make_policy):
     with pytest.raises(InputError, match="no GPU"):
         make_policy(device="cuda")

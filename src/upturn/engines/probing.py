@@ -25,6 +25,8 @@ def take_up_trees(network: "Network") -> str | None:
     ids, config = _small_tree(network)[1][0, PATHS], network.config
     with torch.no_grad(), network.autocast():
         expected = network.model(input_ids=ids, use_cache=False).logits.float()
+        if not expected.isfinite().all():
+            raise InputError("model.name: the model's logits are not finite; its weights are damaged or have diverged")
         if not _agree(network, network.logits(network.flat_states(input_ids=ids)), expected.flatten(0, 1)):
             raise InputError(f"model.name: {type(network.model).__name__} has an output head that is not supported")
     kinds = set(getattr(config, "layer_types", None) or ())
