@@ -45,14 +45,15 @@ class ContinuousSampler(LocalSampler):
 
     @contextmanager
     def serving(self) -> Iterator[None]:
+        self._is_serving, self._closed = True, CLOSED
         (thread := Thread(target=self._work, daemon=True)).start()
-        self._is_serving = True
         try:
             yield
         finally:
             with self._lock:
+                if self._is_serving:  # Else the thread has failed, and the next one would read this.
+                    self._arrivals.put(None)
                 self._is_serving = False
-                self._arrivals.put(None)
             thread.join()
 
     async def sample(self, request: Request) -> Sample:
