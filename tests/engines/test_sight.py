@@ -92,12 +92,12 @@ def test_the_encoder_runs_once_for_each_image_and_is_never_trained(seeing_policy
     assert len(runs) > 2
 
 
-def test_a_twin_shares_the_encoded_images_and_can_be_sent_elsewhere(seeing_policy):
+def test_a_twin_shares_the_encoded_images_and_can_be_sent_elsewhere(seeing_policy, monkeypatch):
     policy = seeing_policy("qwen3_vl")
     turns = turns_of(played(policy, TwinSampler(policy, 8)))
-    before = policy.network.sight.features.encoded
-    assert largest_gap(turns, logprobs_by_turn(policy, [turns])) < 1e-4
-    assert policy.network.sight.features.encoded == before > 0
+    with monkeypatch.context() as patch:
+        patch.setattr(type(policy.network.model.base_model), "get_image_features", None)
+        assert largest_gap(turns, logprobs_by_turn(policy, [turns])) < 1e-4
     twin, sent = pickle.loads(pickle.dumps((policy.twin(), turns)))
     assert largest_gap(turns, logprobs_by_turn(twin, [sent])) < 1e-4
 

@@ -22,7 +22,6 @@ class Features:
     """The newest stay in memory. On a CPU, where encoding is slow, a project's stages also share them through files."""
 
     def __init__(self) -> None:
-        self.encoded = 0  # How often the encoder has run.
         self._held: OrderedDict[str, Tensor] = OrderedDict()
         self._bytes, self._lock = 0, threading.Lock()
 
@@ -50,7 +49,6 @@ class Features:
             with suppress(OSError, SafetensorError):
                 return load_file(path)["features"].clone()
         features = encode()
-        self.encoded += 1
         if path:
             with suppress(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,5 @@
 """A quicker forward function for linear layers with an adapter, where nearly all of a small model's time goes."""
 
-import ctypes
-import platform
 from functools import partial
 from typing import Any
 
@@ -34,12 +32,3 @@ def _adapted(base: Any, down: Any, up: Any, scale: float, inputs: Tensor) -> Ten
     outputs = torch.nn.functional.linear(rows, base.weight, base.bias)
     outputs.addmm_(torch.nn.functional.linear(rows, down.weight) * scale, up.weight.T.to(outputs.dtype))
     return outputs.view(*inputs.shape[:-1], -1)
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from handing large tensors back to the kernel, which would have to zero them for the next pass."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # From malloc.h.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 2**28)
-        libc.mallopt(trim_threshold, 2**31 - 1)

@@ -14,7 +14,8 @@ from peft import LoraConfig, PeftModel, get_peft_model, load_peft_weights, set_p
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoTokenizer
 
-from upturn.engines.linear import fuse_adapters, keep_freed_memory
+from upturn.engines.allocator import keep_freed_memory
+from upturn.engines.linear import fuse_adapters
 from upturn.engines.loading import LOADING, load, load_named
 from upturn.engines.locating import (
     ADAPTER_CONFIG,
@@ -101,11 +102,11 @@ class Policy:
         twin.module, twin.network = deepcopy((self.module, self.network), frozen)
         return twin
 
-    def edition(self) -> "Edition":
+    def edition(self) -> Edition:
         sets: dict[str, Mapping[str, Tensor]] = {"": self.weights(), **self.named}
         return Edition(self.version, {name: self.on_device(weights) for name, weights in sets.items()})
 
-    def take(self, edition: "Edition") -> None:
+    def take(self, edition: Edition) -> None:
         """Of a twin. It keeps the tensors."""
         device, self.version = self.network.device, edition.version
         for name, weight in self.weights().items():

@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 
-import torch
-
 from upturn.engines.chatting import chat_renderer
 from upturn.models import Exchange
 from upturn.records import Turn
 from upturn.training.context import Context
 from upturn.training.critics.learner import SideModel
-from upturn.training.logprobs import computed, passes_of, target_logprobs
 
 
 class Imitator(SideModel):
@@ -22,16 +19,7 @@ class Imitator(SideModel):
         rows = [row for row in map(self._weighted_turns, exchanges) if row]
         if not (tokens := sum(weight * len(turn.sampled_ids) for row in rows for turn, weight in row)):
             return {}
-        total = 0.0
-        with self.worn():
-            passes = passes_of(self.policy, [[turn for turn, _ in row] for row in rows])
-            for batch, logprobs in computed(self.policy, passes, target_logprobs):
-                shares = [weight / tokens for n in batch.episodes for turn, weight in rows[n] for _ in turn.sampled_ids]
-                loss = -torch.dot(logprobs, logprobs.new_tensor(shares))
-                loss.backward()
-                total += loss.item()
-        self.step()
-        return {"loss": total}
+        return {"loss": self.descend([[(turn, -weight / tokens) for turn, weight in row] for row in rows])}
 
     def _weighted_turns(self, exchange: Exchange) -> list[tuple[Turn, float]]:
         prompt = self._renderer.opening(exchange.messages)[1]

@@ -1,6 +1,5 @@
 """The slope of a pair loss in each token's log-probability, as advantages."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -20,7 +19,7 @@ class Slopes:
         self.update, self.pairs, self.context = update, pairs, context
         with context.policy.holding(context.reference_weights) if update.is_against_reference else nullcontext():
             self._before = self._logprobs(pairs)
-        self._figures: dict[str, list[float]] = defaultdict(list)
+        self._losses: list[float] = []
 
     def weighed(self, batch: Sequence[Credited]) -> list[Credited]:
         """With the track filled in, for a loss that sums each episode's tokens and averages over the episodes."""
@@ -36,7 +35,7 @@ class Slopes:
         before = [[torch.tensor(self._before[name], dtype=torch.float32) for _, name in own] for own in keys]
         loss = self.update.loss(pairs, now, before, self.context)
         slopes = dict(zip(leaves, torch.autograd.grad(-len(batch) * loss, list(leaves.values())), strict=True))
-        self._figures["pair_loss"].append(loss.item())
+        self._losses.append(loss.item())
 
         def filled(entry: Credited) -> Credited:
             own = (slopes.get((entry.episode.id, turn.id)) for turn in entry.episode.turns)
@@ -46,7 +45,7 @@ class Slopes:
         return [*map(filled, batch)]
 
     def figures(self) -> dict[str, float]:
-        return {name: fmean(values) for name, values in self._figures.items()}
+        return {"pair_loss": fmean(self._losses)} if self._losses else {}
 
     def _logprobs(self, pairs: Sequence[Pair]) -> Column:
         sides = {(side.entry.episode.id, side.places): side.turns for pair in pairs for side in pair}

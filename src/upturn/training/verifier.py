@@ -17,7 +17,7 @@ from upturn.records import Episode, Turn
 from upturn.rewards._judging import case_messages
 from upturn.rewards.judge import CRITERIA
 from upturn.training.critics.learner import SideModel
-from upturn.training.logprobs import computed, logprobs_by_turn, passes_of, target_logprobs
+from upturn.training.logprobs import logprobs_by_turn
 
 VERIFIER = "verifier"  # Its name among the policy's roles.
 IMAGES = 4  # Of an episode's, at most.
@@ -47,15 +47,8 @@ class Verifier(SideModel):
             signed = scores * (2 * torch.tensor(won) - 1)
         loss = -torch.nn.functional.logsigmoid(signed).mean()
         slopes = torch.autograd.grad(loss, scores)[0].tolist()
-        probes = [own if slope else [] for own, slope in zip(_probes(self.policy, episodes), slopes, strict=True)]
-        with self.worn():
-            for batch, logprobs in computed(self.policy, passes_of(self.policy, probes), target_logprobs):
-                sides = (
-                    (n, sign, probe) for n in batch.episodes for sign, probe in zip((-1, 1), probes[n], strict=True)
-                )
-                shares = [sign * slopes[n] for n, sign, probe in sides for _ in probe.sampled_ids]
-                (logprobs * logprobs.new_tensor(shares)).sum().backward()
-        self.step()
+        probed = zip(_probes(self.policy, episodes), slopes, strict=True)
+        self.descend([[(own[0], -slope), (own[1], slope)] for own, slope in probed if own and slope])
         return {"loss": loss.item(), "accuracy": (signed.sign().mean().item() + 1) / 2}
 
 

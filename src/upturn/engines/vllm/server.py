@@ -54,9 +54,7 @@ class Serving:
             "--generation-config": "vllm",  # And not the model's own sampling settings.
             "--gpu-memory-utilization": str(settings.gpu_share),
         }
-        flags = [
-            "--disable-uvicorn-access-log",
-        ]
+        flags = ["--disable-uvicorn-access-log"]
         if not self.gpu:  # vLLM's CPU build dies if it splits the prompt of a request that has a seed.
             flags += ["--enforce-eager", "--no-enable-chunked-prefill"]
         flags += ["--enable-sleep-mode"] if settings.sleep and self.gpu else []

@@ -1,6 +1,6 @@
 """Weights beside the policy's, with their optimizers and their files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,10 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
+from upturn.engines.policy import Policy
 from upturn.errors import Diverged
+from upturn.records import Turn
 from upturn.store.checkpoints import OPTIMIZER
 from upturn.training.checkpoints import load_optimizer, save_optimizer
 from upturn.training.context import Context
+from upturn.training.logprobs import computed, passes_of, target_logprobs
 from upturn.training.optimizers import OptimizerName, clip_gradient, optimizer_for
 from upturn.training.tensors import load_tensors, save_tensors
 
@@ -19,12 +22,18 @@ WEIGHTS = "weights.safetensors"
 
 
 class Learner:
-    def __init__(self, weights: Mapping[str, Tensor], optimizer: OptimizerName, rate: float, context: Context) -> None:
+    def __init__(
+        self,
+        weights: Mapping[str, Tensor],
+        optimizer: OptimizerName,
+        rate: float,
+        context: Context,
+        policy: Policy | None = None,
+    ) -> None:
+        """Give the `policy` if these are a set of its trained weights."""
         device, self._max_norm = context.policy.network.device, context.settings.rl.max_grad_norm
         self.weights = {name: Parameter(tensor.to(device, copy=True)) for name, tensor in weights.items()}
-        self.optimizer = optimizer_for(
-            optimizer, self.weights, rate, context.policy if isinstance(self, Body) else None
-        )
+        self.optimizer = optimizer_for(optimizer, self.weights, rate, policy)
 
     def step(self) -> None:
         if not clip_gradient(self.optimizer, self._max_norm).isfinite():
@@ -47,7 +56,7 @@ class Body(Learner):
 
     def __init__(self, context: Context, rate: float | None) -> None:
         rl, self.policy = context.settings.rl, context.policy
-        super().__init__(context.start_weights, rl.optimizer, rate or rl.learning_rate, context)
+        super().__init__(context.start_weights, rl.optimizer, rate or rl.learning_rate, context, self.policy)
 
     @contextmanager
     def worn(self, other: Mapping[str, Tensor] | None = None) -> Iterator[None]:
@@ -58,6 +67,17 @@ class Body(Learner):
             finally:
                 for name, weight in self.policy.weights().items():
                     self.weights[name].grad, weight.grad = weight.grad, None
+
+    def descend(self, episodes: Sequence[Sequence[tuple[Turn, float]]]) -> float:
+        """One step on the sum of the tokens' log-probabilities, each times its turn's slope. Returns that sum."""
+        total, passes = 0.0, passes_of(self.policy, [[turn for turn, _ in own] for own in episodes])
+        with self.worn():
+            for batch, logprobs in computed(self.policy, passes, target_logprobs):
+                slopes = [slope for n in batch.episodes for turn, slope in episodes[n] for _ in turn.sampled_ids]
+                (loss := torch.dot(logprobs, logprobs.new_tensor(slopes))).backward()
+                total += loss.item()
+        self.step()
+        return total
 
 
 class SideModel(Body):
@@ -72,7 +92,7 @@ class Heads(Learner):
     """Linear heads on the language model's last state. They start at 0."""
 
     def __init__(self, count: int, rate: float, context: Context) -> None:
-        width = context.policy.network.model.get_output_embeddings().weight.shape[1]
+        width = context.policy.network.head.weight.shape[1]
         matrix = torch.zeros(count, width, dtype=torch.float32)
         super().__init__({"matrix": matrix, "bias": matrix.new_zeros(count)}, "adamw", rate, context)
 

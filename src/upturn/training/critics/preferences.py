@@ -15,7 +15,7 @@ from upturn.scores import Column, ScoredGroup
 from upturn.tools import clipped
 from upturn.training.context import Context
 from upturn.training.critics.learner import Body
-from upturn.training.logprobs import computed, logprobs_by_turn, passes_of, target_logprobs
+from upturn.training.logprobs import logprobs_by_turn
 from upturn.wrappers import with_instruction
 
 
@@ -55,14 +55,8 @@ class Preferences(Body):
         better, worse = (sums.index_select(0, side) for side in torch.tensor(pairs).T)
         loss = preference_loss(better, worse, beta)
         slopes = torch.autograd.grad(loss, sums)[0].tolist()
-        turns = [self._informed(*pair) if slope else [] for pair, slope in zip(played, slopes, strict=True)]
-        with self.worn():
-            for batch, logprobs in computed(self.policy, passes_of(self.policy, turns), target_logprobs):
-                shares = [
-                    slopes[n] / len(t.sampled_ids) for n in batch.episodes for t in turns[n] for _ in t.sampled_ids
-                ]
-                (logprobs * logprobs.new_tensor(shares)).sum().backward()
-        self.step()
+        sloped = ((self._informed(*pair), slope) for pair, slope in zip(played, slopes, strict=True) if slope)
+        self.descend([[(turn, slope / len(turn.sampled_ids)) for turn in turns] for turns, slope in sloped])
         return {"loss": loss.item(), "accuracy": ((better - worse).sign().mean().item() + 1) / 2}
 
     def _informed(self, task: Task, episode: Episode) -> list[Turn]:

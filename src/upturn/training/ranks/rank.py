@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import Module, Parameter
 from torch.nn.parallel import DistributedDataParallel
 
-from upturn.engines.linear import keep_freed_memory
+from upturn.engines.allocator import keep_freed_memory
 from upturn.engines.network import Network
 from upturn.training.logprobs import Figures, Read
 from upturn.training.packing import Pass
