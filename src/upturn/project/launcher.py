@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +33,7 @@ from upturn.store.readers import read_text
 @contextmanager
 def sole_use() -> Iterator[None]:
     """Surrounds every command that changes the project's outputs or needs them to hold still."""
-    with locked(layout.private_folder() / "run.lock", "another `upturn run` is going on in this project"):
+    with locked(layout.private_folder() / "run.lock", "another `upturn run`, or a study, is going on in this project"):
         end_orphans()
         mend_dvc()
         yield
@@ -68,19 +67,15 @@ def _launch(stage: str | None, changes: Mapping[str, Any], promoting: bool, quie
     target = _target(stage, len(settings.rounds))
     if promoting and target != "evaluate":
         raise InputError(f"--promote needs a whole run, but this one stops after {target}")
-
-    def check_and_save() -> None:
-        check(settings)
-        check_memory(settings)
-        if changes:
-            write_text(layout.PARAMS, text)
-
+    check(settings)
+    check_memory(settings)
+    if changes:
+        write_text(layout.PARAMS, text)
     status = status_file()
-    with warm_start() as warm, prefect_server(meanwhile=check_and_save), keeping_servers() as kept:
+    with warm_start() as warm, prefect_server(), keeping_servers() as kept:
         environment = with_own_python() | warm | kept | {STATUS_FILE: str(status)}
         log = sys.stderr.buffer if quiet else None
         with child([sys.executable, "-m", "flows.pipeline", target], environment, log) as pipeline:
-            import_module("mlflow")  # Now, while a core is free.
             failed = pipeline.wait()
     if failed:
         raise _failure(settings, status)

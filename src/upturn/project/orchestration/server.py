@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from http.client import HTTPConnection, HTTPException
@@ -50,10 +50,9 @@ class Address:
 
 
 @contextmanager
-def prefect_server(meanwhile: Callable[[], None] = lambda: None) -> Iterator[Address | None]:
-    """Points this process and its children at the server. None: the user's own. `meanwhile` runs as it starts."""
+def prefect_server() -> Iterator[Address | None]:
+    """Points this process and its children at the server. None: the user's own."""
     if os.environ.get(API_URL):
-        meanwhile()
         yield None
         return
     folder, before = _folder(), dict(os.environ)
@@ -71,7 +70,7 @@ def prefect_server(meanwhile: Callable[[], None] = lambda: None) -> Iterator[Add
 
             own = {PREFECT_API_URL: variables[API_URL], PREFECT_API_AUTH_STRING: address.password}
             stack.enter_context(temporary_settings(own))
-        stack.enter_context(_kept_running(folder, address, meanwhile))
+        stack.enter_context(_kept_running(folder, address))
         yield address
 
 
@@ -96,7 +95,7 @@ def _address(folder: Path) -> Address:
 
 
 @contextmanager
-def _kept_running(folder: Path, address: Address, meanwhile: Callable[[], None]) -> Iterator[None]:
+def _kept_running(folder: Path, address: Address) -> Iterator[None]:
     started: list[subprocess.Popen[bytes]] = []
     leaving = threading.Event()
 
@@ -109,9 +108,8 @@ def _kept_running(folder: Path, address: Address, meanwhile: Callable[[], None])
         while not leaving.wait(1):
             revive()
 
-    revive()
-    meanwhile()
     deadline = time.monotonic() + START_SECONDS
+    revive()
     while not address.answers():
         if (started and started[-1].poll()) or time.monotonic() > deadline:
             raise UpturnError(f"the Prefect server did not start; see {folder / 'server.log'}")
