@@ -1,12 +1,15 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 import pytest
 
+import upturn
 from tests.project.helpers import wait_for
 from upturn.processes import alive
 from upturn.project.forking import VARIABLE, warm_start
@@ -22,12 +25,18 @@ exec(sys.argv[1])
 """
 
 
-@pytest.fixture(scope="module")
-def warm():
+@contextmanager
+def listening():
     with warm_start() as variables:
         if not variables:
             pytest.skip("stages start cold here")
         wait_for(lambda: any(own.laddr.endswith(variables[VARIABLE]) for own in psutil.net_connections("unix")))
+        yield variables
+
+
+@pytest.fixture(scope="module")
+def warm():
+    with listening() as variables:
         yield variables
 
 
@@ -73,3 +82,15 @@ def test_a_kill_of_either_ends_the_other(warm, start):
     copy = psutil.Process(pid)
     process.kill()
     assert process.communicate(timeout=60) and wait_for(lambda: not alive(copy), 60)
+
+
+def test_stages_start_cold_once_upturn_has_changed(start, tmp_path, monkeypatch):
+    installed = shutil.copytree(Path(upturn.__file__).parent, tmp_path / "site/upturn")
+    forking = installed / "project/forking.py"
+    forking.write_text(forking.read_text().replace("in IMPORTED:", "in ():"))  # They take seconds.
+    monkeypatch.setenv("PYTHONPATH", str(installed.parent))
+    with listening() as variables:
+        for is_copy in (True, False, False):
+            process, pid, _ = start(variables, "pass")
+            assert process.communicate(timeout=60)[1] == "ended\n" and (pid != process.pid) == is_copy
+            (installed / "loop.py").touch()

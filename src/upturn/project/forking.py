@@ -13,6 +13,7 @@ import signal
 import socket
 import struct
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -76,11 +77,17 @@ def _is_own(line: socket.socket) -> bool:
     return bool(user == os.geteuid())
 
 
+def _has_changed_since(moment: float) -> bool:
+    """Whether upturn has been edited or upgraded."""
+    return any(file.stat().st_ctime > moment for file in Path(__file__).parents[1].rglob("*.py"))
+
+
 def _serve(name: str) -> NoReturn:
     from upturn.processes import collect_garbage_rarely
     from upturn.project.orchestration.server import API_URL
     from upturn.project.quiet import stop_telemetry
 
+    started = time.time()
     (door := socket.socket(socket.AF_UNIX)).bind(f"\0{name}")
     door.listen()
     stop_telemetry()
@@ -90,6 +97,8 @@ def _serve(name: str) -> NoReturn:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         line, _ = door.accept()
+        if _has_changed_since(started):  # A copy would run the old code, and its output pass for that of the new.
+            sys.exit()
         if not _is_own(line):
             line.close()
             continue
