@@ -15,7 +15,7 @@ def installation_digest() -> str:
     files = sorted(
         path
         for path in root.rglob("*")
-        if path.suffix in (".py", ".yaml") and "template" not in path.relative_to(root).parts
+        if path.suffix in (".py", ".yaml", ".c", ".h") and "template" not in path.relative_to(root).parts
     )
     libraries = [f"{name} {version(name).partition('+')[0]}" for name in ("torch", "transformers", "peft")]
     own = digest([(path.relative_to(root).as_posix(), file_digest(path)) for path in files])

@@ -3,11 +3,13 @@
 import ast
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from upturn.errors import InputError
 from upturn.hashing import digest
 
 WITHOUT_EFFECT = ("upturn.project", "upturn.cli", "upturn.progress")  # They decide when work runs, not its result.
@@ -39,7 +41,10 @@ def _sources(modules: Iterable[str]) -> dict[str, str]:
             text = seen[name] = _text_of(path)
             if name == KERNELS:
                 seen[name] = "".join([text, *map(_text_of, sorted(path.parent.glob("*.[ch]")))])
-            waiting += _imports(text, name if path.name == "__init__.py" else name.rpartition(".")[0])
+            try:
+                waiting += _imports(text, name if path.name == "__init__.py" else name.rpartition(".")[0])
+            except SyntaxError as error:
+                raise InputError(f"{path}, line {error.lineno}: this is not Python: {error.msg}") from None
     return {name: text for name, text in seen.items() if text is not None}
 
 
@@ -70,11 +75,13 @@ def _imports(text: str, package: str) -> list[str]:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
-        elif not isinstance(node, ast.expr) and not (
-            isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test)
-        ):
+            with suppress(ImportError):  # A script may try a relative import, and fall back on a plain one.
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
+        elif isinstance(node, ast.If) and ast.unparse(node.test).removeprefix("typing.") == "TYPE_CHECKING":
+            for otherwise in node.orelse:
+                yield from walk(otherwise)
+        elif not isinstance(node, ast.expr):
             for child in ast.iter_child_nodes(node):
                 yield from walk(child)
 
