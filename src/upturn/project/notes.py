@@ -9,6 +9,7 @@ from typing import Any
 from upturn.hashing import digest, file_digest
 from upturn.project import layout
 from upturn.project.plan import plan_file
+from upturn.store.files import REPORT
 
 NOTE_FORMAT = 1
 
@@ -37,4 +38,5 @@ def _file(stage: str, number: int) -> Path:
     """Named after the plans that lead to the stage, so that an output from DVC's cache finds its own notes."""
     last = "update" if number > 1 else stage
     plans = [file_digest(plan_file(name)) for name in layout.STAGES[: layout.STAGES.index(last) + 1]]
+    plans += [file_digest(layout.phase_plan_folder(number) / REPORT)] if number else []
     return layout.home_folder() / "notes" / f"{layout.label_of(stage, number)}-{digest(plans)}.jsonl"
