@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError, UpturnError
+from upturn.evaluation.sets import set_paths
 from upturn.hashing import digest
 from upturn.project import layout
 from upturn.project.cleaning import drop_unused
@@ -47,8 +48,9 @@ def committed_params() -> str:
 def uncommitted_files() -> list[str]:
     """Those that could change a run."""
     kinds = ["*.py", "*.yaml", "*.yml"]
-    changed, new = git("diff", "--name-only", "HEAD", "--", *kinds), git("ls-files", "-o", "--exclude-standard", *kinds)
-    return [*changed.splitlines(), *new.splitlines()]
+    changed = git("diff", "--name-only", "--no-renames", "-z", "HEAD", "--", *kinds)
+    new = git("ls-files", "--others", "--exclude-standard", "-z", *kinds)
+    return [name for name in (changed + new).split("\0") if name]
 
 
 class NotYet(Exception):
@@ -113,8 +115,9 @@ def fetch(home: Path) -> None:
 
 
 def anchored(settings: Settings, home: Path) -> dict[str, Any]:
-    """The source is the live one, committed or not. A model's folder is the project's unless git has it."""
+    """Sources are the live ones, committed or not. A model's folder is the project's unless git has it."""
     paths = {f"env.{key}": str(home / value) for key, value in environment_of(settings).paths().items()}
+    paths |= {key: str(home / value) for key, value in set_paths(settings).items()}
     others = {"model.name": settings.model.name, "model.start": settings.model.start}
     for key, value in (others | {"sampler.program": settings.sampler.program}).items():
         if value and not Path(value).exists() and (home / value).exists():
