@@ -62,10 +62,3 @@ def test_a_table_of_an_unknown_format_is_refused(tmp_path, metadata, message):
     pq.write_table(pq.read_table(path).replace_schema_metadata(metadata), path)
     with pytest.raises(InputError, match=message):
         read_tasks(path)
-
-
-def test_episodes_stored_without_answers_and_tools_are_still_read(groups, tmp_path):
-    write_groups(tmp_path, groups[:1])
-    path = tmp_path / "episodes.parquet"
-    pq.write_table(pq.read_table(path).drop_columns(["answer", "tools"]), path)
-    assert read_groups(tmp_path) == groups[:1]

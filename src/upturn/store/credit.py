@@ -29,7 +29,7 @@ def read_scores(folder: Path, episodes: Iterable[str] | None = None) -> dict[str
     """Of those episodes, or of all."""
     scores = {}
     for row in _rows(folder, REWARDS, episodes):
-        by_turn = {name: tuple(values) for name, values in json.loads(row.get("by_turn", "{}")).items()}
+        by_turn = {name: tuple(values) for name, values in json.loads(row["by_turn"]).items()}
         scores[row["episode_id"]] = Score(json.loads(row["parts"]), row["reward"], by_turn)
     return scores
 

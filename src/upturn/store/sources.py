@@ -9,7 +9,7 @@ from upturn.errors import InputError, without_passwords
 from upturn.records import Split
 from upturn.store.cards import CARD, choose_files, configs_in
 from upturn.store.columns import Columns, Fields
-from upturn.store.folders import SPLIT_NAMES, files_in, split_named, tables_in
+from upturn.store.folders import files_in, split_named, tables_in
 from upturn.store.formats import limits
 from upturn.store.formats.cells import as_value
 from upturn.store.formats.sheets import NoTable, matches
@@ -17,7 +17,7 @@ from upturn.store.formats.text import warn_once
 from upturn.store.hub import fetch, is_on_hub
 from upturn.store.readers import Sheet, is_table, pick, read_sheets, rows_of
 
-__all__ = ["SPLIT_NAMES", "Fields", "Row", "files_in", "is_local", "read_source"]
+__all__ = ["Fields", "Row", "files_in", "is_local", "read_source"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -105,11 +105,10 @@ def _groups(turn_rows: Rows, task_rows: Rows, episode_rows: Rows, first: int, al
     tasks = [*map(_task, task_rows)]
     episodes: list[list[Episode]] = [[] for _ in tasks]
     for row in episode_rows:
-        row = {"answer": None, "tools": "[]"} | row  # Tables of earlier releases lack these.
         verdict = None if row["success"] is None else Verdict(row["success"], json.loads(row["signals"]), row["answer"])
         own = tuple(turns[name] for name in row["turn_ids"])
         opening, tools = album.messages(json.loads(row["opening"])), tuple(json.loads(row["tools"]))
-        marks = {key: row[key] for key in ("root", "hint", "aside") if key in row}
+        marks = {key: row[key] for key in ("root", "hint", "aside")}
         episode = Episode(row["id"], opening, own, Stop(row["stop"]), verdict, row["error"], tools, **marks)
         episodes[row["group"] - first].append(episode)
     return [Group(task, tuple(members)) for task, members in zip(tasks, episodes, strict=True)]
@@ -164,6 +163,6 @@ def _turn(row: dict[str, Any], turns: Mapping[str, Turn], album: Album) -> Turn:
         "message": json.loads(row["message"]),
         "observation": album.messages(json.loads(row["observation"])),
         "signals": json.loads(row["signals"]),
-        "spans": {name: tuple(span) for name, span in json.loads(row.get("spans", "{}")).items()},
+        "spans": {name: tuple(span) for name, span in json.loads(row["spans"]).items()},
     }
     return Turn(**row | decoded)

@@ -45,7 +45,8 @@ def test_text_stays_as_it_was_written(tmp_path, text, name, expected):
 def test_with_no_column_expected_the_header_is_the_first_row_that_spans_the_table(tmp_path):
     (path := tmp_path / "stock.csv").write_text("Stock in May,,\n\n,item,price\n0,nail,2\n1,screw,3\n")
     (sheet,) = read_sheets(path)
-    assert (sheet.header, sheet.rows) == (["column_1", "item", "price"], [["0", "nail", "2"], ["1", "screw", "3"]])
+    assert sheet.header == ["column_1", "item", "price"]
+    assert [list(cells.values()) for _, cells in sheet.records] == [["0", "nail", "2"], ["1", "screw", "3"]]
 
 
 @pytest.mark.parametrize(

@@ -25,15 +25,12 @@ class NoTable(InputError):
 
 @dataclass(frozen=True)
 class Sheet:
+    """CSV has only text. Other formats have numbers and None too, and dates in ISO form."""
+
     name: str  # The sheet's, or the key that JSON has the rows under, or else the file's without its endings.
     header: list[str]  # As spelt. A column that has values and no name is `column_3`.
     records: list[tuple[str, dict[str, Any]]]  # Where each row is, such as "line 3", and its cells by header.
     around: dict[str, Any] = field(default_factory=dict)  # What else is in the JSON object that wraps the rows.
-
-    @property
-    def rows(self) -> list[list[Any]]:
-        """In the header's order. CSV has only text. Other formats have numbers and None too, and dates in ISO form."""
-        return [[cells.get(name) for name in self.header] for _, cells in self.records]
 
 
 @lru_cache(maxsize=4096)
