@@ -45,7 +45,7 @@ def find(known: Identity) -> psutil.Process | None:
 
 
 def end(process: psutil.Process, grace: float = GRACE_SECONDS) -> None:
-    """End a process and all its descendants. They have `grace` seconds to end by themselves; with 0, no word."""
+    """End a process and all its descendants. They have `grace` seconds after SIGTERM; with 0, only SIGKILL."""
     family = [process]
     with suppress(psutil.Error):
         family += process.children(recursive=True)

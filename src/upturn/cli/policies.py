@@ -46,8 +46,8 @@ def ask(
     from upturn.evaluation.policies import evaluate
 
     # For one episode, starting vLLM or Ray would take longer than it saves.
-    plain = {key: Settings.model_fields[key].default for key in ("evaluation", "sampler", "trainer", "ray")}
-    once = settings.model_copy(update=plain)
+    defaults = {key: Settings.model_fields[key].default for key in ("evaluation", "sampler", "trainer", "ray")}
+    once = settings.model_copy(update=defaults)
     (episode,) = evaluate(once, checkpoint, [task], layout.ASSETS, label=which.value)[0].episodes
     if as_json:
         print_json(episode_as_json(task, episode))

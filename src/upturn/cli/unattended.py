@@ -104,7 +104,7 @@ def list_all(as_json: Json = False) -> None:
         return
     for entry in listed:
         when = f"{entry['cron']} ({entry['timezone']})" if entry["cron"] else "when started"
-        when = f"every {entry['every_seconds']:g} s" if entry["every_seconds"] else when
+        when = f"every {entry['every_seconds']:.0f} s" if entry["every_seconds"] else when
         print(f"{entry['name']}: {entry['mode']}, {when}" + f", next at {entry['next']}" * bool(entry["next"]))
         for run in entry["runs"][:3]:
             print(plain(f"  {run['start']}  {run['state']}  {run['message'] or ''}").rstrip())

@@ -95,9 +95,8 @@ def do_errand(arguments: Sequence[str], remote: Remote, parcel: str, changes: di
             if status < 0:
                 os.kill(os.getpid(), -status)
             sys.exit(status)
-        print(
-            f"Sent back as {transit.send(files_in_folders(_results(arguments)), files_in_folders([NOTES]))}", flush=True
-        )
+        answer = transit.send(files_in_folders(_results(arguments)), files_in_folders([NOTES]))
+        print(f"Sent back as {answer}", flush=True)
 
 
 def _replace_all_but_work(project: Path, fetched: dict[Path, Path]) -> None:

@@ -45,10 +45,8 @@ def shape_of(config: Mapping[str, Any]) -> Shape | None:
     hidden, layers, heads, vocabulary = (int(size or 0) for size in sizes)
     width = number(hidden // heads, "head_dim")
     queries, keys = heads * width, number(heads, "num_key_value_heads") * width
-    experts, inner = (
-        number(1, "num_experts", "num_local_experts", "n_routed_experts"),
-        number(4 * hidden, "intermediate_size"),
-    )
+    experts = number(1, "num_experts", "num_local_experts", "n_routed_experts")
+    inner = number(4 * hidden, "intermediate_size")
     inner = number(inner, "moe_intermediate_size") if experts > 1 else inner
     layer = 2 * hidden * (queries + keys) + 3 * hidden * inner * experts
     weights = layers * layer + vocabulary * hidden * (1 if config.get("tie_word_embeddings") else 2)
@@ -72,7 +70,7 @@ def estimate(settings: Settings, shape: Shape, *, on_gpu: bool) -> dict[str, int
     tokens = max(model.pass_tokens, limits.max_tokens)
     kept = shape.layers * shape.hidden + 2 * shape.kept if trainer.checkpoint_activations else shape.layers * shape.kept
     passing = PROCESS_BYTES + HEAD_BYTES + tokens * kept * (width if on_gpu else 4)
-    own = frozen + trained * (4 * sets if ranks == 1 else sets if is_full else 4 * sets)  # With gradient and moments.
+    own = frozen + trained * sets * (1 if is_full and ranks > 1 else 4)  # With gradient and moments.
     if ranks == 1:
         device = passing + own
     else:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
@@ -71,8 +70,8 @@ def parse_settings(text: str) -> Settings:
     return settings
 
 
-def load_settings(path: Path = PARAMS) -> Settings:
-    return parse_settings(read_text(path))
+def load_settings() -> Settings:
+    return parse_settings(read_text(PARAMS))
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import count, islice
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +29,13 @@ def report_page(settings: Settings) -> str:
     rows: list[dict[str, Any]] = []
     row = partial(row_of, gallery=(gallery := Gallery()))
     for name in outcomes:
-        stride = -(-count_rows(TASKS.file(folder := layout.EVALUATION / name), TASKS) // EVALUATED_TASKS)
+        folder = layout.EVALUATION / name
+        stride = ceil(count_rows(TASKS.file(folder), TASKS) / EVALUATED_TASKS)
         shown = islice(each_group(folder), None, None, stride)
         rows += [row(name, group.task, episode) for group in shown for episode in group.episodes[:2]]
     places, numbers = list(_places(rounds)), count()
     trained = _episodes_in(episodes for _, episodes, _ in places)
-    stride = max(1, -(-trained // TRAINING_EPISODES))
+    stride = max(1, ceil(trained / TRAINING_EPISODES))
     for step, episodes, scored in places:
         # Whole groups, or their advantages would make no sense.
         chosen = [(g.task, e) for g in each_group(episodes) if next(numbers) % stride == 0 for e in g.episodes]

@@ -10,6 +10,7 @@ from typing import Any
 from ruamel.yaml.comments import CommentedMap
 
 from upturn import __version__
+from upturn.belongings import is_outside
 from upturn.envs import Environment
 from upturn.errors import InputError, UpturnError, suggestion
 from upturn.hashing import file_digest
@@ -84,11 +85,8 @@ def params_text(preset: str, changes: Mapping[str, Any]) -> str:
     own = environment.presets()
     values |= known[preset] | own.get(preset, own.get("gpu", {}) if preset == "gpu8" else {})
     recipe = read_recipe(str(changes.get("rl.recipe") or values["rl.recipe"]))
-    for key, least in {
-        "episode.max_turns": recipe.min_turns,
-        "episode.max_reply_tokens": recipe.min_reply_tokens,
-    }.items():
-        values[key] = max(values[key], least)
+    values["episode.max_turns"] = max(values["episode.max_turns"], recipe.min_turns)
+    values["episode.max_reply_tokens"] = max(values["episode.max_reply_tokens"], recipe.min_reply_tokens)
     apply_changes(document, values)
     apply_changes(document, changes)
     if not isinstance(document["env"], CommentedMap):  # It is not the template's environment.
@@ -152,16 +150,13 @@ def _copy_own_code(folder: Path, settings: Settings) -> list[str]:
     """
     parts = [environment_of(settings), *(part for _, part in recipe_of(settings).parts())]
     modules = [module for part in parts for member in part.members() for module in member.modules()]
-    named = (file for source in parts[0].sources() if _is_below(source) for file in files_in(Path(source)))
+    below = (path for path in map(Path, parts[0].sources()) if path.exists() and not is_outside(path))
+    named = (file for path in below for file in files_in(path))
     files = [file for file in dict.fromkeys([*own_files(modules), *named]) if not (folder / file).exists()]
     for file in files:
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file, folder / file)
     return [file.as_posix() for file in files]
-
-
-def _is_below(source: str) -> bool:
-    return Path(source).exists() and not Path(source).is_absolute() and ".." not in Path(source).parts
 
 
 def _first_commit(folder: Path, files: list[str]) -> None:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 LONGEST_PAUSE = 300.0
+OF_THE_MACHINE = ("device", "precision", "kernels", "pass_tokens")  # Among the model's settings.
 Choice = Literal["base", "sft", "rl", "champion"]
 
 
@@ -100,13 +101,9 @@ class Shelf:
 
         with blaming_mlflow():
             folder = registry.download(champion)
-        here = {f"sampler.{key}": value for key, value in self._own.sampler} | {
-            "sampler.replicas": 1,
-            "rl.staleness": 0,
-        }
-        here |= {
-            f"model.{key}": getattr(self._own.model, key) for key in ("device", "precision", "kernels", "pass_tokens")
-        }
+        here = {f"sampler.{key}": value for key, value in self._own.sampler}
+        here |= {f"model.{key}": getattr(self._own.model, key) for key in OF_THE_MACHINE}
+        here |= {"sampler.replicas": 1, "rl.staleness": 0}
         self.version = int(champion.version)
         text = changed_text(read_text(folder / layout.PARAMS), here)
         return self._of(f"{registry.name}-{champion.version}", text, folder, None)
@@ -125,7 +122,8 @@ class Shelf:
         paths = {f"env.{key}": path for key, path in environment_of(settings).paths().items()}
         paths |= {"rl.recipe": settings.rl.recipe} if settings.rl.recipe.endswith((".yaml", ".yml")) else {}
         settings = parse_settings(changed_text(text, {key: str(Path(path).absolute()) for key, path in paths.items()}))
-        return Release(name, _with_model_of(checkpoint, settings), checkpoint, assets and assets.absolute())
+        checkpoint, assets = checkpoint and checkpoint.absolute(), assets and assets.absolute()
+        return Release(name, _with_model_of(checkpoint, settings), checkpoint, assets)
 
 
 def _with_model_of(checkpoint: Path | None, settings: Settings) -> Settings:

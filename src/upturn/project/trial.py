@@ -136,10 +136,8 @@ def _try_program(settings: Settings, environment: Environment, task: Task, asset
     from upturn.rollout.speakers import Dictated
 
     renderer = load_renderer(settings.model)
-    arena, speaker = (
-        Arena(environment, assets, renderer, settings.episode, "training"),
-        Dictated(Script(), [Sample(renderer.write("?"))]),
-    )
+    arena = Arena(environment, assets, renderer, settings.episode, "training")
+    speaker = Dictated(Script(), [Sample(renderer.write("?"))])
     episode = run_to_end(Play(arena, task, "trial", 0, speaker).run(recipe_of(settings).agent))
     if not episode.turns or GREEDY in (episode.error or ""):
         cause = episode.error or f"its first prompt is over episode.max_tokens ({settings.episode.max_tokens})"

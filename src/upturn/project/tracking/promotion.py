@@ -158,11 +158,8 @@ def _contest(settings: Settings, registry: Registry, candidate: Any, champion: A
 
 
 def _play(settings: Settings, folder: Path, players: Mapping[str, Path | None]) -> None:
-    arguments, pool, stored = (
-        ["contest", str(folder)],
-        settings.workers.pools.evaluate,
-        files_in_folders([layout.TASKS]),
-    )
+    arguments, pool = ["contest", str(folder)], settings.workers.pools.evaluate
+    stored = files_in_folders([layout.TASKS])
     places = {name: own and str(own) for name, own in players.items()}
     for name, own in players.items():
         if own and pool and settings.workers.remote:
