@@ -1,3 +1,5 @@
+from threading import Timer
+
 import psutil
 import pytest
 
@@ -62,11 +64,15 @@ def test_limits_end_only_the_query_and_leave_no_process(shop, limits, sql, error
 
 
 def test_a_killed_worker_is_not_the_querys_fault(shop):
-    executor = Executor(QueryLimits())
-    executor.run(shop, "SELECT 1")
-    executor._idle[0].kill()
+    executor = Executor(QueryLimits(steps=10**15))
+    with executor._pool.borrowed() as idle:
+        idle.kill()
+        idle.wait()
+    assert executor.run(shop, "SELECT 1").rows == [(1,)]
+    with executor._pool.borrowed() as busy:
+        Timer(0.5, busy.kill).start()
     with pytest.raises(RuntimeError, match="worker ended"):
-        executor.run(shop, "SELECT 1")
+        executor.run(shop, ENDLESS + "SELECT count(*) FROM n")
     assert executor.run(shop, "SELECT 1").rows == [(1,)]
 
 

@@ -5,14 +5,13 @@ import os
 import re
 import subprocess
 import sys
-import weakref
-from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from importlib.util import find_spec
 
 from upturn.envs.math import worker
 from upturn.envs.math.answers import as_latex, final, is_prose, number, plain, result_in
+from upturn.envs.pool import Pool, Process, end_all
 from upturn.errors import InputError
 
 MAX_VOTE_CHARS = 200
@@ -45,9 +44,7 @@ class Matcher:
     """Safe to call from many threads, each of which gets a worker."""
 
     def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
-        self._idle: list[subprocess.Popen[str]] = []
-        weakref.finalize(self, _end_all, self._idle)
+        self.seconds, self._pool = seconds, Pool(_start_worker)
 
     def __call__(self, reference: str, text: str) -> Match:
         if not (given := final(text)):
@@ -68,36 +65,28 @@ class Matcher:
         return Match(right or len(bare) == 1, vote and vote[:MAX_VOTE_CHARS])
 
     def close(self) -> None:
-        _end_all(self._idle)
+        self._pool.close()
 
     def _ask(self, reference: str, answer: str) -> tuple[bool, str | None]:
-        process = self._take()
-        assert process.stdin and process.stdout
         try:
-            print(json.dumps([reference, answer, self.seconds]), file=process.stdin, flush=True)
-            right, spelt = json.loads(process.stdout.readline())
+            with self._pool.borrowed() as process:
+                assert process.stdin and process.stdout
+                print(json.dumps([reference, answer, self.seconds]), file=process.stdin, flush=True)
+                right, spelt = json.loads(process.stdout.readline())
         except json.JSONDecodeError:  # The answer took more time, memory or stack than there is.
-            _end_all([process])
             return False, None
-        except BaseException:
-            _end_all([process])
-            raise
-        self._idle.append(process)
         return right, spelt
 
-    def _take(self) -> subprocess.Popen[str]:
-        with suppress(IndexError):
-            while (process := self._idle.pop()).poll() is not None:
-                _end_all([process])
-            return process
-        require("math_verify")
-        settled = os.environ | {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
-        pipe, command = subprocess.PIPE, [sys.executable, "-P", worker.__file__]
-        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=settled, start_new_session=True)
-        if not (process.stdout and process.stdout.readline()):
-            _end_all([process])
-            raise RuntimeError("math-verify's worker did not start")
-        return process
+
+def _start_worker() -> Process:
+    require("math_verify")
+    settled = os.environ | {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
+    pipe, command = subprocess.PIPE, [sys.executable, "-P", worker.__file__]
+    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=settled, start_new_session=True)
+    if not (process.stdout and process.stdout.readline()):
+        end_all([process])
+        raise RuntimeError("math-verify's worker did not start")
+    return process
 
 
 def _for_parser(text: str) -> str:
@@ -105,9 +94,3 @@ def _for_parser(text: str) -> str:
     if (value := number(text)) is not None and "e" in text.lower():  # It takes 1e-5 for e - 5.
         text = f"{float(value):.20f}" if abs(value) < 1 else str(value)
     return text if is_prose(text) else f"\\boxed{{{as_latex(text)}}}"
-
-
-def _end_all(processes: list[subprocess.Popen[str]]) -> None:
-    while processes:
-        with suppress(BrokenPipeError), processes.pop() as process:
-            process.kill()

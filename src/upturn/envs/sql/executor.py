@@ -4,12 +4,11 @@ import marshal
 import signal
 import subprocess
 import sys
-import weakref
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from upturn.envs.pool import Pool, Process
 from upturn.envs.sql import worker
 
 Row = tuple[Any, ...]
@@ -34,42 +33,26 @@ class Executor:
     """Safe to call from many threads, each of which gets a worker. Workers keep no state that a query can change."""
 
     def __init__(self, limits: QueryLimits) -> None:
-        self.limits = limits
-        self._idle: list[subprocess.Popen[bytes]] = []
-        weakref.finalize(self, _end_all, self._idle)
+        self.limits, self._pool = limits, Pool(_start_worker)
 
     def run(self, database: Path, sql: str) -> Result:
         limits = self.limits
         request = (limits.seconds, database.absolute().as_uri(), sql, limits.steps, limits.rows, limits.megabytes)
-        process = self._take()
-        assert process.stdin and process.stdout
-        try:
-            process.stdin.write(marshal.dumps(request))
-            process.stdin.flush()
-            reply = marshal.loads(marshal.load(process.stdout))
-        except (EOFError, BrokenPipeError):
-            status = process.wait()
-            _end_all([process])
-            if status == -signal.SIGALRM:
-                return Result([], [], "the query takes too long")
-            raise RuntimeError(f"the SQL worker ended with status {status}") from None
-        except BaseException:
-            _end_all([process])
-            raise
-        self._idle.append(process)
-        return Result(*reply)
-
-    def _take(self) -> subprocess.Popen[bytes]:
-        with suppress(IndexError):
-            return self._idle.pop()
-        command = [sys.executable, "-I", "-S", worker.__file__]
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        with self._pool.borrowed() as process:
+            assert process.stdin and process.stdout
+            try:
+                process.stdin.write(marshal.dumps(request))
+                process.stdin.flush()
+                return Result(*marshal.loads(marshal.load(process.stdout)))
+            except (EOFError, BrokenPipeError):
+                if (status := process.wait()) == -signal.SIGALRM:
+                    return Result([], [], "the query takes too long")
+                raise RuntimeError(f"the SQL worker ended with status {status}") from None
 
     def close(self) -> None:
-        _end_all(self._idle)
+        self._pool.close()
 
 
-def _end_all(processes: list[subprocess.Popen[bytes]]) -> None:
-    while processes:
-        with suppress(BrokenPipeError), processes.pop() as process:
-            process.kill()
+def _start_worker() -> Process:
+    command = [sys.executable, "-I", "-S", worker.__file__]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
