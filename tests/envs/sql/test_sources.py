@@ -8,6 +8,7 @@ import pytest
 from upturn.envs import build_environment
 from upturn.envs.sql.snapshots import snapshot
 from upturn.errors import InputError
+from upturn.evaluation.sets import held_out
 
 QUESTIONS = [{"question": f"Price of {n}?", "query": f"SELECT price FROM item WHERE id = {n}"} for n in range(1, 41)]
 
@@ -110,6 +111,7 @@ def test_a_spider_folder_keeps_dev_as_the_test_set(read, make_database, shop_scr
     found = read(tmp_path)
     assert [task.question for task in found.split("test")] == [row["question"] for row in rows[30:]]
     assert found.split("train") and found.split("validation")
+    assert held_out(found, whole=True) == found.split("test")
     assert found.dropped == {"database is absent": 1, "in a held-out split": 1}
 
 
@@ -144,3 +146,25 @@ def test_adding_databases_moves_no_task_to_another_split(read, make_database, sh
 def test_a_table_that_cannot_be_read_is_counted(read, make_database, shop_script):
     endless = "CREATE VIEW endless AS WITH r(x) AS (SELECT 1 UNION ALL SELECT x FROM r) SELECT count(*) AS n FROM r"
     assert read(make_database(f"{shop_script};{endless}"), query_steps=10**5).dropped["table cannot be read"] == 1
+
+
+@pytest.mark.parametrize("is_dump", [False, True])
+def test_tasks_can_be_made_again_in_the_same_assets(tmp_path, shop_script, is_dump):
+    (dump := tmp_path / "shop.sql").write_text(shop_script)
+    options = {"name": "sql", "source": str(dump) if is_dump else None, "databases": 2, "queries": 10}
+    first, second = (build_environment(options).tasks(tmp_path / "assets").tasks for _ in range(2))
+    assert first == second
+
+
+def test_a_database_is_never_replaced_by_its_own_copy(shop):
+    before = shop.read_bytes()
+    with pytest.raises(InputError, match="keep the assets apart"):
+        build_environment({"name": "sql", "source": str(shop), "exclude_tables": ["maker"]}).tasks(shop.parent)
+    assert shop.read_bytes() == before
+
+
+def test_questions_on_the_hub_count_by_their_commit(shop, monkeypatch):
+    monkeypatch.setattr("upturn.envs.hub_commit", lambda source: "abc123")
+    options = {"name": "sql", "source": str(shop)}
+    assert build_environment(options).source_state() is None
+    assert "abc123" in build_environment(options | {"questions": "hf://me/quiz"}).source_state()

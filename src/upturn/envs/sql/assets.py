@@ -1,6 +1,6 @@
 """From the databases of a source to their files in the assets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -13,10 +13,11 @@ from upturn.envs.sql.snapshots import files_of, snapshot
 from upturn.envs.sql.sources import find_databases, find_tables
 from upturn.envs.sql.spreadsheets import load_tables
 from upturn.envs.sql.trimming import trim
+from upturn.errors import InputError
 from upturn.hashing import seed_of
 from upturn.store.readers import unpacked_name
 
-Writer = Callable[[Path], None]
+Writer = Callable[[Path], None]  # It is given a file that does not exist yet.
 
 
 def database_path(assets: Path, name: str) -> Path:
@@ -37,7 +38,21 @@ def writers(options: TaskOptions, access: Access) -> dict[str, Writer]:
     return {name: partial(_trimmed, write, name, access) for name, write in whole.items()} if access else whole
 
 
-def database_files(options: TaskOptions, source: Path) -> list[Path]:
+def write_databases(options: TaskOptions, chosen: Mapping[str, Writer], assets: Path) -> None:
+    """In place of any that an earlier call left there."""
+    originals = set(database_files(options))
+    for name, write in chosen.items():
+        if (target := database_path(assets, name)).resolve() in originals:
+            raise InputError(f"{target}: its private copy would replace it; keep the assets apart from env.source")
+        target.unlink(missing_ok=True)
+        write(target)
+
+
+def database_files(options: TaskOptions) -> list[Path]:
+    """Of a source that is not a server."""
+    if options.source is None:
+        return []
+    source = Path(options.source)
     return _tables(options, source) or [file for path in find_databases(source).values() for file in files_of(path)]
 
 

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field, PositiveInt, PrivateAttr
 
 from upturn.envs import Environment, Instance, Teacher
 from upturn.envs.sql.access import Access
-from upturn.envs.sql.assets import database_files, database_path, writers
+from upturn.envs.sql.assets import database_files, database_path, write_databases, writers
 from upturn.envs.sql.database import SAMPLED_ROWS, Database, SqliteDatabase
 from upturn.envs.sql.executor import Executor, QueryLimits
 from upturn.envs.sql.instance import SqlInstance
@@ -64,6 +64,7 @@ class SqlEnvironment(TaskOptions, Environment):
     _opened: dict[Path, Database] = PrivateAttr(default_factory=dict)
 
     def tasks(self, assets: Path) -> TaskSet:
+        self.close()  # Its workers may have the databases of an earlier call open.
         assets.mkdir(parents=True, exist_ok=True)
         access = self._server.access if self._server else Access(self)
         files = {} if self._server else writers(self, access)
@@ -72,8 +73,7 @@ class SqlEnvironment(TaskOptions, Environment):
             if self._server:  # Episodes do not read it. It makes the later stages run again when the schema changes.
                 write_report(assets / "schema.json", self._server.state(self.data_version))
             else:
-                for name in names:
-                    files[name](database_path(assets, name))
+                write_databases(self, {name: files[name] for name in names}, assets)
                 access.require_all_used()
             if more := ", ".join(access.also_hidden):
                 warn_once(f"these could show what the lists hide, so they are hidden too: {more:.500}")
@@ -86,8 +86,7 @@ class SqlEnvironment(TaskOptions, Environment):
 
     def fill(self, assets: Path) -> None:
         if not self._server:
-            for name, write in writers(self, access := Access(self)).items():
-                write(database_path(assets, name))
+            write_databases(self, writers(self, access := Access(self)), assets)
             access.require_all_used()
 
     def start(self, task: Task, assets: Path) -> Instance:
@@ -122,20 +121,18 @@ class SqlEnvironment(TaskOptions, Environment):
         return [*super().key_words(task), *(text for text in literals if text in task.question)]
 
     def source_files(self) -> list[Path]:
-        databases = database_files(self, Path(self.source)) if self.source and not self._server else []
-        return [
-            *databases,
-            *(file for name in self.question_files() if is_local(name) for file in files_in(Path(name))),
-        ]
+        questions = [file for name in self.question_files() if is_local(name) for file in files_in(Path(name))]
+        return questions if self._server else [*database_files(self), *questions]
 
-    def source_state(self) -> str | None:
+    def source_state(self) -> Any:
         if self.data_version and not self._server:
             raise InputError("env.data_version is for a PostgreSQL server; a file counts by its content")
         self.close()
         try:
-            return digest(self._server.state(self.data_version)) if self._server else None
+            schema = digest(self._server.state(self.data_version)) if self._server else None
         finally:
             self.close()
+        return [schema, *commits] if (commits := super().source_state()) else schema
 
     def known_signals(self) -> frozenset[str] | None:
         return (super().known_signals() or frozenset()) | (ProposingInstance.signals if self.propose else frozenset())
@@ -144,7 +141,7 @@ class SqlEnvironment(TaskOptions, Environment):
         return (super().known_turn_signals() or frozenset()).union(PHASES.values() if self.propose else ())
 
     def check(self) -> None:
-        if self.source and is_server(self.source):
+        if is_server(self.source):
             self.source_state()
 
     def close(self) -> None:

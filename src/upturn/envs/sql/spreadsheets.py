@@ -20,7 +20,6 @@ NOTES = re.compile(r"read ?me|notes?|info|about|cover|instructions", re.IGNORECA
 
 def load_tables(files: list[Path], target: Path, database: str, access: Access, mark: Mark | None) -> None:
     """A hidden column is not even given a type, so that no message can quote it."""
-    target.unlink(missing_ok=True)
     with closing(sqlite3.connect(target)) as connection:
         connection.execute("PRAGMA synchronous = OFF")
         for name, file, sheet in _sheets(files, lambda name: access.excludes((database, name))):

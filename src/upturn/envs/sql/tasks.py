@@ -80,7 +80,7 @@ def _imported(
     split_of = _splitter(options, everything)
     databases = prepare(sorted({question.database or "" for question in everything}.intersection(names)))
 
-    found = TaskSet([])
+    found = TaskSet([], own_test=any(question.split == "test" for question in everything))
     first_fault = ""
     with progress("checking gold queries", len(everything)) as advance:
         for file, questions in listed.items():

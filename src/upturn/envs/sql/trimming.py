@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing, suppress
+from itertools import pairwise
 from pathlib import Path
 
 from upturn.envs.sql.access import Access, Name, Relation
@@ -14,7 +15,6 @@ from upturn.errors import InputError
 
 def trim(whole: Path, target: Path, database: str, access: Access) -> None:
     """`whole` is a private copy."""
-    target.unlink(missing_ok=True)
     with closing(sqlite3.connect(whole, isolation_level=None, cached_statements=0)) as connection:
         connection.text_factory = lambda raw: raw.decode("utf-8", "replace")
         connection.set_progress_handler(lambda: 1, MAX_DUMP_STEPS_PER_STATEMENT)
@@ -59,7 +59,8 @@ def _relation(
         ]
     # SQLite does not say what a generated column is made from.
     generated = connection.execute("SELECT name FROM pragma_table_xinfo(?) WHERE hidden > 1", [name]).fetchall()
-    inputs = {column for column in table.columns if column.lower() in _in_expressions(said)}
+    computing = _in_expressions(said)
+    inputs = {column for column in table.columns if column.lower() in computing}
     relation.computed = {column: inputs for (column,) in generated}
     if said[1] == "view":
         relation.reads, relation.opaque = _reads(connection, database, name, tables, set(said))
@@ -69,7 +70,7 @@ def _relation(
 def _in_expressions(said: list[str]) -> set[str]:
     """The words in the brackets after AS."""
     found, depth = set(), 0
-    for before, word in zip(said, said[1:], strict=False):
+    for before, word in pairwise(said):
         if depth or (before, word) == ("as", "("):
             depth += (word == "(") - (word == ")")
             found.add(word)
