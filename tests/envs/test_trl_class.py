@@ -59,7 +59,14 @@ class Undescribed(Lockers):
         pass
 
 
+class Exhausted(Tally):
+    def draw(self) -> str:
+        """Take the next card."""
+        return next(iter(()))
+
+
 BOTH = {"tally": Tally, "lockers": Lockers}
+LEVELS = {"1": Lockers, "2": Tally}
 
 
 def reached(environments, **_):
@@ -179,6 +186,21 @@ def test_a_map_of_factories_is_routed_by_the_environment_column(opened):
     assert [task.question.split()[0] for task in tasks] == ["Reach", "Open"]
     assert said(world, tasks[0], ("add", {"amount": 1})) == ["1"]
     assert said(world, tasks[1], ("unlock", {"number": "1"})) == ["It is open."]
+
+
+def test_a_factory_may_be_named_by_a_number(opened):
+    (task,), _ = opened("environment,prompt,target_value\n2,Go.,5\n", "LEVELS")
+    assert task.question == "Go. Reach 5."
+
+
+def test_a_tool_that_runs_out_of_items_does_not_hang(opened):
+    (task,), world = opened([chat("Go.", targetValue=5)], "Exhausted")
+
+    async def play():
+        async with Attempt(world, task) as attempt:
+            return await asyncio.wait_for(attempt.call(ToolCall("draw", {})), 10)
+
+    assert "StopIteration" in asyncio.run(play()).text
 
 
 @pytest.mark.parametrize(

@@ -245,7 +245,9 @@ class _OwnThread:
             try:
                 result.set_result(function())
             except BaseException as error:
-                result.set_exception(error if isinstance(error, Exception) else RuntimeError(f"it raised {error!r}"))
+                # asyncio cannot pass StopIteration on, and would leave the caller waiting.
+                is_plain = isinstance(error, Exception) and not isinstance(error, StopIteration)
+                result.set_exception(error if is_plain else RuntimeError(f"it raised {error!r}"))
 
 
 @contextmanager
@@ -262,8 +264,10 @@ def _seeded(seed: int) -> Iterator[None]:
 
 
 def _start(row: Row, cells: dict[str, Any], found: object) -> Start:
-    if isinstance(found, dict) and (key := str(cells.get("environment"))) not in found:
-        raise InputError(f"{row.where}: there is no environment {key:.40}; {suggestion(key, found)}")
+    if isinstance(found, dict):
+        key = cells["environment"] = str(cells.get("environment"))  # A name such as 2 may have been read as a number.
+        if key not in found:
+            raise InputError(f"{row.where}: there is no environment {key:.40}; {suggestion(key, found)}")
     prompt = cells.get("prompt")
     if not (prompt and isinstance(prompt, list)):  # TRL wants messages. A table more often has text.
         prompt = cells["prompt"] = [{"role": "user", "content": row.text("prompt" if prompt else "question")}]
