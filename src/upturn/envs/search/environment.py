@@ -61,7 +61,8 @@ class SearchEnvironment(TaskOptions, Environment):
     def answer(self, task: Task, text: str) -> ToolCall:
         if "draft" in task.input:
             return ToolCall("edit", {"changes": text})
-        return ToolCall("answer", {"text": [text, *re.findall(r"<answer>([^<]*)</answer>", text)][-1]})
+        tagged = re.findall(r"<answer>([^<]*)</answer>", text)
+        return ToolCall("answer", {"text": tagged[-1] if tagged else text})
 
     def ask(self, question: str, assets: Path, about: str | None) -> Task:
         if about is not None:

@@ -91,14 +91,13 @@ class SearchInstance(Searching):
     given: str | None = None
 
     async def opening(self) -> list[Message]:
-        said = [*self.task.input.get("history", ()), self.task.question]
-        speakers = cycle(("User", "Assistant"))
-        talk = "\n".join(
-            [*(f"{who}: {text}" for text, who in zip(said[:-1], speakers, strict=False)), f"User: {said[-1]}"]
-        )
+        request = self.task.question
+        if history := self.task.input.get("history"):
+            said = [f"{who}: {text}" for who, text in zip(cycle(("User", "Assistant")), history, strict=False)]
+            request = "\n".join([*said, f"User: {request}"])
         return [
             {"role": "system", "content": "Search, then answer in a few words."},
-            {"role": "user", "content": talk if len(said) > 1 else self.task.question},
+            {"role": "user", "content": request},
         ]
 
     @tool

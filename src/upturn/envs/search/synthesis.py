@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from random import Random
 from typing import Any
 
@@ -121,7 +121,7 @@ class Synthesis:
             turns, facts = [self.graph.question(w, rng, blurred=blurred) for w in (other, walk)], other
         else:
             turns, facts = [self.graph.question(walk[:1], rng, blurred=blurred)], [*walk[:-1]]
-            turns += [self.graph.follow_up(known, fact, rng) for known, fact in zip(walk, walk[1:], strict=False)]
+            turns += [self.graph.follow_up(known, fact, rng) for known, fact in pairwise(walk)]
         said = [text for turn, fact in zip(turns, facts, strict=False) for text in (turn.question, fact.value)]
         return said, turns[-1]
 

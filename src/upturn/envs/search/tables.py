@@ -137,10 +137,8 @@ def _paragraphs(row: Row) -> Iterator[Paragraph]:
 
 
 def _zipped(columns: dict[str, Any], seconds: tuple[str, ...], row: Row, field: str) -> list[list[Any]]:
-    titles, others = (
-        _listed(columns.get("title")),
-        next((_listed(columns[key]) for key in seconds if key in columns), []),
-    )
+    titles = _listed(columns.get("title"))
+    others = next((_listed(columns[key]) for key in seconds if key in columns), [])
     if len(titles) != len(others):
         raise InputError(f"{row.where}: {field} has {len(titles)} titles, but {len(others)} of {seconds[0]}")
     return [list(pair) for pair in zip(titles, others, strict=True)]

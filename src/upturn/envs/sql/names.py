@@ -19,7 +19,8 @@ def names_in_query(lookup: Lookup, sql: str) -> set[str]:
     for owner, dot, word, after in zip(["", "", *spelt], ["", *spelt], spelt, [*spelt[1:], ""], strict=False):
         if after not in (".", "(") and dot not in ("from", "join", "as"):
             among = [owners[owner]] if dot == "." and owner in owners else tables
-            found |= {*[f"{t.full_name.lower()}.{word}" for t in among if word in map(str.lower, t.columns)][:1]}
+            if first := next((table for table in among if word in map(str.lower, table.columns)), None):
+                found.add(f"{first.full_name.lower()}.{word}")
     return found
 
 

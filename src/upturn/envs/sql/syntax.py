@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Collection
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from itertools import pairwise
 
@@ -36,12 +36,9 @@ def quote(name: str) -> str:
     quoted = '"' + name.replace('"', '""') + '"'
     if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         probe = f"WITH {quoted}({quoted}) AS (SELECT 7) SELECT {name}, {name}.{name} FROM {name} WHERE {name} = 7"
-        with closing(sqlite3.connect(":memory:")) as connection:
-            try:
-                if connection.execute(probe).fetchall() == [(7, 7)]:
-                    return name
-            except sqlite3.Error:
-                pass
+        with closing(sqlite3.connect(":memory:")) as connection, suppress(sqlite3.Error):
+            if connection.execute(probe).fetchall() == [(7, 7)]:
+                return name
     return quoted
 
 
@@ -83,15 +80,14 @@ def tidy(sql: str) -> str:
 def without_distinct(sql: str) -> str:
     pieces = tokens(sql)
     solid = [index for index, token in enumerate(pieces) if not token.isspace()]
-    for before, index in zip(solid, solid[1:], strict=False):
+    for before, index in pairwise(solid):
         if pieces[index].lower() == "distinct" and pieces[before].lower() not in ("is", "not"):  # IS DISTINCT FROM
             pieces[index] = ""
     return "".join(pieces)
 
 
 def is_ordered(sql: str) -> bool:
-    lowered = [word.lower() for word in words(sql)]
-    return ("order", "by") in zip(lowered, lowered[1:], strict=False)
+    return ("order", "by") in pairwise(word.lower() for word in words(sql))
 
 
 def overlap(a: str, b: str) -> float:
@@ -103,6 +99,6 @@ def overlap(a: str, b: str) -> float:
 def tags_of(sql: str) -> tuple[str, ...]:
     lowered = [word.lower() for word in words(sql)]
     tags = [tag for tag, keywords in _TAGS.items() if keywords.intersection(lowered)]
-    if ("(", "select") in zip(lowered, lowered[1:], strict=False):
+    if ("(", "select") in pairwise(lowered):
         tags.append("nested")
     return tuple(tags) or ("plain",)

@@ -8,6 +8,7 @@ the query's clauses can make a good query fail, and cannot make a bad one run.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from upturn.envs.sql.postgres.catalog import Catalog, Exposed
 from upturn.envs.sql.postgres.lexer import Refused, Token, lex, quoted
@@ -41,8 +42,9 @@ def guard(sql: str, catalog: Catalog, *, group_by_keys: bool = False) -> Guarded
     tokens = _one_query(lex(sql))
     supplied = {t.text: catalog.by_name[t.text] for t in tokens if t.is_name and t.text in catalog.by_name}
     tokens = list(_resolved(tokens, catalog, supplied, group_by_keys))
-    for before, token in zip([tokens[0], *tokens], tokens, strict=False):
-        if token.syntax in catalog.reserved - VOCABULARY and before.syntax not in ("as", "."):
+    refused = catalog.reserved - VOCABULARY
+    for before, token in pairwise([tokens[0], *tokens]):
+        if token.syntax in refused and before.syntax not in ("as", "."):
             raise Refused("only reading is allowed" if token.text == "into" else f"{token.text} is not allowed here")
     qualifiers = {
         first.text
@@ -108,7 +110,7 @@ def _resolved(tokens: list[Token], catalog: Catalog, supplied: dict[str, Exposed
     """The tokens with one name for each `schema.table`, which is added to `supplied`."""
     padded = [*tokens, *[Token("sign", "")] * 4]
     mentioned = {token.text for token in tokens if token.is_name}
-    everything = any(a.syntax != "(" and b.syntax == "*" for a, b in zip(tokens, tokens[1:], strict=False))
+    everything = any(a.syntax != "(" and b.syntax == "*" for a, b in pairwise(tokens))
     levels, place = [_Level()], 0
     while place <= len(tokens):
         level, before, (token, dot, name, after) = levels[-1], padded[place - 1].syntax, padded[place : place + 4]
