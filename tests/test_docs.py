@@ -15,7 +15,7 @@ from upturn.project.params import flatten
 from upturn.project.scaffold import params_text
 from upturn.recipes import SLOTS, Recipe, build_recipe
 from upturn.store.yaml import parse_yaml
-from upturn.tools import run_to_end
+from upturn.threads import run_to_end
 
 DOCS = Path(__file__).parents[1] / "docs"
 

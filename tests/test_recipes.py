@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from upturn import loop
+from upturn.credit import Credit
 from upturn.errors import InputError
 from upturn.project.params import parse_changes, parse_settings
 from upturn.project.scaffold import params_text
@@ -33,6 +34,16 @@ def test_a_misspelt_removal_in_a_file_is_refused(tmp_path):
     (path := tmp_path / "mine.yaml").write_text("extends: grpo\nrewards: {formt: null}")
     with pytest.raises(InputError, match=r"mine\.yaml: it extends no rewards\.formt; did you mean format"):
         read_recipe(str(path))
+
+
+def test_a_part_inside_another_is_checked_as_it_would_be_alone():
+    def nested(recipe, **changes):
+        inner = build_recipe(RlSettings(recipe=recipe)).credit.written(Credit) | changes
+        return build_recipe(RlSettings(recipe=recipe, credit={"use": "each_role", "estimator": inner}))
+
+    assert nested("ppo").needs == build_recipe(RlSettings(recipe="ppo")).needs
+    with pytest.raises(InputError, match=r"there is no rl\.rewards\.shema"):
+        nested("trust_sql", reward="shema")
 
 
 def test_a_recipe_that_extends_itself_is_refused(tmp_path):

@@ -12,7 +12,8 @@ from upturn.records import Message, Task
 from upturn.settings import Settings
 from upturn.store.checkpoints import ROLES, Checkpoint
 from upturn.store.files import replacing, write_json
-from upturn.tools import Tool, run_to_end
+from upturn.threads import run_to_end
+from upturn.tools import Tool
 
 LIBRARY_FILE, LIBRARY_FORMAT = "library.json", 1
 

@@ -17,7 +17,7 @@ from upturn.rollout.stream import Stream
 from upturn.scores import Score, ScoredGroup
 from upturn.scoring import Scoring
 from upturn.tasks import apportion
-from upturn.tools import run_to_end
+from upturn.threads import run_to_end
 from upturn.training.figures import describe, token_fates
 from upturn.training.standing import Standing
 
@@ -131,8 +131,9 @@ class Loop(Standing):
 
     def _observe(self, fresh: list[ScoredGroup], credited: list[Advantages]) -> dict[str, float]:
         recipe = self.recipe
-        for observer in filter(None, [recipe.curriculum, recipe.horizon, recipe.explorer, recipe.credit]):
+        for observer in filter(None, [recipe.curriculum, recipe.horizon, recipe.explorer]):
             observer.observe(fresh)
+        recipe.credit.observe([own.group for own in credited])
         recipe.explorer.after_update(self.context)
         for annotator in recipe.annotate.values():
             annotator.after_update(self.context)

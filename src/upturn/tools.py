@@ -1,12 +1,8 @@
 """Tools: typed methods that an environment declares once, and the calls that a policy makes to them."""
 
-import asyncio
-import ctypes
 import inspect
 import json
-import threading
-from collections.abc import Callable, Coroutine, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, TypeVar, get_type_hints
@@ -14,8 +10,8 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from upturn.images import Image
+from upturn.threads import run_either
 
-T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 SPEECH = ""  # No tool has this name.
 
@@ -142,11 +138,6 @@ def describe(function: Callable[..., Any], name: str | None = None, *, skip: int
     return Tool(model.__name__, inspect.getdoc(function) or "", parameters, model)
 
 
-async def run_either(function: Callable[[], Any]) -> Any:
-    """Run a function that is `async`, or else blocks."""
-    return await (function() if inspect.iscoroutinefunction(function) else run_detached(function))
-
-
 async def observe(function: Callable[[], Any]) -> Observation:
     result = await run_either(function)
     if type(result).__module__.startswith("PIL."):
@@ -156,41 +147,3 @@ async def observe(function: Callable[[], Any]) -> Observation:
     if isinstance(result, dict | list):
         result = json.dumps(result, ensure_ascii=False, default=str)
     return result if isinstance(result, Observation) else Observation("" if result is None else str(result))
-
-
-def run_to_end(work: Coroutine[Any, Any, T]) -> T:
-    """`asyncio.run`, also in a notebook, whose thread already has a loop."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, work).result()
-    return asyncio.run(work)
-
-
-async def run_detached(function: Callable[[], Any]) -> Any:
-    """Run blocking code in a thread that a deadline can walk away from.
-
-    `asyncio.to_thread` will not do: its threads are joined at exit, so one stuck tool would hang the process.
-    """
-    result: Future[Any] = Future()
-    result.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            result.set_result(function())
-        except BaseException as error:
-            # asyncio cannot pass StopIteration on, and would leave the caller waiting.
-            is_plain = isinstance(error, Exception) and not isinstance(error, StopIteration)
-            result.set_exception(error if is_plain else RuntimeError(f"the tool raised {error!r}"))
-
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    try:
-        return await asyncio.wrap_future(result)
-    except asyncio.CancelledError:
-        if not result.done() and thread.ident:  # A loop in Python would otherwise keep a core for good.
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit))
-        raise

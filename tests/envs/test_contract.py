@@ -19,7 +19,8 @@ from upturn.evaluation.grading import grade
 from upturn.project import trial
 from upturn.project.scaffold import create_project
 from upturn.records import Stop
-from upturn.tools import ToolCall, run_detached, speech, tool
+from upturn.threads import run_detached
+from upturn.tools import ToolCall, speech, tool
 
 SHELVES = {"name": "examples.shelves:Shelves"}
 COUNTER = itertools.count()

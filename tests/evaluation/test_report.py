@@ -38,7 +38,7 @@ def page(tmp_path_factory):
     }
     rows = [row_of(name, group.task, group.episodes[0]) for name, groups in policies.items() for group in groups]
     for name, reward, stop in (("1/a", 1.5, Stop.DONE), ("1/b", 0.0, Stop.TURN_LIMIT), ("1/c", None, Stop.DONE)):
-        score, advantages = Score({"verdict": reward}, reward), {("1/a", "1/a/0"): 0.707}
+        score, advantages = Score({"verdict": reward}, reward, {"verdict": (reward,)}), {("1/a", "1/a/0"): 0.707}
         rows.append(row_of("step 1", replace(TASK, question=name), played(name, bool(reward), stop), score, advantages))
     gallery, seen = Gallery(), {"role": "user", "content": "", "images": [noise(1, (640, 480))]}
     shown = replace(played("2/a", False), opening=(seen,))
@@ -97,4 +97,4 @@ def test_filters_and_the_credit_of_each_turn(page):
     page.fill("#least", "0")
     assert listed(page) == ["1/a", "1/b"]  # Unscored is not zero.
     page.fill("#least", "1")
-    assert page.locator(".notes").all_inner_texts() == ["Turn 1 · 1 tokens · reward 1.5 · advantage 0.707"]
+    assert page.locator(".notes").all_inner_texts() == ["Turn 1 · 1 tokens · reward/verdict 1.5 · advantage 0.707"]

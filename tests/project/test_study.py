@@ -28,6 +28,8 @@ class Shop:
     def settings(self, changes):
         return parse_settings(changed_text(params_text("cpu", {}), changes))
 
+    key = settings
+
     def tokens_of_a_step(self, changes):
         return 100
 

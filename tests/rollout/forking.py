@@ -54,7 +54,7 @@ def course(episode):
 
 def assert_forks_equal_replays(tokenizer, environment, assets, tasks, agent=None, training=None, explorers=None):
     from upturn.envs.attempt import taught_calls
-    from upturn.tools import run_to_end
+    from upturn.threads import run_to_end
 
     calls = {task.id: run_to_end(taught_calls(environment.world(assets), task, 60))[1] for task in tasks}
     limits = {"max_turns": 5, "max_tokens": 60_000, "max_reply_tokens": 2000, "max_error_share": 0.0}

@@ -16,7 +16,7 @@ from upturn.recipes import environment_of, recipe_names, recipe_of
 from upturn.records import Stop
 from upturn.rollout.agents import Agent
 from upturn.rollout.explorers import Explorer
-from upturn.tools import run_to_end
+from upturn.threads import run_to_end
 
 # OpenEnv and PostgreSQL need their servers, and are with their other tests.
 ENVIRONMENTS = {

@@ -24,7 +24,8 @@ from upturn.rollout.agents.workflow import Node, Workflow
 from upturn.rollout.script import Script
 from upturn.settings import ModelSettings
 from upturn.store.tables import read_groups, write_groups
-from upturn.tools import Observation, ToolCall, run_to_end, speech
+from upturn.threads import run_to_end
+from upturn.tools import Observation, ToolCall, speech
 
 
 def played(renderer, speaker=None, blank=False, **limits):

@@ -21,14 +21,14 @@ class InformedCritic(Annotator):
 
     beta: PositiveFloat = 0.1
     learning_rate: PositiveFloat | None = None  # None: rl.learning_rate.
-    shown_characters: PositiveInt = 1000  # Of the reference.
+    shown_chars: PositiveInt = 1000  # Of the reference.
 
     _critic: "Preferences" = PrivateAttr()
 
     def prepare(self, context: "Context") -> None:
         from upturn.training.critics.preferences import Preferences
 
-        self._critic = Preferences(context, self.learning_rate, self.shown_characters)
+        self._critic = Preferences(context, self.learning_rate, self.shown_chars)
 
     def __call__(self, groups: Sequence[ScoredGroup], context: "Context") -> list[ScoredGroup]:
         scores = self._critic.read(groups)

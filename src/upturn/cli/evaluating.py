@@ -45,8 +45,9 @@ def evaluate(
         raise InputError("there is nobody to play; give --model, --teacher or -S evaluation.baselines")
 
     from upturn.evaluation.exam import Exam
-    from upturn.evaluation.policies import Player, Script
+    from upturn.evaluation.policies import Player
     from upturn.models import named_model
+    from upturn.rollout.script import Script
 
     players: dict[str, Player] = {}
     if model:

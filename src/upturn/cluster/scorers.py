@@ -8,7 +8,7 @@ from upturn.recipes import recipes_of
 from upturn.records import Group
 from upturn.rewards import Scored, scored
 from upturn.settings import Settings
-from upturn.tools import run_to_end
+from upturn.threads import run_to_end
 
 
 class RayScorers:

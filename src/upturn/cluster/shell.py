@@ -19,7 +19,7 @@ from upturn.errors import InputError, UpturnError
 from upturn.hashing import digest
 from upturn.installation import installation_digest
 from upturn.store.files import remove
-from upturn.tools import run_either
+from upturn.threads import run_either
 
 Listing = Mapping[str, tuple[int, int]]  # Files by their place in a folder, with their sizes and times.
 

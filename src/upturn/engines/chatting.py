@@ -11,7 +11,7 @@ from upturn.engines.sampler import Request, Sample
 from upturn.errors import Outage
 from upturn.records import Ids, Message, Turn, common_length
 from upturn.settings import ModelSettings
-from upturn.tools import run_to_end
+from upturn.threads import run_to_end
 from upturn.training.logprobs import logprobs_by_turn
 
 

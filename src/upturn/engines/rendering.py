@@ -122,6 +122,8 @@ class Renderer:
         """Where the template has no system role, that message opens the user's."""
         if messages[0]["role"] != "system" or self._has_system_role:
             return list(messages)
+        if len(messages) == 1:
+            return [{**messages[0], "role": "user"}]
         system, user, *rest = messages
         return [{**user, "content": f"{system['content']}\n\n{user['content']}"}, *rest]
 

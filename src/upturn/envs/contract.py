@@ -11,8 +11,8 @@ from typing import Any
 from upturn.envs.attempt import Attempt, History
 from upturn.envs.world import World
 from upturn.errors import InputError
+from upturn.notices import warn_once
 from upturn.records import Task
-from upturn.store.formats.text import warn_once
 from upturn.tools import SECONDS, Observation, Tool, ToolCall, speech
 
 BLANKS: dict[str, Any] = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}

@@ -18,9 +18,9 @@ from upturn.envs import Environment, Teacher
 from upturn.envs.problems import Problem, SourceOptions
 from upturn.errors import InputError
 from upturn.hashing import digest, seed_of
+from upturn.notices import warn_once
 from upturn.parts import import_member
 from upturn.records import Split, Task, Verdict
-from upturn.store.formats.text import warn_once
 from upturn.store.readers import DELIMITED_ENDINGS, unpacked_name
 from upturn.store.sources import Row
 from upturn.tasks import TaskSet, without_leaks

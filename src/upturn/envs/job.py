@@ -18,7 +18,8 @@ from upturn.errors import InputError
 from upturn.records import Message, Task, Verdict
 from upturn.store.sources import Row
 from upturn.tasks import TaskSet
-from upturn.tools import Observation, ToolCall, run_either, run_to_end, speech, tools_of
+from upturn.threads import run_either, run_to_end
+from upturn.tools import Observation, ToolCall, speech, tools_of
 
 __all__ = ["Job", "Problem"]
 FIELDS = {

@@ -25,7 +25,8 @@ from upturn.records import Message, Task, Verdict
 from upturn.store.formats.sheets import bare_name
 from upturn.store.sources import Row
 from upturn.tasks import TaskSet
-from upturn.tools import Observation, Tool, ToolCall, describe, run_detached, speech
+from upturn.threads import run_detached
+from upturn.tools import Observation, Tool, ToolCall, describe, speech
 
 NOT_TOOLS = ("reset", "get_reward")
 FIELDS = {"question": ("prompt", "problem", "instruction", "task", "query"), "environment": ()}

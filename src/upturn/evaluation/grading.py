@@ -9,7 +9,7 @@ from upturn.envs.contract import failure_on
 from upturn.errors import UpturnError
 from upturn.progress import progress
 from upturn.records import Task
-from upturn.tools import run_to_end
+from upturn.threads import run_to_end
 
 
 def grade(environment: Environment, assets: Path, answers: Sequence[tuple[Task | None, str]]) -> dict[str, int]:

@@ -1,50 +1,51 @@
-"""Many settings against their cold start and against the first of them, with intervals that hold all at once."""
+"""Many settings against their cold starts and against the first of them, with intervals that hold all at once."""
 
 from collections.abc import Sequence
-from math import hypot, sqrt
+from math import sqrt
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from upturn.errors import InputError
 from upturn.evaluation.results import Outcomes
+from upturn.evaluation.seeds import shared_tasks, widened
 from upturn.evaluation.statistics import paired_difference
 
 Seeds = Sequence[Outcomes]
 
 
-def ranking(start: Seeds, rows: Sequence[Seeds]) -> dict[str, Any]:
-    """Differences are paired by task and by seed, and Bonferroni's correction shares the 5% among them.
+def ranking(starts: Sequence[Seeds], rows: Sequence[Seeds]) -> dict[str, Any]:
+    """Each row has its start. Differences are paired by task and by seed, and Bonferroni's correction shares the 5%.
 
     An interval has two parts, added in quadrature: one over tasks, and Student's over seeds. A few seeds say little
-    of one row's spread, so all rows pool theirs. Both parts hold the noise of single episodes, so it errs on the wide
-    side.
+    of one pair's spread, so it is taken to be no less than that of all rows together. Both parts hold the noise of
+    single episodes, so it errs on the wide side.
     """
     from scipy.stats import t
 
-    every = [start, *rows]
-    if not (tasks := [task for task in start[0] if all(task in run for seeds in every for run in seeds)]):
-        raise InputError("the runs have no evaluated task in common, so they cannot be paired")
-    success = np.array([[[run[task]["success"] for task in tasks] for run in seeds] for seeds in every])
-    means, families = success.mean(2), [start[0][task]["family"] for task in tasks]  # (rows, seeds)
-    comparisons, by_seeds = 2 * len(rows) - 1, 0.0
-    level = 1 - 0.025 / comparisons
-    if freedom := len(rows) * (len(start) - 1):
-        residuals = means - means.mean(0) - means.mean(1, keepdims=True) + means.mean()
-        by_seeds = t.ppf(level, freedom) * sqrt(2 * np.square(residuals).sum() / freedom / len(start))
+    tasks = shared_tasks([run for seeds in [*starts, *rows] for run in seeds])
+    families = [rows[0][0][task]["family"] for task in tasks]
+    before, after = (  # (rows, seeds, tasks)
+        np.array([[[run[task]["success"] for task in tasks] for run in seeds] for seeds in side])
+        for side in (starts, rows)
+    )
+    comparisons, seeds = 2 * len(rows) - 1, len(rows[0])
+    level, freedom = 1 - 0.025 / comparisons, len(rows) * (seeds - 1)
+    means = np.concatenate([before[:1], after]).mean(2)
+    residuals = means - means.mean(0) - means.mean(1, keepdims=True) + means.mean()
 
-    def difference(after: int, before: int) -> dict[str, float]:
-        by_task = (success[after] - success[before]).mean(0).tolist()
-        delta, low, high = paired_difference(by_task, families, NormalDist().inv_cdf(level))
-        low, high = delta - hypot(delta - low, by_seeds), delta + hypot(high - delta, by_seeds)
-        return {"delta": delta, "low": max(low, -1.0), "high": min(high, 1.0)}
+    def difference(gains: np.ndarray) -> dict[str, float]:
+        half = 0.0
+        if freedom:
+            variance = max(2 * np.square(residuals).sum() / freedom, gains.mean(1).var(ddof=1))
+            half = t.ppf(level, freedom) * sqrt(variance / seeds)
+        return widened(*paired_difference(gains.mean(0).tolist(), families, NormalDist().inv_cdf(level)), half)
 
-    def of(place: int) -> dict[str, Any]:
-        return {"success": float(means[place].mean()), "by_seed": means[place].tolist()}
+    def of(success: np.ndarray) -> dict[str, Any]:
+        return {"success": float(success.mean(1).mean()), "by_seed": success.mean(1).tolist()}
 
     entries = [
-        of(place) | {"vs_start": difference(place, 0), "vs_first": difference(place, 1) if place > 1 else None}
-        for place in range(1, len(every))
+        of(own) | {"vs_start": difference(own - start), "vs_first": difference(own - after[0]) if place else None}
+        for place, (start, own) in enumerate(zip(before, after, strict=True))
     ]
-    return {"tasks": len(tasks), "comparisons": comparisons, "start": of(0), "rows": entries}
+    return {"tasks": len(tasks), "comparisons": comparisons, "start": of(before[0]), "rows": entries}

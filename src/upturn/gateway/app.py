@@ -21,7 +21,7 @@ from upturn.gateway.apis.messages import MessagesRequest
 from upturn.gateway.apis.responses import ResponsesRequest
 from upturn.gateway.bodies import read_body
 from upturn.gateway.calls import Call, Line, Refusal
-from upturn.tools import run_detached
+from upturn.threads import run_detached
 
 L = TypeVar("L", bound=Line)
 B = TypeVar("B", bound=BaseModel)

@@ -1,13 +1,11 @@
 """Users' image files, read as a viewer shows them: upright, in sRGB with 8 bits, and on white where transparent."""
 
-import warnings
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
-from threading import Lock
 
 import numpy as np
 from PIL import Image as Pillow
@@ -16,6 +14,7 @@ from PIL.Image import Image as Picture
 
 from upturn.errors import InputError
 from upturn.images import Image
+from upturn.notices import no_warnings
 
 FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "PPM")  # Others, such as EPS, may run programs.
 SUFFIXES = frozenset(
@@ -25,7 +24,6 @@ MAX_PIXELS = 64_000_000
 MAX_BYTES = 256 * 2**20
 REMEMBERED_CHARACTERS = 2**21
 ORIENTATION = 0x0112
-FILTERS = Lock()  # Two threads in `catch_warnings` at once can leave every warning ignored for good.
 
 
 def read_picture(source: Path | bytes, where: object = None) -> Picture:
@@ -74,7 +72,7 @@ def opened(source: Path | bytes, where: object = None) -> Iterator[Picture]:
     if (source.stat().st_size if isinstance(source, Path) else len(source)) > MAX_BYTES:
         raise InputError(f"{where}: the image is larger than the limit of {MAX_BYTES // 2**20} MiB")
     try:
-        with FILTERS, warnings.catch_warnings(action="ignore"):  # Of sizes that are refused below.
+        with no_warnings():  # Of sizes that are refused below.
             picture = Pillow.open(source if isinstance(source, Path) else BytesIO(source), formats=_formats())
         with picture:
             require_pixels(picture.size, where)

@@ -7,7 +7,7 @@ from pydantic import PositiveInt, PrivateAttr
 from upturn.credit import Advantages
 from upturn.libraries import Moment
 from upturn.libraries.step_lessons import StepLessons
-from upturn.rollout.agents._words import said_in
+from upturn.rollout.words import said_in
 from upturn.settings import Name
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 from upturn.credit import Advantages
 from upturn.libraries import Moment, closest
 from upturn.libraries._entries import Entries, Entry
-from upturn.rollout.agents._words import said_in
+from upturn.rollout.words import said_in
 from upturn.tools import clipped
 
 if TYPE_CHECKING:

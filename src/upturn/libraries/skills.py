@@ -10,8 +10,8 @@ from upturn.credit import Advantages
 from upturn.errors import InputError, suggestion
 from upturn.libraries import Library, Moment
 from upturn.records import Task
-from upturn.rollout.agents._words import outline
 from upturn.rollout.explorers.independent import Independent
+from upturn.rollout.words import outline
 from upturn.store.formats.text import read_text
 from upturn.tasks import spread
 

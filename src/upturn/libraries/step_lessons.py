@@ -9,7 +9,7 @@ from pydantic import Field
 from upturn.credit import Advantages, per_token
 from upturn.libraries import Moment
 from upturn.libraries._entries import Entries, Entry
-from upturn.rollout.agents._words import said_in
+from upturn.rollout.words import said_in
 
 if TYPE_CHECKING:
     from upturn.training.context import Context

@@ -18,7 +18,7 @@ from upturn.records import Task
 from upturn.rollout.agents.both_seats import NO_PARTNER
 from upturn.settings import Settings
 from upturn.tasks import TaskSet, is_reserved, spread
-from upturn.tools import run_to_end
+from upturn.threads import run_to_end
 
 logger = logging.getLogger(__name__)
 CONTRACT_TASKS = 2

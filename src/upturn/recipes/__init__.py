@@ -14,6 +14,7 @@ from upturn.demonstrations import Demonstrations
 from upturn.envs import Environment, build_environment
 from upturn.errors import InputError, suggestion
 from upturn.libraries import Library
+from upturn.notices import warn_once
 from upturn.parts import Models, Part, build_part
 from upturn.recipes.files import overlay, read_recipe, recipe_names
 from upturn.recipes.fit import require_fit, require_fit_to_program
@@ -27,7 +28,6 @@ from upturn.selection.horizons import Horizon
 from upturn.selection.replays import Replay
 from upturn.selection.selectors import Selector
 from upturn.settings import ModelSettings, RlSettings, Settings
-from upturn.store.formats.text import warn_once
 from upturn.store.sources import is_local
 from upturn.training.losses import LossTerm
 from upturn.training.updates import Update
@@ -72,7 +72,8 @@ class Recipe:
     @property
     def needs(self) -> frozenset[str]:
         """With what parts only take if it is there."""
-        return frozenset[str]().union(*self.needs_by_place().values(), *(part.takes for _, part in self.parts()))
+        taken = (member.takes for _, part in self.parts() for member in part.members())
+        return frozenset[str]().union(*self.needs_by_place().values(), *taken)
 
 
 PROGRAM = "program"  # The name of the environment, and of its agent.

@@ -51,7 +51,8 @@ def require_fit(recipe: "Recipe", rl: RlSettings) -> None:
             raise InputError(f"rl.group_size is 1, but {rl.recipe} compares episodes; use 2 or more")
         if lacking := sorted(needs - given):
             raise InputError(f"rl.{place} needs {lacking[0]}, which nothing in {rl.recipe} gives{_remedy(lacking[0])}")
-        if unknown := sorted(parts[place].named_rewards - recipe.rewards.keys()):
+        named = {name for member in parts[place].members() for name in member.named_rewards}
+        if unknown := sorted(named - recipe.rewards.keys()):
             raise InputError(
                 f"rl.{place}: there is no rl.rewards.{unknown[0]}; {suggestion(unknown[0], recipe.rewards)}"
             )
@@ -126,8 +127,8 @@ def require_fit_to(environment: Environment, recipe: "Recipe", settings: Setting
     if staleness := staleness_of(settings.rl):
         if any(getattr(member, "runs_the_policy", False) for member in recipe.explorer.members()):
             raise InputError(f"rl.staleness is {staleness}, but rl.explorer runs the trainer's own model; set it to 0")
-        for slot, part in {"explorer": recipe.explorer, "library": recipe.library}.items():
-            if part and part.needs_fresh_episodes:
+        for slot, learner in {"explorer": recipe.explorer, "library": recipe.library}.items():
+            if learner and learner.needs_fresh_episodes:
                 cause = f"rl.{slot} learns only from episodes of its present state"
                 raise InputError(f"rl.staleness is {staleness}, but {cause}; set it to 0")
         if settings.sampler.name == "vllm" and settings.sampler.sleep:

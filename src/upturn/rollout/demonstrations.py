@@ -22,7 +22,7 @@ from upturn.rollout.roles import Role
 from upturn.rollout.script import Script
 from upturn.rollout.speakers import Cast, ChatSpeaker
 from upturn.settings import EpisodeSettings
-from upturn.tools import run_to_end
+from upturn.threads import run_to_end
 
 
 @dataclass(frozen=True)

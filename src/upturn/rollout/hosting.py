@@ -19,12 +19,12 @@ from upturn.gateway.contexts import Contexts
 from upturn.gateway.episodes import Asked, EpisodeLine, connected
 from upturn.gateway.reading import Reading
 from upturn.hashing import digest, seed_of
+from upturn.notices import warn_once
 from upturn.records import Message, Stop
 from upturn.rollout.chat import Chat
 from upturn.rollout.play import Ended, Play
 from upturn.rollout.speakers import Relay
 from upturn.rollout.stand import EnvironmentFailure
-from upturn.store.formats.text import warn_once
 from upturn.tools import Observation, speech
 
 if TYPE_CHECKING:

@@ -25,7 +25,7 @@ from upturn.rollout.roles import Role
 from upturn.rollout.script import Script
 from upturn.rollout.speakers import Cast, ChatSpeaker, PolicySpeaker
 from upturn.settings import Blank, EpisodeSettings
-from upturn.tools import run_to_end
+from upturn.threads import run_to_end
 
 if TYPE_CHECKING:
     from upturn.training.context import Context

@@ -16,7 +16,8 @@ from upturn.rollout.chat import Chat
 from upturn.rollout.play import Ended, Play, Speaker
 from upturn.rollout.roles import Role
 from upturn.rollout.stand import EnvironmentFailure
-from upturn.tools import NotHeard, ToolCall, run_detached
+from upturn.threads import run_detached
+from upturn.tools import NotHeard, ToolCall
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from upturn.rollout.ahead import Ahead, Ticket
 from upturn.rollout.play import Play
 from upturn.rollout.runner import Runner
 from upturn.rollout.speakers import Relay
-from upturn.tools import run_to_end
+from upturn.threads import run_to_end
 
 if TYPE_CHECKING:
     from upturn.training.context import Context

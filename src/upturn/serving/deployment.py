@@ -27,7 +27,7 @@ from upturn.serving.recorder import Recorder
 from upturn.serving.source import LiveSource
 from upturn.settings import Settings
 from upturn.store.checkpoints import Checkpoint
-from upturn.tools import run_to_end
+from upturn.threads import run_to_end
 
 
 @dataclass(frozen=True)

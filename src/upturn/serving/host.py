@@ -16,7 +16,7 @@ from upturn.serving.deployment import Deployment, Release
 from upturn.serving.recorder import Recorder
 from upturn.serving.succession import Succession
 from upturn.store.log_messages import Said
-from upturn.tools import run_detached, run_to_end
+from upturn.threads import run_detached, run_to_end
 
 logger = logging.getLogger(__name__)
 PAUSE_SECONDS = 0.02

@@ -13,8 +13,8 @@ from typing import Any
 
 from upturn.engines.rendering import Renderer
 from upturn.errors import InputError
+from upturn.notices import warn_once
 from upturn.records import Message, Turn
-from upturn.store.formats.text import warn_once
 from upturn.store.images import images_in
 from upturn.store.served import Feedback, ServedCall, write_calls, write_feedback
 

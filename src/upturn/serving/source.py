@@ -17,7 +17,7 @@ from upturn.recipes import environment_of
 from upturn.rollout.arena import Arena
 from upturn.serving.succession import Succession
 from upturn.settings import Settings
-from upturn.tools import run_detached
+from upturn.threads import run_detached
 
 logger = logging.getLogger(__name__)
 IDLE_SHARE = 0.9  # Of the time, in which the files are not being looked at. Many files take a while.

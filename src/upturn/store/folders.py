@@ -5,8 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from upturn.errors import InputError
+from upturn.notices import warn_once
 from upturn.records import Split
-from upturn.store.formats.text import warn_once
 from upturn.store.readers import is_table, unpacked_name
 
 SPLIT_NAMES: dict[str, Split] = {

@@ -7,11 +7,11 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from upturn.errors import InputError, without_passwords
+from upturn.notices import warn_once
 from upturn.records import Split
 from upturn.store.cards import CARD, choose_files, configs_in
 from upturn.store.folders import METADATA, files_in
 from upturn.store.formats import limits
-from upturn.store.formats.text import warn_once
 from upturn.store.readers import is_table
 
 SCHEME = "hf://"

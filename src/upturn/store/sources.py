@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError, without_passwords
+from upturn.notices import warn_once
 from upturn.records import Split
 from upturn.store.cards import CARD, choose_files, configs_in
 from upturn.store.columns import Columns, Fields
@@ -13,7 +14,6 @@ from upturn.store.folders import files_in, split_named, tables_in
 from upturn.store.formats import limits
 from upturn.store.formats.cells import as_value
 from upturn.store.formats.sheets import NoTable, matches
-from upturn.store.formats.text import warn_once
 from upturn.store.hub import fetch, is_on_hub
 from upturn.store.readers import Sheet, is_table, pick, read_sheets, rows_of
 

@@ -12,7 +12,8 @@ from upturn.recipes import environment_of
 from upturn.records import Task
 from upturn.settings import Settings
 from upturn.store.conversations import Conversation
-from upturn.tools import Tool, ToolCall, run_to_end
+from upturn.threads import run_to_end
+from upturn.tools import Tool, ToolCall
 
 JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
 

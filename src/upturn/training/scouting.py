@@ -17,7 +17,8 @@ from upturn.hashing import seed_of
 from upturn.records import Task
 from upturn.rollout.demonstrations import Classroom
 from upturn.rollout.play import Play
-from upturn.tools import Tool, ToolCall, run_to_end
+from upturn.threads import run_to_end
+from upturn.tools import Tool, ToolCall
 
 BUCKETS, WIDTH, BATCH, DISCOUNT = 4096, 64, 16, 0.7
 

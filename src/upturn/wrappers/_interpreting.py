@@ -6,7 +6,7 @@ from functools import partial
 from upturn.envs import Instance
 from upturn.interpreter import Interpreter, Pause
 from upturn.sandboxes import Sandbox
-from upturn.tools import run_detached
+from upturn.threads import run_detached
 from upturn.wrappers import Wrapped
 
 

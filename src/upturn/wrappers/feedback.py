@@ -2,7 +2,8 @@ import json
 
 from upturn.models import NamedModel
 from upturn.records import Task
-from upturn.tools import ToolCall, run_detached
+from upturn.threads import run_detached
+from upturn.tools import ToolCall
 from upturn.wrappers.retry import Retry
 
 INSTRUCTION = (

@@ -35,7 +35,7 @@ class Notebook(Wrapper):
 
     sandbox: Annotated[Sandbox, Nested(Sandbox)] = Bubblewrap()
     calls: int = Field(20, ge=1, description="of tools, in one cell")
-    shown: int = Field(4000, ge=20, description="characters of a cell's output")
+    shown_chars: int = Field(4000, ge=20, description="of a cell's output")
     teaches_functions: bool = Field(False, description="the teacher defines a function for each tool, and calls that")
 
     def start(self, inner: World, task: Task) -> Instance:
@@ -108,7 +108,7 @@ class _Cells(Interpreting):
         if pause.stopped:
             await self._end_interpreter()
         stopped = pause.stopped and f"{pause.stopped}; all variables are lost"
-        seen = shown(printed, self.options.shown, ran=pause.ran, stopped=stopped)
+        seen = shown(printed, self.options.shown_chars, ran=pause.ran, stopped=stopped)
         return replace(seen, signals={**seen.signals, **signals}, images=tuple(images[-MOST_IMAGES:]))
 
     def signals(self, verdict: Verdict) -> dict[str, float]:

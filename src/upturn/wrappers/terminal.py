@@ -31,7 +31,7 @@ class Terminal(Wrapper):
 
     sandbox: Annotated[Sandbox, Nested(Sandbox)] = Bubblewrap()
     filed: float = Field(0.0, ge=0, le=1, description="share of the tasks whose question is only in a file")
-    shown: int = Field(4000, ge=20, description="characters of a command's output")
+    shown_chars: int = Field(4000, ge=20, description="of a command's output")
 
     def start(self, inner: World, task: Task) -> Instance:
         if not self._is_filed(task):
@@ -68,7 +68,7 @@ class _Shell(Interpreting):
         if pause.stopped:
             await self._end_interpreter()
         stopped = pause.stopped and f"{pause.stopped}; the files that you wrote are lost"
-        return shown(pause.printed, self.options.shown, ran=pause.ran, stopped=stopped)
+        return shown(pause.printed, self.options.shown_chars, ran=pause.ran, stopped=stopped)
 
     def signals(self, verdict: Verdict) -> dict[str, float]:
         return {"commands": float(self.commands)}

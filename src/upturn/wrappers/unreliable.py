@@ -5,8 +5,8 @@ from pydantic import Field, NonNegativeInt
 
 from upturn.envs import Instance, Teacher, World
 from upturn.hashing import fraction_of
+from upturn.notices import warn_once
 from upturn.records import Message, Task, Verdict
-from upturn.store.formats.text import warn_once
 from upturn.tools import Observation, ToolCall
 from upturn.wrappers import Wrapped, Wrapper, repeating
 

@@ -11,7 +11,7 @@ from upturn.envs import build_environment
 from upturn.envs.attempt import taught_calls
 from upturn.errors import InputError
 from upturn.images import Image
-from upturn.tools import run_to_end
+from upturn.threads import run_to_end
 
 START = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 10 10">'
 

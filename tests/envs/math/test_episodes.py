@@ -43,7 +43,7 @@ def course(tmp_path):
 
 def test_code_shows_its_output_its_last_value_or_its_error_and_keeps_nothing(course):
     codes = ["x = 5\nprint('a')\nx + 7", "y = 1\nx", "x = (", "x = 1", "print('ab' * 99)"]
-    seen, verdict, _ = course([*map(python, codes), answer("12")], shown=50)
+    seen, verdict, _ = course([*map(python, codes), answer("12")], shown_chars=50)
     assert seen[:2] == ["a\n12", "NameError: name 'x' is not defined (line 2)"]
     assert seen[2].startswith("SyntaxError") and seen[3] == "(no output)" and len(seen[4]) == 55
     assert verdict.success and verdict.answer == "12"

@@ -10,7 +10,8 @@ from upturn.envs import build_environment
 from upturn.envs.attempt import Attempt
 from upturn.envs.contract import check_contract, passes_by_doing_nothing
 from upturn.envs.zoom.answers import is_right
-from upturn.tools import ToolCall, run_to_end, speech
+from upturn.threads import run_to_end
+from upturn.tools import ToolCall, speech
 
 
 def made(folder, **options):

@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
 from upturn.distillation.hints import Case, Hint
-from upturn.rollout.agents._words import seen_in
+from upturn.rollout.words import seen_in
 
 if TYPE_CHECKING:
     from upturn.training.context import Context

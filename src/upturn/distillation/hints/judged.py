@@ -5,7 +5,7 @@ from pydantic import PositiveInt
 from upturn.distillation.hints import Case, Hint
 from upturn.models import NamedModel
 from upturn.models._asking import asked
-from upturn.rollout.agents._words import said_in, seen_in
+from upturn.rollout.words import said_in, seen_in
 
 if TYPE_CHECKING:
     from upturn.training.context import Context

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 from upturn.distillation.hints import Case, Hint
 from upturn.images import Image
-from upturn.rollout.agents._words import seen_in, shown_in
+from upturn.rollout.words import seen_in, shown_in
 
 if TYPE_CHECKING:
     from upturn.training.context import Context

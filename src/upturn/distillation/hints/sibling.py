@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING, ClassVar
 
 from upturn.distillation.hints import Case, Hint
-from upturn.rollout.agents._words import said_in
+from upturn.rollout.words import said_in
 
 if TYPE_CHECKING:
     from upturn.training.context import Context

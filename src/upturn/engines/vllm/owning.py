@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -17,11 +16,10 @@ import psutil
 from upturn.engines.gpus import VISIBLE
 from upturn.engines.vllm.server import Server, Serving, environment_for
 from upturn.errors import UpturnError
-from upturn.processes import alive, child, end, find, identity
+from upturn.processes import alive, child, end, find, identity, last_words
 from upturn.settings import SamplerSettings
 from upturn.store.files import read_report, write_report
 
-LOG_LINES = 5
 KEEPER = "UPTURN_KEPT_SERVERS"  # A folder, with a pipe that stays open for as long as they are wanted.
 PIPE, RECORD = "pipe", "server.json"
 # Becomes the command, beside a shell that kills the whole process group once its input has ended.
@@ -60,10 +58,7 @@ class OwnServer(Server):
         self.socket.unlink(missing_ok=True)
 
     def last_words(self) -> str:
-        """The cause is in the first traceback. The later ones are of the processes that only saw it die."""
-        lines = self.log.read_text(errors="replace").splitlines()
-        errors = [line for line in lines if re.search(r"\w(Error|Exception): ", line)][:LOG_LINES]
-        return "".join(f"\n  {line:.400}" for line in errors or lines[-LOG_LINES:])
+        return last_words(self.log)
 
     def _start(self, command: list[str], variables: dict[str, str]) -> psutil.Process:
         log = self._running.enter_context(self.log.open("wb"))

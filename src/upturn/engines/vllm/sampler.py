@@ -28,7 +28,7 @@ from upturn.records import Ids
 from upturn.settings import SamplerSettings
 from upturn.store.files import remove
 from upturn.store.replies import cached_reply
-from upturn.tools import run_detached, run_to_end
+from upturn.threads import run_detached, run_to_end
 
 logger = logging.getLogger(__name__)
 HOT = 2.0  # At this temperature, a server that reports raw log-probabilities is far off.

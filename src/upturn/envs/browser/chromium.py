@@ -16,8 +16,8 @@ from upturn.envs.browser.origins import Origins
 from upturn.envs.browser.program import Program, variables_in
 from upturn.envs.browser.proxy import Proxy
 from upturn.errors import InputError
+from upturn.notices import warn_once
 from upturn.processes import GRACE_SECONDS, GUARD, alive, end
-from upturn.store.formats.text import warn_once
 
 START_SECONDS = 90.0
 TIDY_GUARD = (*GUARD[:-1], f'{GUARD[-1]}; rm -rf -- "$@"')

@@ -7,11 +7,12 @@ from typing import ClassVar
 
 from upturn.envs import Environment, Instance, Teacher
 from upturn.envs.code.optimisation.mode import Optimisation
-from upturn.envs.code.options import CORES, CodeOptions, Mode, ModeName
+from upturn.envs.code.options import CodeOptions, Mode, ModeName
 from upturn.envs.code.programs.mode import Programs
 from upturn.envs.code.repository.mode import Repository
 from upturn.envs.code.repository.trees import listed
 from upturn.errors import InputError
+from upturn.processes import CORES
 from upturn.records import Task
 from upturn.store.sources import files_in, is_local
 from upturn.tasks import TaskSet

@@ -1,6 +1,5 @@
 """The options of the code environment, and what each of its modes provides."""
 
-import os
 from abc import ABC, abstractmethod
 from pathlib import Path
 from random import Random
@@ -21,7 +20,6 @@ from upturn.tasks import TaskSet
 from upturn.tools import ToolCall
 
 ModeName = Literal["program", "repository", "optimisation"]
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class CodeOptions(SourceOptions):
@@ -32,7 +30,7 @@ class CodeOptions(SourceOptions):
     count: PositiveInt | None = Field(None, description="tasks to synthesise; null suits the mode")
     sandbox: Annotated[Sandbox, Nested(Sandbox)] = Bubblewrap.read({})
     judge_seconds: float = Field(60.0, gt=0, description="for all the tests of one program")
-    shown_characters: int = Field(2000, ge=100, description="of what a tool says")
+    shown_chars: int = Field(2000, ge=100, description="of what a tool says")
 
     visible_tests: NonNegativeInt = Field(1, description="program: the first so many are shown; the last never is")
     bugs: NonNegativeInt = Field(0, description="program: repair tasks to make of each of your solutions")

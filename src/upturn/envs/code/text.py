@@ -2,9 +2,8 @@
 
 import ast
 import re
-import threading
-import warnings
 
+from upturn.notices import no_warnings
 from upturn.records import common_length
 from upturn.tools import BadCall
 
@@ -15,13 +14,12 @@ UNSTEADY = {
     r"(\bin |\(|\t)\d+\.\d+ ?(m?s|seconds)\b": r"\1...s",
     r"/[^\s\"']{0,200}?upturn-\w+/work\b|/tmp/work\b": ".",
 }
-_PARSING = threading.Lock()  # Two threads in `catch_warnings` at once can leave all warnings off for good.
 
 
 def parsed(source: str) -> ast.Module | None:
     """None if it is not Python. Nothing is run."""
     try:
-        with _PARSING, warnings.catch_warnings(action="ignore"):  # Of unknown escapes.
+        with no_warnings():  # Of unknown escapes.
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None

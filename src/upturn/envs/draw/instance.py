@@ -11,7 +11,8 @@ from upturn.envs.draw.languages import MAX_CODE_CHARS
 from upturn.envs.draw.rendering import NotDrawn
 from upturn.images import Image, with_images
 from upturn.records import Message, Task, Verdict
-from upturn.tools import BadCall, NotHeard, Observation, run_detached, tool
+from upturn.threads import run_detached
+from upturn.tools import BadCall, NotHeard, Observation, tool
 
 if TYPE_CHECKING:
     from upturn.envs.draw.environment import DrawEnvironment

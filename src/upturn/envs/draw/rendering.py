@@ -1,7 +1,6 @@
 """From code to an image, in sandboxes that are kept between drawings. What they send back is untrusted."""
 
 import json
-import os
 import re
 from base64 import b64decode
 from contextlib import suppress
@@ -17,10 +16,11 @@ from upturn.errors import InputError
 from upturn.images import PNG_START, Image
 from upturn.images.reading import as_viewed, opened
 from upturn.interpreter import STOPPED
+from upturn.processes import CORES
 from upturn.sandboxes import Process, Sandbox
 
 WORKER = f"{__package__}.worker"  # Sent as text, so no import shows that it matters.
-WORKERS = min(os.cpu_count() or 1, 16)
+WORKERS = min(CORES, 16)
 REMEMBERED_DRAWINGS = 2048
 NO_PICTURE = "the code ended without a picture"
 

@@ -15,9 +15,9 @@ from upturn.errors import InputError
 from upturn.images import PLACE, Image
 from upturn.images.cells import located
 from upturn.images.reading import SUFFIXES, read_picture
+from upturn.notices import warn_once
 from upturn.records import Split
 from upturn.store.folders import METADATA, split_named
-from upturn.store.formats.text import warn_once
 from upturn.store.images import write_images
 from upturn.store.readers import is_table
 from upturn.store.sources import Fields, Row, files_in, is_local

@@ -8,7 +8,8 @@ from upturn.envs.game.match import Match, shortened
 from upturn.envs.instance import Partner
 from upturn.images import with_images
 from upturn.records import Message, Task, Verdict
-from upturn.tools import Observation, run_detached, tool
+from upturn.threads import run_detached
+from upturn.tools import Observation, tool
 
 SEPARATOR = "||"  # Between several moves of one call, as in RAGEN.
 

@@ -1,6 +1,5 @@
 """The math environment: its options, its teacher, and what its episodes share."""
 
-import os
 from functools import cached_property
 from pathlib import Path
 from random import Random
@@ -18,6 +17,7 @@ from upturn.envs.math.running import Runner
 from upturn.envs.math.targets import slip
 from upturn.envs.math.tasks import TaskOptions, build_tasks
 from upturn.parts import Nested
+from upturn.processes import CORES
 from upturn.records import Task
 from upturn.sandboxes import Sandbox
 from upturn.sandboxes.bubblewrap import Bubblewrap
@@ -38,7 +38,7 @@ class MathEnvironment(TaskOptions, Environment):
     turn_signals: ClassVar[frozenset[str] | None] = frozenset()
 
     sandbox: Annotated[Sandbox, Nested(Sandbox)] = Bubblewrap()
-    shown: int = Field(1000, ge=20, description="characters of a program's output")
+    shown_chars: int = Field(1000, ge=20, description="of a program's output")
     verify_seconds: float = Field(5.0, gt=0, le=3600, description="of CPU time; an answer that takes longer is wrong")
     teacher_explains: bool = Field(False, description="true ends demonstrations with the source's worked solution")
 
@@ -88,7 +88,7 @@ class MathEnvironment(TaskOptions, Environment):
 
     @property
     def calls_at_once(self) -> int:
-        return min(os.cpu_count() or 1, MAX_WORKERS)
+        return min(CORES, MAX_WORKERS)
 
     @cached_property
     def _matcher(self) -> Matcher:
@@ -96,7 +96,7 @@ class MathEnvironment(TaskOptions, Environment):
 
     @cached_property
     def _run(self) -> Runner:
-        return Runner(self.sandbox, self.shown)
+        return Runner(self.sandbox, self.shown_chars)
 
     def _lesson(self, task: Task, assets: Path) -> Lesson:
         if assets not in self._lessons:

@@ -13,7 +13,8 @@ from upturn.envs.math.matching import Match, match_exactly
 from upturn.envs.math.running import Runner
 from upturn.envs.math.targets import closeness, expression_in, fault_in
 from upturn.records import Message, Task, Verdict
-from upturn.tools import NotHeard, Observation, run_detached, tool
+from upturn.threads import run_detached
+from upturn.tools import NotHeard, Observation, tool
 
 FENCED = re.compile(r"```(?:python|py)[ \t]*\n(.*?)```", re.DOTALL)
 

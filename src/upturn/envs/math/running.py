@@ -6,7 +6,8 @@ from functools import lru_cache, partial
 from upturn.envs.math.arithmetic import NotArithmetic, as_python_would
 from upturn.interpreter import run_alone, shown
 from upturn.sandboxes import Sandbox
-from upturn.tools import Observation, run_detached
+from upturn.threads import run_detached
+from upturn.tools import Observation
 
 REMEMBERED_PROGRAMS = 1024
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import PurePath
 
 from upturn.envs.problems import Unusable
+from upturn.notices import warn_once
 from upturn.store.formats.delimited import WITH_COMMA, WITH_POINT
-from upturn.store.formats.text import warn_once
 from upturn.store.sources import Row
 
 BY_PROGRAMS = {".json", ".jsonl", ".ndjson", ".parquet", ".arrow"}

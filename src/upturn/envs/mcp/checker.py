@@ -10,7 +10,8 @@ from typing import Any
 from upturn.errors import InputError
 from upturn.parts import import_member
 from upturn.records import Verdict
-from upturn.tools import ToolCall, run_detached
+from upturn.threads import run_detached
+from upturn.tools import ToolCall
 
 Checker = Callable[["Outcome"], Any]
 

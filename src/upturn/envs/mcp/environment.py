@@ -29,7 +29,8 @@ from upturn.processes import search_path
 from upturn.records import Task
 from upturn.store.sources import files_in, is_local
 from upturn.tasks import TaskSet
-from upturn.tools import ToolCall, run_to_end, speech
+from upturn.threads import run_to_end
+from upturn.tools import ToolCall, speech
 
 LISTING_SECONDS = 120.0
 

@@ -14,7 +14,7 @@ from upturn.envs.mcp.config import OWN_VARIABLES, Server
 from upturn.envs.mcp.launcher import Launcher, ServerFailure
 from upturn.envs.mcp.variables import hide, secrets_in
 from upturn.envs.mcp.workspace import ARCHIVE, unpack
-from upturn.tools import run_detached
+from upturn.threads import run_detached
 
 if TYPE_CHECKING:  # The SDK takes a second to import.
     from upturn.envs.mcp.connection import Connection

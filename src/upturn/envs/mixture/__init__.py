@@ -154,6 +154,10 @@ class Mixture(Environment):
         return min(filter(None, (member.queued_calls for member in self._members.values())), default=None)
 
     @property
+    def calls_take_cores(self) -> bool:  # type: ignore[override]
+        return all(member.calls_take_cores for member in self._members.values() if member.queued_calls)
+
+    @property
     def shares(self) -> Mapping[str, float]:
         return self._weights
 

@@ -20,7 +20,8 @@ from upturn.parts import Url
 from upturn.records import SPLITS, Split, Task
 from upturn.store.files import read_versioned, write_json
 from upturn.tasks import TaskSet
-from upturn.tools import Tool, clipped, run_to_end
+from upturn.threads import run_to_end
+from upturn.tools import Tool, clipped
 
 FILE, FORMAT = "openenv.json", 1
 FIELDS = {"question": ("prompt", "instruction"), "seed": (), "index": (), "task_id": (), "task": ()}

@@ -15,7 +15,8 @@ from upturn.envs.program.tasks import REPLIES, replies_of, tools_called
 from upturn.envs.program.verdicts import Outcome, compared, turn_signals_in, verdict_of
 from upturn.parts import import_member
 from upturn.records import Message, Task, Verdict
-from upturn.tools import Observation, Tool, ToolCall, run_either
+from upturn.threads import run_either
+from upturn.tools import Observation, Tool, ToolCall
 
 Launcher = Callable[[Mapping[str, Any], Address, Path], Awaitable[Ending]]
 GIVERS = {"answer": "what env.checker returns", "output": "the program's result or last line", "gateway": "the reward"}

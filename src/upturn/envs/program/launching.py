@@ -15,7 +15,7 @@ from typing import Any
 from upturn.errors import InputError
 from upturn.parts import import_member
 from upturn.processes import HOST, child, with_own_python
-from upturn.tools import run_detached
+from upturn.threads import run_detached
 
 ARGUMENTS = ("question", "task", "base_url", "api_key", "folder")
 QUESTION = "{question}"

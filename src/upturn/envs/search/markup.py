@@ -4,7 +4,6 @@ import io
 import logging
 import re
 import unicodedata
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 
 from upturn.envs.search.passages import MAX_TITLE_CHARS
 from upturn.errors import InputError
+from upturn.notices import no_warnings
 from upturn.store.readers import read_text
 
 MAX_DOCUMENT_BYTES = 2**27
@@ -110,7 +110,7 @@ def _from_html(html: str, title: str = "") -> Document:
     from bs4.element import NavigableString, Tag
 
     html = re.sub(r"<!\[(?!CDATA\[)", "<!_", html)  # A comment, as in browsers. Python's parser raises on most of them.
-    with warnings.catch_warnings(action="ignore"):  # That the text looks like an address, or like XML.
+    with no_warnings():  # That the text looks like an address, or like XML.
         soup = BeautifulSoup(html, "html.parser")
     content = soup.main or soup.find(role="main") or soup
     headings = [(_short_text(tag).strip(" ¶"), tag) for tag in (content.h1, soup.h1, soup.title) if tag]

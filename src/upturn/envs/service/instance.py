@@ -15,7 +15,8 @@ from upturn.envs.service.users import STOP, ModelUser, Reply, ScriptedUser
 from upturn.hashing import digest
 from upturn.models import ChatModel
 from upturn.records import Message, Task, Verdict
-from upturn.tools import BadCall, Observation, Tool, ToolCall, run_detached, speech
+from upturn.threads import run_detached
+from upturn.tools import BadCall, Observation, Tool, ToolCall, speech
 
 DISCOUNT = 0.8  # Of the user's rewards, turn by turn, as in UserRL.
 # A failure's partial credit is at most their sum, which is less than a success's.

@@ -9,7 +9,7 @@ from typing import Self
 from upturn.envs.service.goals import Fact, Goal, mentions, place_in
 from upturn.models import ChatModel
 from upturn.simulated_user import SimulatedUser
-from upturn.tools import run_detached
+from upturn.threads import run_detached
 
 GREETING = "Hello. How can I help you?"
 NOTES = "I am the customer, and these notes were written to me:\n"  # A scenario says "You want to ...".

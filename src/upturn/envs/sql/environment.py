@@ -1,6 +1,5 @@
 """The SQL environment's options, and the wiring of its tasks, episodes and teacher."""
 
-import os
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
@@ -25,9 +24,10 @@ from upturn.envs.sql.tasks import build_tasks
 from upturn.envs.sql.teacher import look
 from upturn.errors import InputError, suggestion
 from upturn.hashing import digest
+from upturn.notices import warn_once
+from upturn.processes import CORES
 from upturn.records import Task
 from upturn.store.files import write_report
-from upturn.store.formats.text import warn_once
 from upturn.store.sources import files_in, is_local
 from upturn.tasks import TaskSet
 from upturn.tools import ToolCall
@@ -152,7 +152,7 @@ class SqlEnvironment(TaskOptions, Environment):
 
     @property
     def calls_at_once(self) -> int:
-        return min(os.cpu_count() or 1, MAX_WORKERS)
+        return min(CORES, MAX_WORKERS)
 
     @property
     def _limits(self) -> QueryLimits:

@@ -8,8 +8,8 @@ from datetime import date
 from typing import Any, Literal
 
 from upturn.errors import InputError
+from upturn.notices import warn_once
 from upturn.store.formats.cells import Doubtful, Shown
-from upturn.store.formats.text import warn_once
 
 Mark = Literal[".", ","]
 # Among numbers or dates these are blanks. Among words they are words: NA is Namibia.

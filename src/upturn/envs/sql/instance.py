@@ -11,7 +11,8 @@ from upturn.envs.sql.matching import Match, compare, is_empty, vote
 from upturn.envs.sql.names import names_in_query
 from upturn.envs.sql.syntax import overlap, tidy
 from upturn.records import Message, Task, Verdict
-from upturn.tools import Observation, Tool, run_detached, tool
+from upturn.threads import run_detached
+from upturn.tools import Observation, Tool, tool
 
 MAX_CELL_CHARS = 60
 MAX_ERROR_CHARS = 200

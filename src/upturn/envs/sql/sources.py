@@ -8,9 +8,9 @@ from pathlib import Path
 
 from upturn.envs.sql.syntax import plain_spaces
 from upturn.errors import InputError
+from upturn.notices import warn_once
 from upturn.records import Split
 from upturn.store.folders import tables_in
-from upturn.store.formats.text import warn_once
 from upturn.store.readers import is_table
 from upturn.store.sources import Row, read_source
 

@@ -12,7 +12,7 @@ from upturn.envs.sql.access import Access, Relation
 from upturn.envs.sql.inference import Column, Mark
 from upturn.envs.sql.syntax import quote
 from upturn.errors import InputError
-from upturn.store.formats.text import warn_once
+from upturn.notices import warn_once
 from upturn.store.readers import Sheet, read_sheets, unpacked_name
 
 NOTES = re.compile(r"read ?me|notes?|info|about|cover|instructions", re.IGNORECASE)

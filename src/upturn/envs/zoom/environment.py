@@ -20,6 +20,7 @@ from upturn.envs.zoom.sources import FIELDS, Importer, named_files
 from upturn.errors import InputError, suggestion
 from upturn.hashing import seed_of
 from upturn.images import grounding
+from upturn.processes import CORES
 from upturn.records import Task
 from upturn.store.files import read_report, write_report
 from upturn.store.sources import is_local
@@ -93,7 +94,7 @@ class ZoomEnvironment(Rules, TaskOptions, Environment):
 
     @property
     def calls_at_once(self) -> int:
-        return min(os.cpu_count() or 1, 32)
+        return min(CORES, 32)
 
     @cached_property
     def _run(self) -> Callable[[Path, str], Observation]:

@@ -11,7 +11,8 @@ from upturn.envs.zoom.answers import canonical, is_right
 from upturn.envs.zoom.lens import ImageLens, Lens
 from upturn.images import PLACE
 from upturn.records import Message, Verdict
-from upturn.tools import BadCall, Observation, Tool, ToolCall, run_detached
+from upturn.threads import run_detached
+from upturn.tools import BadCall, Observation, Tool, ToolCall
 
 FOUND = 0.5  # The partial credit of a wrong answer after the evidence was seen.
 PYTHON = "Run code on the Pillow image `image`. show(x) shows one."

@@ -58,8 +58,8 @@ function transcript(episode) {
     const notes = [`Turn ${index + 1}${turn.role === "agent" ? "" : `, ${turn.role}`}`, `${turn.tokens} tokens`];
     notes.push(...Object.entries(turn.signals).map((signal) => signal.join(" ")));
     if (isTraining(episode)) {
-      const last = index === episode.turns.length - 1;
-      notes.push(`reward ${figure(last ? episode.reward : 0)}`, `advantage ${figure(turn.advantage)}`);
+      notes.push(...Object.entries(turn.rewards).map(([name, value]) => `reward/${name} ${figure(value)}`));
+      notes.push(`advantage ${figure(turn.advantage)}`);
     }
     return [
       element("small", "notes", notes.join(" · ")),

@@ -47,9 +47,10 @@ def row_of(
                 "images": gallery.add(turn.observation),
                 "tokens": len(turn.sampled_ids),
                 "signals": {name: f"{value:g}" for name, value in turn.signals.items() if value},
+                "rewards": {name: values[number] for name, values in score.by_turn.items()} if score else {},
                 "advantage": (advantages or {}).get((episode.id, turn.id)),
             }
-            for turn in episode.turns
+            for number, turn in enumerate(episode.turns)
         ],
     }
 

@@ -10,10 +10,10 @@ from typing import Any
 from upturn.errors import InputError
 from upturn.evaluation.forest import forest_plot
 from upturn.evaluation.ranking import ranking
-from upturn.evaluation.results import success_of
+from upturn.evaluation.results import Outcomes, success_of
 from upturn.project import layout
 from upturn.project.params import changed_text
-from upturn.project.study.design import FIXED, Changes, Design, Row, described
+from upturn.project.study.design import FIXED, SFT_LENGTH, Changes, Design, Row, described
 from upturn.project.study.workshop import Result, Workshop, workshop
 from upturn.project.tracking.studies import publish_study
 from upturn.store.course import BUDGET
@@ -39,7 +39,7 @@ def conduct(design: Design, folder: Path) -> dict[str, Any]:
         for row in rows:  # Before hours are spent on the others.
             for candidate in row.candidates:
                 try:
-                    shop.settings(FIXED | dict(candidate))
+                    shop.key(FIXED | dict(candidate))
                 except InputError as error:
                     remedy = "; --no-controls leaves it out" * row.is_control
                     raise InputError(f"{row.name}: {error}{remedy}") from None
@@ -88,7 +88,9 @@ def _more_sft(design: Design, shop: Workshop, done: list[Finished], common: Chan
         print("Warning: more_sft is left out, since no cold start has been timed in this project.", file=sys.stderr)
         return None
     rl = median(result.seconds["rl"] for own in done if not own.row.is_control for result in own.results)
-    own, longer = fmean(timed), partial(design.more_sft, shop.settings({}), tasks=first[0].training_tasks)
+    timed_with = {**done[0].row.candidates[0], **done[0].chosen}
+    settings = shop.settings({key: value for key, value in timed_with.items() if key in SFT_LENGTH})
+    own, longer = median(timed), partial(design.more_sft, settings, tasks=first[0].training_tasks)
     row = longer(1 + rl / own)
     trial = shop.result(f"{row.name} trial", {**common, **row.candidates[0], "evaluation.split": "validation"})
     share = (trial.seconds["sft"] - own) / rl  # Of the time that it should have added.
@@ -96,8 +98,11 @@ def _more_sft(design: Design, shop: Workshop, done: list[Finished], common: Chan
 
 
 def _table(done: list[Finished]) -> dict[str, Any]:
-    start = [result.outcomes["sft"] for result in done[0].results]
-    table = ranking(start, [[result.outcomes[own.row.policy] for result in own.results] for own in done])
+    def outcomes(own: Finished, policy: str) -> list[Outcomes]:
+        return [result.outcomes[policy] for result in own.results]
+
+    starts = [outcomes(own if own.row.policy == "rl" else done[0], "sft") for own in done]
+    table = ranking(starts, [outcomes(own, own.row.policy) for own in done])
     for entry, own in zip(table["rows"], done, strict=True):
         results, has_rl = own.results, own.row.policy == "rl"
         entry |= {"name": own.row.name, "is_control": own.row.is_control, "params": own.chosen, "tuning": own.tuning}

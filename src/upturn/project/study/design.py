@@ -20,6 +20,7 @@ MAX_RUNS, MAX_STEPS = 1000, 1000
 FIXED = {"rounds": 1, "rl.steps_per_round": MAX_STEPS, "rl.decay_steps": None, "promotion.automatic": False}
 RESERVED = {*FIXED, "seed", "rl.recipe", "rl.sampled_tokens", "evaluation.split"}
 RATE = "rl.learning_rate"
+SFT_LENGTH = ("sft.demonstrations", "sft.epochs", "sft.logs")
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ class Design:
         rates = [
             float(f"{sft.learning_rate * rate / settings.rl.learning_rate:.3g}") for rate in self.tuned.get(RATE, ())
         ]
-        tuned = {key: values for key, values in self.tuned.items() if key.startswith(("sft.", "model."))}
+        shared = (key for key in self.tuned if key.startswith(("sft.", "model.")) and key not in SFT_LENGTH)
+        tuned = {key: self.tuned[key] for key in shared}
         tuned = ({"sft.learning_rate": rates} if rates else {}) | tuned
         return Row(MORE_SFT, [point | own for point in _points(tuned)], is_control=True, policy="sft")
 

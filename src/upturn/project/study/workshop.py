@@ -8,6 +8,7 @@ from contextlib import chdir, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from upturn.engines.vllm.owning import keeping_servers
 from upturn.errors import InputError, UpturnError
 from upturn.evaluation.results import Outcomes
 from upturn.hashing import digest
@@ -54,29 +55,32 @@ class Workshop:
     def settings(self, changes: Changes) -> Settings:
         return parse_settings(self._text(changes))
 
+    def key(self, changes: Changes) -> str:
+        return digest(make_plans(self.settings(changes)))
+
     def result(self, label: str, changes: Changes) -> Result:
-        settings = self.settings(changes)
-        key = digest(make_plans(settings))
+        key = self.key(changes)
         if not (file := self.folder / "runs" / f"{key}.json").exists():
             name = re.sub(r"[^\w-]+", "-", f"{self.folder.name}-{label}", flags=re.ASCII)[:100] + f"-{key[:6]}"
             with suppress(UpturnError):  # Of an attempt that was killed just as it ended.
                 git("update-ref", "-d", _reference(name))
             self._run(label, changes, "exp", "run", "--name", name)
             git("-C", str(self.home), "fetch", "--quiet", str(Path.cwd()), f"+{_reference(name)}:{_reference(name)}")
-            publish_run(settings, self.folder.name, label)
+            publish_run(self.settings(changes), self.folder.name, label)
             write_report(file, asdict(_read_result(name)))
         return Result(**read_report(file))
 
     def tokens_of_a_step(self, changes: Changes) -> int:
         """The first one's."""
-        if not (file := self.folder / "runs" / f"{digest(make_plans(self.settings(changes)))}.step.json").exists():
+        if not (file := self.folder / "runs" / f"{self.key(changes)}.step.json").exists():
             self._run("the first step", {**changes, "rl.staleness": 0}, "repro", "rollout@1")
             groups = each_group(layout.round_folder(1, "rollout"))
             write_report(file, {"tokens": sum(e.sampled_tokens for group in groups for e in group.episodes)})
         return int(read_report(file)["tokens"])
 
     def _text(self, changes: Changes) -> str:
-        return changed_text(self.params, changes)
+        text = changed_text(self.params, changes)
+        return changed_text(text, anchored(parse_settings(text), self.home))
 
     def _run(self, label: str, changes: Changes, *command: str) -> None:
         write_text(layout.PARAMS, self._text(changes))
@@ -96,7 +100,7 @@ class Workshop:
 
 @contextmanager
 def workshop(folder: Path, params: str) -> Iterator[Workshop]:
-    """With the project's files as they are now. Later edits do not reach it."""
+    """With the project's params and code as they are now. Sources are read where they lie, and must not change."""
     home, folder, settings = Path.cwd(), folder.absolute(), parse_settings(params)
     committed_params()
     own = [*map(Path, uncommitted_files()), *(file for path in source_paths(settings) for file in files_in(path))]
@@ -112,8 +116,11 @@ def workshop(folder: Path, params: str) -> Iterator[Workshop]:
                 git("config", key)
             except UpturnError:
                 git("config", key, value)
-        with warm_start() as warm:
-            yield Workshop(folder, home, params, warm)
+        with warm_start() as warm, keeping_servers() as kept:
+            before = (shop := Workshop(folder, home, params, warm | kept)).key({})
+            yield shop
+            if shop.key({}) != before:
+                raise UpturnError("a source, a recipe or upturn changed during the study; run the same command again")
 
 
 def _bring(source: Path, target: Path) -> None:

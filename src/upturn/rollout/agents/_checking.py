@@ -8,8 +8,8 @@ from pydantic import Field, NonNegativeInt
 from upturn.hashing import fraction_of
 from upturn.records import AGENT
 from upturn.rollout.agents import Agent
-from upturn.rollout.agents._words import shown_in, transcript
 from upturn.rollout.stand import Log
+from upturn.rollout.words import shown_in, transcript
 
 if TYPE_CHECKING:
     from upturn.rollout.chat import Chat

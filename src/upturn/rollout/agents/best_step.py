@@ -5,7 +5,7 @@ from pydantic import Field
 
 from upturn.records import AGENT, Stop
 from upturn.rollout.agents import Agent
-from upturn.rollout.agents._words import said_in
+from upturn.rollout.words import said_in
 
 if TYPE_CHECKING:
     from upturn.rollout.chat import Chat, Exchange

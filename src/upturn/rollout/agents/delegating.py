@@ -6,7 +6,7 @@ from upturn.errors import InputError
 from upturn.records import AGENT, Stop
 from upturn.rollout.agents import Agent
 from upturn.rollout.agents._attempts import until_final
-from upturn.rollout.agents._words import EXAMPLE_CHARS, said_in
+from upturn.rollout.words import EXAMPLE_CHARS, said_in
 from upturn.tools import BadCall, Observation, ToolCall, describe, refusal
 
 if TYPE_CHECKING:

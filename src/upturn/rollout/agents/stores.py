@@ -6,7 +6,7 @@ from upturn.images import Image
 from upturn.libraries import closest
 from upturn.records import AGENT, Stop
 from upturn.rollout.agents import Agent
-from upturn.rollout.agents._words import EXAMPLE_CHARS, seen_in, shown_in
+from upturn.rollout.words import EXAMPLE_CHARS, seen_in, shown_in
 from upturn.tools import BadCall, ToolCall, tool, tools_of
 
 if TYPE_CHECKING:

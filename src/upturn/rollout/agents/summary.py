@@ -4,7 +4,7 @@ from pydantic import Field, NonNegativeInt
 
 from upturn.records import Stop
 from upturn.rollout.agents import Agent
-from upturn.rollout.agents._words import seen_in, shown_in, transcript
+from upturn.rollout.words import seen_in, shown_in, transcript
 
 if TYPE_CHECKING:
     from upturn.rollout.play import Play

@@ -8,7 +8,7 @@ from upturn.images import Image
 from upturn.parts import Options
 from upturn.records import Stop
 from upturn.rollout.agents import Agent
-from upturn.rollout.agents._words import outline, said_in, seen_in, shown_in
+from upturn.rollout.words import outline, said_in, seen_in, shown_in
 from upturn.settings import Name
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Workflow(Agent):
             if not run.turns_left:
                 break
             message = await run.speak(node, chat) if node.reports or not node.acts else ""
-            if node is self.nodes[-1]:
+            if node is self.nodes[-1] and play.turns:
                 play.mark({"round": 1.0})
             if node is self.nodes[-1] or not self.simultaneous:
                 run.released = len(run.news)

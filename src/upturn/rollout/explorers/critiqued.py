@@ -7,7 +7,7 @@ from upturn.records import Episode, Group
 from upturn.rollout.exploration import Exploration
 from upturn.rollout.explorers import Explorer
 from upturn.rollout.speakers import lines_of
-from upturn.tools import run_detached
+from upturn.threads import run_detached
 
 INSTRUCTION = "You are given an assistant's conversation as JSON. In a sentence or two, say what it should do better."
 

@@ -29,7 +29,8 @@ class Recovering(Explorer):
     @field_validator("search")
     @classmethod
     def _only_plays(cls, search: Explorer) -> Explorer:
-        if type(search).groups is not Explorer.groups or type(search).prepare is not Explorer.prepare:
+        hooks = ("groups", "prepare", "tasks", "observe")
+        if any(getattr(type(search), name) is not getattr(Explorer, name) for name in hooks):
             raise ValueError("it must play one group and keep no state, as the trees and `independent` do")
         return search
 

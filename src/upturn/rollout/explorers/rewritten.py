@@ -9,7 +9,7 @@ from upturn.rollout.exploration import Exploration
 from upturn.rollout.explorers._recorded import Recorded
 from upturn.rollout.play import Play
 from upturn.rollout.recordings import Recording
-from upturn.tools import run_detached
+from upturn.threads import run_detached
 
 INSTRUCTION = "You are given what a user wrote, as JSON. In one sentence, say what kind of replies this user likes."
 

@@ -5,11 +5,11 @@ import io
 import json
 import math
 import tokenize
-import warnings
 from datetime import date, datetime, time, timedelta
 from typing import Any, Self
 
 from upturn.errors import InputError
+from upturn.notices import no_warnings
 from upturn.store.formats import limits
 
 
@@ -97,7 +97,7 @@ def _printed(text: str) -> Any:
         after_value = is_atom or piece in ")]}"
         if piece == "-" and pieces[-1] != piece and " -" not in text:
             raise ValueError("a subtraction")
-    with warnings.catch_warnings(action="ignore"):  # Of unknown escapes.
+    with no_warnings():  # Of unknown escapes.
         return _literal(ast.parse("".join(pieces), mode="eval").body)
 
 

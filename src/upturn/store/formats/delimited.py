@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from upturn.errors import InputError
+from upturn.notices import warn_once
 from upturn.store.formats import limits
 from upturn.store.formats.sheets import SAMPLE_ROWS, NoTable, Sheet, find_header, matches, sheet_of
-from upturn.store.formats.text import warn_once
 
 DELIMITERS = "\t;,|"  # Of two that fit equally well, the one that is rarer in text comes first.
 _NUMBER = r"-?(\d+|[1-9]\d?\d?([{group} \xa0\u202f]\d\d\d)+)([{mark}]\d+)?(E[-+]\d+)?%?"

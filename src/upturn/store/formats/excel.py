@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 import zipfile
 from collections.abc import Collection, Iterator
 from datetime import date, datetime, time, timedelta
@@ -17,10 +16,11 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 from openpyxl.utils.escape import unescape
 
 from upturn.errors import InputError
+from upturn.notices import no_warnings, warn_once
 from upturn.store.formats import limits
 from upturn.store.formats.cells import Doubtful, Shown, iso
 from upturn.store.formats.sheets import NoTable, Sheet, find_header, is_blank, sheet_of
-from upturn.store.formats.text import warn_once, with_line_feeds
+from upturn.store.formats.text import with_line_feeds
 
 LONGEST_TEXT = 32_767
 AS_TEXT = "format the column as text and enter it again"
@@ -29,7 +29,7 @@ Grid = list[list[Any]]
 
 def read_excel(path: Path, raw: bytes, expect: Collection[str]) -> list[Sheet]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # Of styles and extensions, which hold no values.
+        with no_warnings():  # Of styles and extensions, which hold no values.
             grids = dict(_xlsx(path, raw) if raw.startswith(b"PK") else _xls(path, raw))
     except InputError:
         raise

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError
+from upturn.notices import warn_once
 from upturn.store.formats import limits
-from upturn.store.formats.text import warn_once
 
 HEADER_WITHIN_ROWS = 20
 SAMPLE_ROWS = 100

@@ -4,19 +4,17 @@ import bz2
 import codecs
 import gzip
 import json
-import logging
 import lzma
 import re
 import zlib
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from upturn.errors import InputError
+from upturn.notices import warn_once
 from upturn.store.formats import limits
 
-logger = logging.getLogger(__name__)
 PACKED_ENDINGS = (".gz", ".bz2", ".xz")
 _OPENERS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh.1AY": bz2.open, b"\xfd7zXZ": lzma.open}
 
@@ -59,12 +57,6 @@ def decode(path: Path, raw: bytes, *, keep_endings: bool = False) -> str:
 
 def with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-@cache
-def warn_once(message: str) -> None:
-    """A file is read several times in one command."""
-    logger.warning("%s", message)
 
 
 def _encoding(raw: bytes) -> str:

@@ -26,9 +26,9 @@ def preference_loss(better: Tensor, worse: Tensor, beta: float) -> Tensor:
 class Preferences(Body):
     """A turn's score is the mean over its tokens of the critic's log-probability less that of the starting policy."""
 
-    def __init__(self, context: Context, rate: float | None, shown_characters: int) -> None:
+    def __init__(self, context: Context, rate: float | None, shown_chars: int) -> None:
         super().__init__(context, rate)
-        self.context, self.shown_characters = context, shown_characters
+        self.context, self.shown_chars = context, shown_chars
 
     def read(self, groups: Sequence[ScoredGroup]) -> Column:
         turns = [self._informed(group.task, episode) for group in groups for episode in group.episodes]
@@ -64,7 +64,7 @@ class Preferences(Body):
         if not episode.turns:
             return []
         text = task.reference if isinstance(task.reference, str) else json.dumps(task.reference, ensure_ascii=False)
-        opening = with_instruction(list(episode.opening), f"Reference: {clipped(text, self.shown_characters)}")
+        opening = with_instruction(list(episode.opening), f"Reference: {clipped(text, self.shown_chars)}")
         # Only the difference is put into the real prompt, which may also hold the tools' schemas.
         bare, informed = (self.context.runner.renderer.opening(own)[1] for own in (episode.opening, opening))
         start = common_length(bare, informed)

@@ -18,10 +18,8 @@ import torch
 from torch.distributed import FileStore  # type: ignore[attr-defined]
 
 from upturn.errors import Gone, UpturnError
-from upturn.processes import HOST, ON_LOOPBACK, child
+from upturn.processes import HOST, ON_LOOPBACK, child, last_words
 from upturn.training.ranks.rank import Rank
-
-LOG_LINES = 8
 
 
 class TorchrunCrew:
@@ -42,7 +40,7 @@ class TorchrunCrew:
             process = stack.enter_context(child(command, ON_LOOPBACK | dict(os.environ) | own, log))
             while len(self._lines) < count:
                 if process.poll() is not None:
-                    raise UpturnError(f"the trainer's ranks ended as they started.{self._last_words()}")
+                    raise UpturnError(f"the trainer's ranks ended as they started.{last_words(self._log)}")
                 with suppress(TimeoutError):
                     line = stack.enter_context(Connection(door.accept()[0].detach()))
                     self._lines[line] = line.recv()
@@ -61,18 +59,13 @@ class TorchrunCrew:
                         self.close()
                         raise result
         except (EOFError, OSError):
-            words = self._last_words()
+            words = last_words(self._log)
             self.close()
             raise Gone(f"a rank of the trainer is gone, and may have run out of memory.{words}") from None
         return [results[place] for place in sorted(results)]
 
     def close(self) -> None:
         self._running.close()
-
-    def _last_words(self) -> str:
-        lines = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []
-        errors = [line for line in lines if "Error" in line][:LOG_LINES]
-        return "".join(f"\n  {line:.400}" for line in errors or lines[-LOG_LINES:])
 
 
 def _end_with(line: Connection) -> None:

@@ -9,7 +9,8 @@ from upturn.envs.code.options import CodeOptions
 from upturn.envs.code.text import edited, program_in
 from upturn.hashing import digest
 from upturn.records import Message, Task, Verdict
-from upturn.tools import Observation, Tool, run_detached, tool
+from upturn.threads import run_detached
+from upturn.tools import Observation, Tool, tool
 
 GOOD_ENOUGH = 0.95  # Of the way from the baseline to the known solution.
 

@@ -14,7 +14,8 @@ from upturn.envs.code.text import clipped, program_in
 from upturn.envs.problems import Unusable
 from upturn.hashing import digest
 from upturn.records import Message, Task, Verdict
-from upturn.tools import Observation, run_detached, tool
+from upturn.threads import run_detached
+from upturn.tools import Observation, tool
 
 INSTRUCTION = "Write Python."
 PASSED = "Passed."
@@ -22,8 +23,8 @@ FEW_TESTS = 10  # A trial runs so few all at once, which saves the verdict a san
 
 
 class ProgramInstance(Instance):
-    def __init__(self, task: Task, judge: Judge, shown_characters: int) -> None:
-        self.task, self.judge, self.shown_characters = task, judge, shown_characters
+    def __init__(self, task: Task, judge: Judge, shown_chars: int) -> None:
+        self.task, self.judge, self.shown_chars = task, judge, shown_chars
         self.suite = _suite_in(task.question) if task.reference is None else Suite(**task.reference)
         self.program = self.suite.broken
         self.submitted = False
@@ -42,7 +43,7 @@ class ProgramInstance(Instance):
         """Hand in this or the last one."""
         self.program, self.submitted = program_in(program) or self.program, True
         # Nobody reads this but a person who has asked, and who wants the program.
-        return Observation("Submitted." if self.task.reference else clipped(self.program, self.shown_characters), True)
+        return Observation("Submitted." if self.task.reference else clipped(self.program, self.shown_chars), True)
 
     async def verdict(self) -> Verdict | None:
         if self.task.reference is None:
@@ -87,7 +88,7 @@ class ProgramInstance(Instance):
                 lines += [example_of(test)] * (len(visible) > 1) + [f"Failed: {result.fault}"]
             if result.printed:
                 lines.append(f"Printed: {result.printed}")
-        text = clipped("\n".join(lines if faults else [PASSED, *lines]), self.shown_characters)
+        text = clipped("\n".join(lines if faults else [PASSED, *lines]), self.shown_chars)
         return Observation(text, signals={"failed_test": float(bool(faults))})
 
 

@@ -10,7 +10,7 @@ from random import Random
 
 from upturn.envs import Instance, Teacher
 from upturn.envs.code.mutation import mutations
-from upturn.envs.code.options import CORES, Mode
+from upturn.envs.code.options import Mode
 from upturn.envs.code.programs.generator import generated_problems
 from upturn.envs.code.programs.instance import ProgramInstance
 from upturn.envs.code.programs.judge import literal_cases
@@ -20,6 +20,7 @@ from upturn.envs.code.programs.suites import Suite
 from upturn.envs.problems import Problem, Unusable
 from upturn.errors import InputError
 from upturn.hashing import seed_of
+from upturn.processes import CORES
 from upturn.progress import progress
 from upturn.records import Task
 from upturn.store.sources import Row, is_local
@@ -55,7 +56,7 @@ class Programs(Mode):
         return found
 
     def start(self, task: Task, assets: Path) -> Instance:
-        return ProgramInstance(task, self.judge, self.options.shown_characters)
+        return ProgramInstance(task, self.judge, self.options.shown_chars)
 
     def teacher(self, task: Task, assets: Path, rng: Random) -> Teacher:
         """Test the solution and submit it. Now and then a bug comes first, or no demonstration would revise."""

@@ -10,9 +10,9 @@ from upturn.envs.code.programs.suites import Suite, suite_of
 from upturn.envs.code.text import as_typed, parsed, program_in
 from upturn.envs.problems import Problem, Unusable
 from upturn.errors import InputError
+from upturn.notices import warn_once
 from upturn.store.formats.cells import as_text
 from upturn.store.formats.sheets import TOTAL
-from upturn.store.formats.text import warn_once
 from upturn.store.sources import Fields, Row
 
 FIELDS: Fields = {

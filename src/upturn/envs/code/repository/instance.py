@@ -18,7 +18,8 @@ from upturn.hashing import digest, seed_of
 from upturn.records import Message, Task, Verdict
 from upturn.sandboxes import Outcome
 from upturn.simulated_user import SimulatedUser
-from upturn.tools import BadCall, Observation, Tool, ToolCall, observe, run_detached, tool
+from upturn.threads import run_detached
+from upturn.tools import BadCall, Observation, Tool, ToolCall, observe, tool
 
 INSTRUCTION = "Change the code, not the tests."
 NOT_YET = "That is not right yet."
@@ -171,4 +172,4 @@ class RepositoryInstance(Instance):
         return "\n".join(lines).encode(errors="replace").decode()
 
     def _shown(self, text: str) -> str:
-        return clipped(text.strip("\n"), self.options.shown_characters)
+        return clipped(text.strip("\n"), self.options.shown_chars)

@@ -55,7 +55,7 @@ class Repository(Mode):
                 "code", rows, partial(synthesis.rebuilt, bench=self.bench, folder=folder, store=store)
             )
         synthesis.require_passing(self.bench, files, options.source)
-        count, shown, dropped = options.count or INJECTED_COUNT, options.shown_characters, Counter[str]()
+        count, shown, dropped = options.count or INJECTED_COUNT, options.shown_chars, Counter[str]()
         problems = synthesis.injected(
             self.bench, files, store.save(files), count=count, seed=options.seed, shown=shown, dropped=dropped
         )

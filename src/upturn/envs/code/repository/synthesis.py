@@ -8,7 +8,6 @@ from itertools import zip_longest
 from pathlib import Path, PurePosixPath
 
 from upturn.envs.code.mutation import Mutation, mutations
-from upturn.envs.code.options import CORES
 from upturn.envs.code.repository.bench import Bench, changed, matches, report
 from upturn.envs.code.repository.trees import Files, Store, read_commit, text_of
 from upturn.envs.code.repository.tripwires import Tripwires
@@ -16,6 +15,7 @@ from upturn.envs.code.text import clipped
 from upturn.envs.problems import Problem, Unusable
 from upturn.errors import InputError
 from upturn.hashing import fraction_of
+from upturn.processes import CORES
 from upturn.progress import progress
 from upturn.store.sources import Fields, Row
 

@@ -12,9 +12,9 @@ from upturn.envs.service.retail import layout
 from upturn.envs.service.retail.desk import RetailDesk
 from upturn.envs.service.retail.shop import Shop
 from upturn.errors import InputError
+from upturn.notices import warn_once
 from upturn.records import Split
 from upturn.store.folders import SPLIT_NAMES
-from upturn.store.formats.text import warn_once
 from upturn.store.readers import read_text
 from upturn.tools import BadCall
 
