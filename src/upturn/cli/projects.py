@@ -49,7 +49,10 @@ def init(
         "rl.recipe": recipe,
     }
     given = {key: str(value) for key, value in named.items() if value} | parse_changes(changes or [])
-    create_project(folder, preset, _with_own_models({key: _anchored(key, value) for key, value in given.items()}))
+    # In the project's own folder these stay as they were given, so that it can be moved or cloned with them.
+    kept = ("env.", "model.", "sft.") if folder.resolve() == Path.cwd() else ()
+    given = {key: value if key.startswith(kept) else _anchored(key, value) for key, value in given.items()}
+    create_project(folder, preset, _with_own_models(given))
     print(f"Made a project. Next: cd {shlex.quote(str(folder))} && upturn run")
 
 
