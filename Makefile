@@ -1,15 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint setup gpu-check
+.PHONY: run test test-long lint setup gpu-check
 
 run: setup
 	$(BIN)/upturn run
 
 # The tests start hundreds of processes, and where PYTHONDONTWRITEBYTECODE is set each would compile upturn again.
-test: setup
+test test-long: setup
 	$(BIN)/python -m compileall -q src
-	$(BIN)/python -m pytest -n 2 --dist loadgroup
+	$(BIN)/python -m pytest -n 2 --dist loadgroup -m "$(if $(filter test,$@),not )long"
 
 # Needs a GPU. It installs vLLM first, unless UPTURN_TEST_VLLM names a vllm program.
 gpu-check: setup

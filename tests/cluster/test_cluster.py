@@ -23,6 +23,7 @@ isolated = pytest.mark.skipif(
 
 @isolated
 @pytest.mark.pipeline
+@pytest.mark.long
 def test_a_local_cluster_does_the_work_and_tries_no_other_host(tmp_path):
     inner = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/cluster/on_a_local_cluster.py"]
     tried = addresses_tried(tmp_path, ["env", "-C", str(ROOT), *inner])
@@ -31,6 +32,7 @@ def test_a_local_cluster_does_the_work_and_tries_no_other_host(tmp_path):
 
 @isolated
 @pytest.mark.pipeline
+@pytest.mark.long
 def test_a_node_that_is_killed_during_the_rollout_costs_no_episode(model_folder):
     changes = {key: value for key, value in TINY.items() if "own_parts" not in str(value)}
     changes |= {"model.name": str(model_folder("llama")), "sft.demonstrations": 0, "rl.steps_per_round": 1}

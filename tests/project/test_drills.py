@@ -7,7 +7,7 @@ import pytest
 from benchmarks.drill import Drills
 from tests.project.helpers import can_unshare
 
-pytestmark = [pytest.mark.pipeline, pytest.mark.xdist_group("drills")]
+pytestmark = [pytest.mark.pipeline, pytest.mark.long, pytest.mark.xdist_group("drills")]
 
 
 @pytest.fixture(scope="module")

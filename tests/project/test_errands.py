@@ -45,6 +45,7 @@ def s3_server(folder):
 
 @pytest.mark.xdist_group("pipeline")
 @pytest.mark.pipeline
+@pytest.mark.long
 @pytest.mark.skipif(not (serves_s3() and can_unshare()), reason="it needs user namespaces, and rclone 1.65 or later")
 def test_a_worker_that_cannot_see_the_project_gives_the_weights_of_a_local_run(finished, tmp_path, model_folder):
     changes = {"workers.pools": dict.fromkeys(STAGES, "far"), "workers.remote": "store"}

@@ -30,6 +30,7 @@ def commit(project):
 
 @GROUP
 @pytest.mark.pipeline
+@pytest.mark.long
 def test_a_schedule_trains_then_has_nothing_to_do_until_the_source_changes(tmp_path, model_folder, shop):
     changes = {"env.source": str(shop), "env.queries": 80, "rl.steps_per_round": 1, "promotion.tasks": 2}
     project = make_project(tmp_path / "night shift", model_folder("llama"), changes)
@@ -70,6 +71,7 @@ def test_a_schedule_trains_then_has_nothing_to_do_until_the_source_changes(tmp_p
 
 @GROUP
 @pytest.mark.pipeline
+@pytest.mark.long
 def test_going_on_from_the_champion_with_overrides_and_a_webhook(tmp_path, model_folder):
     commit(project := make_project(tmp_path / "words", model_folder("llama"), WORDS))
     checkout = project / ".upturn/schedules/more"

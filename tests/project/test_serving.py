@@ -50,6 +50,7 @@ def test_a_programs_code_is_part_of_the_plans_of_the_stages_that_run_it(tmp_path
 
 
 @pytest.mark.pipeline
+@pytest.mark.long
 def test_the_champion_is_followed_and_a_schedule_learns_from_what_was_served(tmp_path, model_folder, monkeypatch):
     monkeypatch.chdir(project := make_project(tmp_path / "words", model_folder("llama"), WORDS))
     monkeypatch.syspath_prepend(project)

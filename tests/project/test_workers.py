@@ -28,6 +28,7 @@ def flow_runs(project):
 
 @GROUP
 @pytest.mark.pipeline
+@pytest.mark.long
 def test_two_workers_on_the_users_server_give_the_weights_of_a_local_run(finished, tmp_path, model_folder):
     project, host = (make_project(tmp_path / name, model_folder("llama"), POOLS) for name in ("pooled", "host"))
     with ExitStack() as stack:
@@ -48,6 +49,7 @@ def test_two_workers_on_the_users_server_give_the_weights_of_a_local_run(finishe
 
 @GROUP
 @pytest.mark.pipeline
+@pytest.mark.long
 def test_logs_exit_status_and_cancellation_travel(finished, copy):
     broken = "from upturn.errors import InputError\nprint('a line of the log')\nraise InputError('a bad input')\n"
     script = copy / "stages/update.py"
@@ -84,6 +86,7 @@ def test_logs_exit_status_and_cancellation_travel(finished, copy):
 
 @GROUP
 @pytest.mark.pipeline
+@pytest.mark.long
 def test_a_worker_with_other_code_is_refused(copy, tmp_path):
     other = shutil.copytree(Path(upturn.__file__).parent, tmp_path / "other/upturn")
     (other / "loop.py").write_text((other / "loop.py").read_text() + "# Another release.\n")
