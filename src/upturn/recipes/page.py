@@ -8,7 +8,7 @@ OPENING = """\
 <!-- Made from src/upturn/recipes/*.yaml by: python -m upturn.recipes.page > docs/methods.md -->
 
 A recipe runs a system's mechanism over upturn's one loop. It does not reproduce the paper's figures, and only some have
-a [measured result](measurements.md#methods-side-by-side). `-S rl.recipe=gigpo` is the whole change, unless the recipe
+a [measured result](measurements.md#which-recipe-helps). `-S rl.recipe=gigpo` is the whole change, unless the recipe
 needs more turns or its own environment; then `upturn check` says so. Each runs with no endpoint:
 
 ```sh
