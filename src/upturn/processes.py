@@ -21,6 +21,7 @@ HOST = "127.0.0.1"
 ON_LOOPBACK = dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), "lo" if sys.platform == "linux" else "lo0")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 GRACE_SECONDS, MANY_FILES = 5.0, 2**16
+LOG_LINES = 8
 CLOCK_DRIFT_SECONDS = 1.5  # Start times come from the clock's idea of the boot time, which drifts.
 # Reads until its owner is gone, then kills the process group that it was given.
 GUARD = ("/bin/sh", "-c", 'read line; kill -s KILL -- "-$0"')
@@ -84,11 +85,11 @@ def allow_many_files() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (MANY_FILES if hard < 0 else min(MANY_FILES, hard), hard))
 
 
-def last_words(log: Path, most: int = 8) -> str:
+def last_words(log: Path) -> str:
     """To follow a message. The cause is in the first traceback: later ones are of processes that only saw it die."""
     lines = log.read_text(errors="replace").splitlines() if log.exists() else []
-    errors = [line for line in lines if re.search(r"\w(Error|Exception): ", line)][:most]
-    return "".join(f"\n  {line:.400}" for line in errors or lines[-most:])
+    errors = [line for line in lines if re.search(r"\w(Error|Exception): ", line)][:LOG_LINES]
+    return "".join(f"\n  {line:.400}" for line in errors or lines[-LOG_LINES:])
 
 
 def free_port(wanted: int = 0) -> int:

@@ -27,9 +27,8 @@ class Continuing(Explorer):
 
     after: str  # A turn signal.
 
-    _paused: dict[str, list[Replies]] = PrivateAttr(
-        default_factory=dict
-    )  # By the task's id, the longest waiting first.
+    # By the task's id, the longest waiting first.
+    _paused: dict[str, list[Replies]] = PrivateAttr(default_factory=dict)
 
     async def __call__(self, exploration: Exploration) -> list[Episode]:
         async def stretch(number: int, replies: Replies) -> Episode:
