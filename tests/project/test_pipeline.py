@@ -26,6 +26,7 @@ from tests.project.helpers import (
     stages_run,
     weights,
 )
+from tests.test_docs import example
 from upturn.project.layout import stage_order
 
 pytestmark = [pytest.mark.pipeline, pytest.mark.xdist_group("pipeline")]
@@ -141,6 +142,8 @@ def test_the_exported_model_gives_the_same_replies_in_plain_transformers(finishe
         inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
         turn = group.episodes[0].turns[0]
         assert tuple(model.generate(**inputs)[0].tolist()) == turn.prompt_ids + turn.sampled_ids
+    exec(example("formats.md", "pipeline(").replace("DIR", str(tmp_path / "model")), {"print": (said := []).append})
+    assert said[0]["role"] == "assistant"
 
 
 def start_until(folder, command, pattern):

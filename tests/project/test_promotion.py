@@ -10,6 +10,7 @@ import pytest
 
 from tests.project.helpers import make_project, run, run_stages
 from tests.servers import webhook
+from tests.test_docs import example
 from upturn.engines.policy import Policy
 from upturn.errors import InputError
 from upturn.project.layout import PARAMS, tasks_file
@@ -80,6 +81,10 @@ def test_only_a_better_policy_becomes_the_champion_and_a_rollback_undoes_it(word
             assert (decision.champion, reason in decision.reason) == (champion, True), decision
         assert promote(settings).reason == "it is the champion already"
         assert loaded_replies("models:/words@champion", ["a" * 8, "b" * 8]) == ["<say>a</say>", "<say>b</say>"]
+
+        manual = example("promotion.md", "mlflow").replace("shop-agent", "words")
+        manual = manual.replace("How many items are red?", "a" * 8)
+        assert b"<say>a</say>" in subprocess.check_output([sys.executable, "-c", manual])
 
         start = Registry(settings).download(Registry(settings).champion())
         child = {"model.start": str(start), "sft.epochs": 1, "sft.learning_rate": 1e-5}

@@ -7,6 +7,7 @@ import pytest
 from tests.envs.playing import assert_trains, played, said
 from tests.envs.promises import assert_keeps_promises, taught
 from tests.servers import chat_reply, serving
+from tests.test_docs import example
 from upturn.envs import build_environment
 from upturn.envs.attempt import Attempt
 from upturn.envs.mcp.reference import Reference, occurs_in
@@ -88,6 +89,13 @@ def test_a_checker_sees_the_row_the_files_and_the_tools(opened, pantry):
     (task,), world = opened(**pantry | options, checker="tests.envs.mcp.test_environment:stock_checker")
     verdicts = [played(world, task, discard("tea"), words)[1] for words in ("Gone.", "Eh.")]
     assert [(verdict.success, verdict.signals["partial"]) for verdict in verdicts] == [(True, 1), (False, 0.5)]
+
+
+def test_the_manuals_checker(opened, pantry, tmp_path, monkeypatch):
+    (tmp_path / "gone.py").write_text(example("mcp.md", "def check"))
+    monkeypatch.syspath_prepend(tmp_path)
+    (task,), world = opened(**pantry | {"source": [{"question": "No tea.", "item": "tea"}]}, checker="gone:check")
+    assert [played(world, task, *calls, "Done.")[1].success for calls in ([discard("tea")], [])] == [True, False]
 
 
 def test_tools_of_the_same_name_are_told_apart_and_a_task_chooses_its_servers(opened):
