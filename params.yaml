@@ -111,7 +111,7 @@ sft:
   checkpoint_every: 20      # steps
 
 rl:
-  recipe: grpo_shaped       # see `upturn recipes`; or the path of your own
+  recipe: softmax_shaped    # see `upturn recipes`; or the path of your own
   steps_per_round: 14       # steps between two versions in DVC
   sampled_tokens: null      # training ends once so many are sampled, and the rate falls to a tenth over them
   tasks_per_step: 8         # each gets a group of episodes

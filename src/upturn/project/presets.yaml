@@ -1,6 +1,6 @@
 # What each preset changes from the defaults in settings.py. Each environment lays its own presets.yaml over these.
 cpu:
-  rl.recipe: grpo_shaped
+  rl.recipe: softmax_shaped
   rl.temperature: 1.1
   rl.decay_steps: 42
 smoke:

@@ -1,4 +1,4 @@
 extends: grpo_shaped
-summary: As grpo_shaped, with softmax credit, for tasks on which a small model settles on one guess too soon.
+summary: As grpo_shaped, with softmax credit, which keeps a small model from settling on one guess too soon.
 family: Episode credit
 credit: {use: softmax, scale: 0.25}

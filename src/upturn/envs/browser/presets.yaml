@@ -3,7 +3,6 @@ cpu:
   episode.max_turns: 4
   episode.max_reply_tokens: 16
   episode.concurrency: 48
-  rl.recipe: softmax_shaped
   rl.temperature: 1.0
   rl.learning_rate: 0.0015
   rl.tasks_per_step: 6

@@ -1,5 +1,6 @@
 # An episode ends at its game's own limit of moves, so max_turns only has to suit the longest game.
 cpu:
+  rl.recipe: grpo_shaped  # The one that it was measured with.
   episode.max_turns: 12
   episode.max_reply_tokens: 16
   sft.demonstrations: 96

@@ -1,6 +1,7 @@
 # A route ends when its spare moves are gone, so max_turns only has to suit the longest. On a CPU each new screenshot
 # costs about a second, so those presets keep the app small.
 cpu:
+  rl.recipe: grpo_shaped  # The one that it was measured with.
   model.name: HuggingFaceTB/SmolVLM-256M-Instruct
   episode.max_turns: 7
   episode.max_reply_tokens: 24

@@ -1,6 +1,5 @@
 cpu:
   episode.max_turns: 3
-  rl.recipe: softmax_shaped
   rl.temperature: 1.0
   rl.learning_rate: 0.0015
   rl.tasks_per_step: 12

@@ -1,4 +1,5 @@
 cpu:
+  rl.recipe: grpo_shaped  # The one that it was measured with.
   episode.max_reply_tokens: 24
 smoke:
   env.count: 200

@@ -1,7 +1,6 @@
 cpu:
   episode.max_turns: 5
   episode.max_reply_tokens: 24
-  rl.recipe: softmax_shaped
   rl.temperature: 1.0
   rl.learning_rate: 0.0015
   rl.group_size: 12

@@ -1,5 +1,6 @@
 # Encoding an image takes most of a CPU's time, so there are few boards, with nine questions each.
 cpu:
+  rl.recipe: grpo_shaped  # The one that it was measured with.
   env.validation_share: 0.05
   env.test_share: 0.4
   env.grid: 100
