@@ -88,6 +88,17 @@ def test_a_project_is_made_and_checked_and_the_second_check_does_not_import_torc
     assert shop.read_bytes() == before
 
 
+def test_tasks_without_a_teacher_are_said_to_get_no_cold_start_unless_a_model_teaches(tmp_path, model_folder):
+    (tmp_path / "tasks.csv").write_text("question,answer\n" + "".join(f"Where is {n}?,{n}\n" for n in range(40)))
+    (tmp_path / "bot.py").write_text("def answer(question, base_url): ...")
+    program = ["--env", "program", "--source", "tasks.csv", "-S", "env.function=bot:answer"]
+    teacher = ["-S", f"models.big={{use: local, model: {model_folder('llama')}}}", "-S", "sft.teacher=big"]
+    assert "no cold start" not in run(tmp_path, "upturn", "init", "taught", *program, *teacher).stdout
+    assert "demonstrations: 128" in (tmp_path / "taught/params.yaml").read_text()
+    said = run(tmp_path, "upturn", "init", ".", *program).stdout
+    assert "no cold start" in said and said.endswith("Next: upturn run\n")
+
+
 def test_a_new_project_finds_a_judge_that_was_named_by_a_relative_path(tmp_path):
     (tmp_path / "tiny").mkdir()
     run(tmp_path, "upturn", "init", "new", "-S", "models.a={use: local, model: tiny}")

@@ -108,7 +108,7 @@ def test_the_champion_is_followed_and_a_schedule_learns_from_what_was_served(tmp
         assert agent.ask("Say 1").model == "words-1" and Path.cwd() == tmp_path
     manual = example("serving.md", "open_agent").replace("shop-agent", str(project))
     exec(manual.replace("How many products are red?", "a" * 8), {"print": (said := []).append})
-    assert len(said) == 1
+    assert [type(result) for result in said] == [str]
     sys.modules.pop("own_parts", None)
 
 

@@ -50,10 +50,14 @@ def init(
     }
     given = {key: str(value) for key, value in named.items() if value} | parse_changes(changes or [])
     # In the project's own folder these stay as they were given, so that it can be moved or cloned with them.
-    kept = ("env.", "model.", "sft.") if folder.resolve() == Path.cwd() else ()
+    is_here = folder.resolve() == Path.cwd()
+    kept = ("env.", "model.", "sft.") if is_here else ()
     given = {key: value if key.startswith(kept) else _anchored(key, value) for key, value in given.items()}
-    create_project(folder, preset, _with_own_models(given))
-    print(f"Made a project. Next: cd {shlex.quote(str(folder))} && upturn run")
+    sft = create_project(folder, preset, _with_own_models(given)).sft
+    if not (sft.demonstrations or sft.logs or "sft.demonstrations" in given):
+        print("These tasks have no teacher, so there is no cold start, and a small model may never call a tool.")
+        print("For one, set sft.logs, or sft.teacher and sft.demonstrations.")
+    print("Made a project. Next:", "upturn run" if is_here else f"cd {shlex.quote(str(folder))} && upturn run")
 
 
 def _anchored(key: str, value: object) -> object:

@@ -69,6 +69,8 @@ def check(settings: Settings) -> tuple[dict[str, dict[str, Any]], dict[str, Any]
     for name, entry in read_recipe(settings.rl.recipe).models.items():
         if not (settings.models.get(name) or "model" in entry):
             logger.warning("models.%s is not set, so the untrained policy stands in; see `upturn agreement`.", name)
+    if settings.sft.teacher and not settings.sft.demonstrations:
+        logger.warning("sft.teacher is set, but sft.demonstrations is 0, so it will demonstrate nothing.")
     phases, steps = phases_of(settings.rl), len(settings.rounds) * settings.rl.steps_per_round
     if (entered := reachable(phases, steps)[0]) < len(phases):
         logger.warning("In %d steps, the run will enter only %d of its %d phases.", steps, entered, len(phases))

@@ -42,7 +42,7 @@ def presets() -> dict[str, dict[str, Any]]:
     return read_yaml(Path(__file__).with_name("presets.yaml"))
 
 
-def create_project(folder: Path, preset: str, changes: Mapping[str, Any]) -> None:
+def create_project(folder: Path, preset: str, changes: Mapping[str, Any]) -> Settings:
     """Nothing is written unless the settings and the source are good."""
     if (folder / MANIFEST).exists():
         raise InputError(f"{folder}: this is a project already; --upgrade refreshes its files")
@@ -53,16 +53,17 @@ def create_project(folder: Path, preset: str, changes: Mapping[str, Any]) -> Non
     if not shutil.which("git"):
         raise UpturnError("git is not installed, and DVC needs it")
     text = params_text(preset, changes)
-    source_paths(parse_settings(text))
+    source_paths(settings := parse_settings(text))
     if changes.get("env.source"):
         with TemporaryDirectory() as assets:
-            splittable_tasks(parse_settings(text), Path(assets))
+            splittable_tasks(settings, Path(assets))
     write_text(folder / PARAMS, text)
     if not (folder / ".gitignore").exists():
         write_text(folder / ".gitignore", IGNORED)
-    copied = [*_copy_files(folder, {})[0], *_copy_own_code(folder, parse_settings(text))]
+    copied = [*_copy_files(folder, {})[0], *_copy_own_code(folder, settings)]
     if not (folder / ".git").exists():  # In a repository of their own, the commit is the user's to make.
         _first_commit(folder, [str(PARAMS), MANIFEST, ".gitignore", *copied])
+    return settings
 
 
 def params_text(preset: str, changes: Mapping[str, Any]) -> str:
@@ -83,7 +84,10 @@ def params_text(preset: str, changes: Mapping[str, Any]) -> str:
     values |= {f"env.{key}": options[key] for key in sorted(options, key=_place_of_option)}
     values |= {"models": {}, "evaluation.sets": {}} | {f"rl.{slot}": {} for slot, value in defaults.rl if value == {}}
     own = environment.presets()
-    values |= known[preset] | own.get(preset, own.get("gpu", {}) if preset == "gpu8" else {})
+    usual = values | known[preset]
+    values = usual | own.get(preset, own.get("gpu", {}) if preset == "gpu8" else {})
+    if changes.get("sft.teacher"):  # An environment that has no script asks for no demonstrations.
+        values["sft.demonstrations"] = values["sft.demonstrations"] or usual["sft.demonstrations"]
     recipe = read_recipe(str(changes.get("rl.recipe") or values["rl.recipe"]))
     values["episode.max_turns"] = max(values["episode.max_turns"], recipe.min_turns)
     values["episode.max_reply_tokens"] = max(values["episode.max_reply_tokens"], recipe.min_reply_tokens)
