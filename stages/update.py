@@ -38,5 +38,6 @@ def run(stage: Stage) -> None:
             if loop.step % rl.checkpoint_every == 0 and loop.step < last:
                 save_newest(stage.scratch, loop.step, monitor.save)
             success = f": success {step.metrics['success']:.2f}" if "success" in step.metrics else ""
-            advance(1, f"step {loop.step}{success}")
+            spent = f", {min(loop.spent, 1):.0%} of the tokens" if rl.sampled_tokens else ""
+            advance(1, f"step {loop.step}{success}{spent}")
         monitor.save(stage.output)

@@ -186,6 +186,16 @@ def test_a_replayed_success_gains_belief_only_once(bench):
         assert group.rewards == pytest.approx([sum(row) for row in group.turn_rewards()])
 
 
+def test_a_replayed_success_does_not_raise_a_running_baseline_again(bench, monkeypatch):
+    changes = {"rl.replay.use": "successes", "rl.credit.use": "running_baseline"}
+    loop, seen = clumsily(bench.loop(bench.settings("grpo", **changes))), []
+    step(loop)
+    monkeypatch.setattr(type(loop.recipe.credit), "observe", lambda _, groups: seen.extend(groups))
+    taken = step(loop)
+    assert taken.metrics["tokens/replayed"] and seen
+    assert {episode.id for group in seen for episode in group.episodes} <= set(taken.scores)
+
+
 def test_a_critic_that_sees_the_reference_still_sees_the_tools(model_folder, tmp_path):
     native = Bench(model_folder("llama", "qwen2_5", max_position_embeddings=60_000), tmp_path)
     loop = native.loop(native.settings("sweet_rl", **{"model.actions": "native", "episode.max_reply_tokens": 2}))

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -97,7 +97,7 @@ class Loop(Standing):
                 selected = [*selected, *replayed]
             trained, figures = recipe.update(selected, trainer, context)
 
-        metrics |= figures | token_fates(groups, scores, trained) | self._observe(fresh, credited)
+        metrics |= figures | token_fates(groups, scores, trained) | self._observe(fresh, credited, scores)
         self.progress.observe(metrics)
         return Step(groups, scores, selected, metrics, draws)
 
@@ -129,11 +129,13 @@ class Loop(Standing):
         horizon, most = self.recipe.horizon, self.settings.episode.max_turns
         return {task.id: horizon.turns(task, self.step, most, self.context) for task in tasks} if horizon else {}
 
-    def _observe(self, fresh: list[ScoredGroup], credited: list[Advantages]) -> dict[str, float]:
+    def _observe(
+        self, fresh: list[ScoredGroup], credited: list[Advantages], played: Container[str]
+    ) -> dict[str, float]:
         recipe = self.recipe
         for observer in filter(None, [recipe.curriculum, recipe.horizon, recipe.explorer]):
             observer.observe(fresh)
-        recipe.credit.observe([own.group for own in credited])
+        recipe.credit.observe([own.group.only(played) for own in credited])  # Without those that were replayed.
         recipe.explorer.after_update(self.context)
         for annotator in recipe.annotate.values():
             annotator.after_update(self.context)

@@ -29,7 +29,7 @@ def symptoms(history: Steps, settings: HealthSettings) -> dict[str, str]:
     if text := fall("entropy"):
         found["entropy_collapse"] = (
             f"entropy {text}, so the policy has stopped exploring; lower rl.learning_rate, raise rl.temperature, "
-            "give rl.loss.kl a weight, or set rl.credit.use to softmax"
+            "or give rl.loss.kl a weight"
         )
     if text := fall("reward_std"):
         found["reward_collapse"] = (

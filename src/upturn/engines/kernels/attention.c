@@ -105,7 +105,7 @@ void attend(float *outputs, const float *queries, const float *keys, const float
             long heads, float scale, long threads) {
 #pragma omp parallel num_threads(threads)
     {
-        float *weights = aligned_alloc(4 * LANES, 4 * GROUP * room_for(paths));
+        float *weights = allocated(4 * LANES, 4 * GROUP * room_for(paths));
 #pragma omp for collapse(2) schedule(static, 1)
         for (long head = 0; head < heads; head++)
             for (long node = 0; node < paths->count; node++) {
@@ -124,7 +124,7 @@ void attend_back(float *to_queries, float *shares, const float *gradient, const 
 #pragma omp parallel num_threads(threads)
     {
         long room = room_for(paths), size = paths->count * heads * WIDTH;
-        float *weights = aligned_alloc(4 * LANES, 8 * GROUP * room), *slopes = weights + GROUP * room;
+        float *weights = allocated(4 * LANES, 8 * GROUP * room), *slopes = weights + GROUP * room;
         float *to_keys = shares + 2 * size * omp_get_thread_num(), *to_values = to_keys + size;
 #pragma omp for collapse(2) schedule(static, 16)
         for (long head = 0; head < heads; head++)

@@ -141,7 +141,7 @@ typedef struct {
 
 static Term term_of(const Matrix *matrix, long rows) {
     long words = matrix ? pieces(matrix->inputs, CHUNK) * CHUNK * ROWS / (matrix->kind == BF16 ? 2 : 1) : 0;
-    return (Term){matrix, aligned_alloc(64, 4 * words * pieces(rows, ROWS) + 64), words};
+    return (Term){matrix, allocated(64, 4 * words * pieces(rows, ROWS) + 64), words};
 }
 
 // This and the next are called by all threads, which share the work.

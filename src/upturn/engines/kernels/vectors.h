@@ -5,6 +5,7 @@
 #include <immintrin.h>
 #include <omp.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +15,16 @@ typedef uint32_t Words __attribute__((vector_size(4 * LANES), aligned(4), may_al
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
 #define AT(pointer) (*(Floats *)(pointer))
+
+// A parallel region cannot hand an error back to Python, so this ends the process with its cause.
+INLINE void *allocated(size_t alignment, size_t bytes) {
+    void *memory = aligned_alloc(alignment, bytes);
+    if (!memory && bytes) {
+        fputs("upturn's kernels are out of memory; lower model.pass_tokens\n", stderr);
+        abort();
+    }
+    return memory;
+}
 
 INLINE long least(long a, long b) { return a < b ? a : b; }
 INLINE long pieces(long count, long size) { return (count + size - 1) / size; }

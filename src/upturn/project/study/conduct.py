@@ -92,7 +92,10 @@ def _more_sft(design: Design, shop: Workshop, done: list[Finished], common: Chan
     settings = shop.settings({key: value for key, value in timed_with.items() if key in SFT_LENGTH})
     own, longer = median(timed), partial(design.more_sft, settings, tasks=first[0].training_tasks)
     row = longer(1 + rl / own)
-    trial = shop.result(f"{row.name} trial", {**common, **row.candidates[0], "evaluation.split": "validation"})
+    if not rl:  # Those runs came from another clone's cache.
+        return row
+    split = "validation" if len(row.candidates) > 1 else "test"  # As in the row's first run. Only its time is read.
+    trial = shop.result(f"{row.name} trial", {**common, **row.candidates[0], "evaluation.split": split})
     share = (trial.seconds["sft"] - own) / rl  # Of the time that it should have added.
     return row if abs(share - 1) < TIME_TOLERANCE or share <= 0 else longer(1 + rl / own / max(share, 0.25))
 
