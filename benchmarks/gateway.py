@@ -31,8 +31,8 @@ from upturn.envs.program.launching import call_function  # noqa: E402
 from upturn.hashing import seed_of  # noqa: E402
 from upturn.loop import Loop  # noqa: E402
 from upturn.project import layout  # noqa: E402
-from upturn.project.params import load_settings, parse_settings  # noqa: E402
-from upturn.project.scaffold import params_text  # noqa: E402
+from upturn.project.params import load_settings  # noqa: E402
+from upturn.project.scaffold import preset_settings  # noqa: E402
 from upturn.recipes import environment_of  # noqa: E402
 from upturn.rollout.agents.program import Program  # noqa: E402
 from upturn.rollout.explorers import Explorer  # noqa: E402
@@ -121,7 +121,7 @@ def measure(options, scratch):
         tasks, assets, start = read_tasks(layout.tasks_file("train")), layout.ASSETS, layout.SFT
     else:
         if options.env not in (None, settings.env["name"]):
-            settings = parse_settings(params_text("cpu", {"env.name": options.env, "model.name": settings.model.name}))
+            settings = preset_settings("cpu", {"env.name": options.env, "model.name": settings.model.name})
         (assets := scratch / "assets").mkdir()
         tasks = environment_of(settings).tasks(assets).split("train")
         save_checkpoint(start := scratch / "sft", cold_start(settings, tasks, assets, scratch / "work").policy)

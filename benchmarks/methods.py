@@ -20,8 +20,8 @@ from upturn.evaluation.policies import evaluate
 from upturn.evaluation.results import compare, outcomes_of, success_of
 from upturn.loop import Loop
 from upturn.project.locks import locked
-from upturn.project.params import parse_changes, parse_settings
-from upturn.project.scaffold import params_text
+from upturn.project.params import parse_changes
+from upturn.project.scaffold import preset_settings
 from upturn.recipes import environment_of
 from upturn.store.files import read_report, replacing, write_report
 from upturn.store.tables import read_tasks, write_groups, write_tasks
@@ -30,7 +30,7 @@ from upturn.training.cold_start import cold_start
 
 
 def settings_of(changes):
-    return parse_settings(params_text("cpu", changes))
+    return preset_settings("cpu", changes)
 
 
 def validate(settings, folder, checkpoint):

@@ -17,8 +17,8 @@ from upturn.evaluation.choosing import evaluation_tasks
 from upturn.evaluation.policies import evaluate
 from upturn.evaluation.results import results
 from upturn.loop import Loop
-from upturn.project.params import parse_changes, parse_settings
-from upturn.project.scaffold import params_text
+from upturn.project.params import parse_changes
+from upturn.project.scaffold import preset_settings
 from upturn.recipes import environment_of
 from upturn.training.checkpoints import save_checkpoint
 from upturn.training.cold_start import cold_start
@@ -65,7 +65,7 @@ def main():
     parser.add_argument("--json", action="store_true")
     parser.add_argument("-S", dest="changes", action="append", default=[], metavar="KEY=VALUE")
     given = parser.parse_args()
-    settings = parse_settings(params_text(given.preset, {"env.name": given.env} | parse_changes(given.changes)))
+    settings = preset_settings(given.preset, {"env.name": given.env} | parse_changes(given.changes))
     steps = len(settings.rounds) * settings.rl.steps_per_round if given.steps is None else given.steps
     with TemporaryDirectory() as folder:
         figures = pilot(settings, Path(folder), steps, given.show)

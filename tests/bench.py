@@ -9,8 +9,7 @@ from upturn.credit import credited_episodes, per_token
 from upturn.engines.locating import sees
 from upturn.engines.policy import Policy
 from upturn.loop import Loop
-from upturn.project.params import parse_settings
-from upturn.project.scaffold import params_text
+from upturn.project.scaffold import preset_settings
 from upturn.recipes import environment_of, read_recipe
 from upturn.tasks import spread
 from upturn.training.checkpoints import save_checkpoint
@@ -46,10 +45,10 @@ class Bench:
             given["rl.phases"] = [
                 phase | {"steps": 1} if {"steps", "until"} & phase.keys() else phase for phase in phases
             ]
-        settings = parse_settings(params_text("smoke", given | SMALL | changes))
+        settings = preset_settings("smoke", given | SMALL | changes)
         if "model.name" in changes or not environment_of(settings).shows_images:
             return settings
-        return parse_settings(params_text("smoke", given | SMALL | changes | {"model.name": str(self.vision_model())}))
+        return preset_settings("smoke", given | SMALL | changes | {"model.name": str(self.vision_model())})
 
     def tasks(self, settings):
         environment = environment_of(settings)

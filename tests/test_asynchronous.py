@@ -19,8 +19,7 @@ from upturn.engines.sampler import Request, Sample
 from upturn.engines.twin import TwinSampler
 from upturn.errors import InputError, UpturnError
 from upturn.loop import Loop
-from upturn.project.params import parse_settings
-from upturn.project.scaffold import params_text
+from upturn.project.scaffold import preset_settings
 from upturn.recipes import read_recipe, recipe_names
 from upturn.rollout.ahead import Ticket
 from upturn.rollout.explorers.independent import Independent
@@ -65,7 +64,7 @@ def make(model_folder, tmp_path, request):
         own |= {"env.name": f"{__name__}:Slowish", "episode.max_reply_tokens": 8, "rl.recipe": "grpo"}
         own |= {"rl.staleness": 2, "rl.tasks_per_step": 3, "rl.group_size": 3, "rl.learning_rate": 0.02}
         own |= {"rl.rewards.even.use": "tests.own_parts:Even"}
-        settings = parse_settings(params_text("smoke", own | (changes or {})))
+        settings = preset_settings("smoke", own | (changes or {}))
         if not (start := tmp_path / "start").exists():
             save_checkpoint(start, Policy(settings.model))
         request.addfinalizer((loop := kind(settings, tasks, Path(), checkpoint or start, start)).close)

@@ -6,8 +6,8 @@ import pytest
 from upturn import loop
 from upturn.credit import Credit
 from upturn.errors import InputError
-from upturn.project.params import parse_changes, parse_settings
-from upturn.project.scaffold import params_text
+from upturn.project.params import parse_changes
+from upturn.project.scaffold import preset_settings
 from upturn.recipes import build_recipe, read_recipe, recipe_names
 from upturn.recipes.page import page
 from upturn.settings import RlSettings
@@ -110,7 +110,7 @@ def test_a_recipe_from_a_later_release_is_refused(tmp_path):
 )
 def test_a_recipe_that_cannot_work_is_refused_with_the_remedy(changes, message):
     with pytest.raises(InputError, match=message):
-        parse_settings(params_text("cpu", parse_changes(re.split(r" (?=[\w.]+=)", changes))))
+        preset_settings("cpu", parse_changes(re.split(r" (?=[\w.]+=)", changes)))
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_a_recipe_that_cannot_work_is_refused_with_the_remedy(changes, message):
     ["rl.credit.use=turn_gae rl.annotate.critic.use=critic", "rl.recipe=ppo rl.group_size=1", "rl.recipe=hiper"],
 )
 def test_and_one_that_can_is_not(changes):
-    assert parse_settings(params_text("cpu", parse_changes(re.split(r" (?=[\w.]+=)", changes))))
+    assert preset_settings("cpu", parse_changes(re.split(r" (?=[\w.]+=)", changes)))
 
 
 def test_the_loop_names_no_method_and_imports_no_part():

@@ -20,8 +20,7 @@ from upturn.engines.vllm.sampler import VllmSampler
 from upturn.engines.vllm.server import Server, Serving
 from upturn.errors import InputError
 from upturn.processes import alive, find
-from upturn.project.params import parse_settings
-from upturn.project.scaffold import params_text
+from upturn.project.scaffold import preset_settings
 from upturn.settings import SamplerSettings, TrainerSettings
 from upturn.store.files import read_report
 from upturn.training.ranks import Ranks
@@ -68,6 +67,7 @@ def test_the_others_take_the_work_of_a_replica_that_is_down_until_it_is_back(mak
     assert len(bad.sampled) == 4
 
 
+@pytest.mark.long
 def test_two_replicas_outlast_a_stage_and_get_the_weights_of_sharded_ranks(make_policy, tmp_path, monkeypatch, request):
     from tests.training.test_ranks import trainer_for, uneven_episodes
 
@@ -108,7 +108,7 @@ with keeping_servers() as variables:
 def test_the_params_divide_a_nodes_gpus(monkeypatch, tmp_path, request):
     def divided(gpus, **changes):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
-        return replica_gpus(parse_settings(params_text("gpu8", changes)))
+        return replica_gpus(preset_settings("gpu8", changes))
 
     eight, wide = "7,6,5,4,3,2,1,0", {"sampler.replicas": 2, "sampler.tensor_parallel": 2}
     assert divided(eight) == [["3"], ["2"], ["1"], ["0"]]

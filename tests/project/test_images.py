@@ -13,9 +13,9 @@ from upturn.errors import InputError
 from upturn.export import export
 from upturn.project import layout
 from upturn.project.check import check
-from upturn.project.params import load_settings, parse_settings
+from upturn.project.params import load_settings
 from upturn.project.reporting import report_page
-from upturn.project.scaffold import params_text
+from upturn.project.scaffold import preset_settings
 from upturn.project.tracking.publishing import publish_or_fail
 from upturn.store.tables import read_groups, read_tasks
 
@@ -31,7 +31,7 @@ def test_images_reach_every_output(tmp_path, vision_folder, model_folder, monkey
     monkeypatch.setenv("UPTURN_FEATURE_CACHE", "")
     monkeypatch.delenv("UPTURN_FEATURE_CACHE")  # The stages set it, and it must not outlast this test.
     with pytest.raises(InputError, match=r"env shows images, but .* is loaded for text alone"):
-        check(parse_settings(params_text("smoke", {"env.name": "zoom", "model.name": str(model_folder("llama"))})))
+        check(preset_settings("smoke", {"env.name": "zoom", "model.name": str(model_folder("llama"))}))
     try:
         run_stages()
         settings = load_settings()

@@ -6,8 +6,7 @@ import torch
 from tests.doubles import turn_of
 from upturn.project import memory
 from upturn.project.memory import check_memory, shape_of
-from upturn.project.params import parse_settings
-from upturn.project.scaffold import params_text
+from upturn.project.scaffold import preset_settings
 from upturn.training.logprobs import passes_of, target_states
 
 LARGE = {"hidden_size": 4096, "num_hidden_layers": 36, "num_attention_heads": 32, "num_key_value_heads": 8}
@@ -51,7 +50,7 @@ def test_a_run_that_cannot_fit_is_warned_of(tmp_path, monkeypatch, caplog, prese
     (tmp_path / "config.json").write_text(json.dumps(LARGE))
     monkeypatch.setattr(memory, "gpu_bytes", lambda: gigabytes and gigabytes * 10**9)
     monkeypatch.setattr(memory, "_main_memory", lambda: (512 if gigabytes else 16) * 10**9)
-    assert check_memory(parse_settings(params_text(preset, {"model.name": str(tmp_path), **changes})))["trainer"]
+    assert check_memory(preset_settings(preset, {"model.name": str(tmp_path), **changes}))["trainer"]
     assert len(caplog.messages) == bool(warning) and (warning or "") in caplog.text
 
 

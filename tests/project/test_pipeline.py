@@ -161,6 +161,7 @@ def start_until(folder, command, pattern):
     pytest.fail(f"never saw {pattern}")
 
 
+@pytest.mark.long
 def test_killed_in_every_stage_a_run_ends_with_the_same_weights(finished, tmp_path, model_folder):
     folder = make_project(tmp_path / "killed", model_folder("llama"))
     for pattern, output in {
@@ -195,6 +196,7 @@ def _whole_and_cut(tmp_path, model_folder, monkeypatch, changes):
     return [whole / "data/rounds/1/update", cut / "data/rounds/2/update"]
 
 
+@pytest.mark.long
 def test_a_critic_a_curriculum_and_a_baseline_outlive_a_kill_and_a_rounds_end(tmp_path, model_folder, monkeypatch):
     changes = {"rl.recipe": "ppo", "rl.loss.band": {"use": "entropy_band", "high": 1.0}, "rl.replay.use": "successes"}
     ends = _whole_and_cut(tmp_path, model_folder, monkeypatch, changes)
@@ -202,6 +204,7 @@ def test_a_critic_a_curriculum_and_a_baseline_outlive_a_kill_and_a_rounds_end(tm
     assert first == second and Path("parts/annotate.critic/heads/weights.safetensors") in first
 
 
+@pytest.mark.long
 def test_a_tree_a_library_phases_and_adapters_outlive_a_kill_and_a_rounds_end(tmp_path, model_folder, monkeypatch):
     later = {"rewards": {"even": {"weight": -1.0}}, "reset": ["reference"], "loss": {"kl": {"weight": 0.1}}}
     changes = {"rl.recipe": "planner_executor", "rl.explorer.use": "random_tree", "rl.library.use": "lessons"}
@@ -223,6 +226,7 @@ def _outputs(folder):
     return {path.relative_to(folder): path.read_bytes() for path in (folder / "data").rglob("*") if path.is_file()}
 
 
+@pytest.mark.long
 def test_the_stage_that_a_dead_dvc_left_is_ended_by_the_next_run(copy):
     dvc = start_until(copy, [BIN / "dvc", "exp", "run", "-S", "evaluation.tasks=3"], "evaluate-*/output")
     left = psutil.Process(dvc.pid).children(recursive=True)
@@ -234,6 +238,7 @@ def test_the_stage_that_a_dead_dvc_left_is_ended_by_the_next_run(copy):
     assert processes_in(copy) == []
 
 
+@pytest.mark.long
 def test_after_a_power_cut_nothing_is_trained_again(finished, copy):
     (copy / "dvc.lock").write_bytes((finished / "dvc.lock").read_bytes()[:4096])
     (copy / ".dvc/tmp").mkdir()
@@ -245,6 +250,7 @@ def test_after_a_power_cut_nothing_is_trained_again(finished, copy):
     assert (copy / "dvc.lock").read_text() == (finished / "dvc.lock").read_text()
 
 
+@pytest.mark.long
 def test_a_terminated_launcher_leaves_no_process(copy):
     launcher = start_until(copy, [BIN / "upturn", "run", "-S", "evaluation.tasks=3"], "evaluate-*/output")
     launcher.terminate()

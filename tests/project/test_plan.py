@@ -10,7 +10,7 @@ import upturn
 from upturn.errors import UpturnError
 from upturn.project import code
 from upturn.project.layout import PARAMS, STAGES, TASKS, phase_plan_folder
-from upturn.project.params import changed_text, flatten, load_settings, parse_settings
+from upturn.project.params import apply_changes, changed_text, checked_settings, flatten, load_settings, parse_settings
 from upturn.project.plan import make_plans, write_plans
 from upturn.project.stage import Work, run_plan
 from upturn.store.yaml import read_yaml
@@ -196,7 +196,8 @@ class OtherExplorer(Independent): ...
 
 
 def plans(changes=None):
-    return make_plans(parse_settings(changed_text(PARAMS.read_text(), deepcopy(BIG | (changes or {})))))
+    apply_changes(values := read_yaml(PARAMS), deepcopy(BIG | (changes or {})))
+    return make_plans(checked_settings(values))
 
 
 def differing(before, after):

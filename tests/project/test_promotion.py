@@ -67,6 +67,7 @@ def words(project, model_folder):
         yield Path.cwd()
 
 
+@pytest.mark.long
 def test_only_a_better_policy_becomes_the_champion_and_a_rollback_undoes_it(words, monkeypatch):
     with webhook() as (url, told):
         monkeypatch.setenv("UPTURN_WEBHOOK_URL", url)

@@ -52,6 +52,7 @@ def test_the_ui_serves_both_tools_on_loopback_and_leaves_nothing(copy):
     assert ui.returncode == 0 and processes_in(copy) == []
 
 
+@pytest.mark.long
 def test_comparing_folders_runs_and_seeds_and_freeing_space(finished, copy):
     run(copy, "upturn", "run")
     run(copy, "upturn", "run", "--rounds", "2", "-S", "rl.steps_per_round=2")
@@ -96,6 +97,7 @@ def test_a_health_stop_ends_later_rounds_and_is_reported(copy):
     assert "health.no_signal" in mlflow_runs(copy)[1][0].data.tags
 
 
+@pytest.mark.long
 def test_endpoints_in_every_stage_leave_no_key_and_a_rerun_is_free(copy):
     references = {
         t["question"]: t["reference"]

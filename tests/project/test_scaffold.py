@@ -6,7 +6,14 @@ import pytest
 from upturn.errors import InputError
 from upturn.project import scaffold
 from upturn.project.params import flatten, parse_settings
-from upturn.project.scaffold import create_project, params_text, presets, template_folder, upgrade_project
+from upturn.project.scaffold import (
+    create_project,
+    params_text,
+    preset_settings,
+    presets,
+    template_folder,
+    upgrade_project,
+)
 from upturn.store.yaml import read_yaml
 
 
@@ -15,6 +22,13 @@ def test_every_line_of_a_preset_takes_effect(preset):
     settings = parse_settings(params_text(preset, {}))
     values = flatten(settings.model_dump()) | {"rounds": len(settings.rounds)}
     assert {key: values[key] for key in presets()[preset]} == presets()[preset]
+
+
+@pytest.mark.parametrize("env", ["sql", "search", "math", "code", "service", "game", "mcp", "zoom", "gui", "draw"])
+@pytest.mark.parametrize("preset", ["cpu", "gpu"])
+def test_a_presets_settings_are_those_that_its_params_give(preset, env):
+    changes = {"env.name": env, "rounds": 2, "rl.loss.kl.weight": 0.1}
+    assert preset_settings(preset, changes) == parse_settings(params_text(preset, changes))
 
 
 def test_the_params_of_this_repository_are_the_cpu_preset():

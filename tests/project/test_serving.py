@@ -113,6 +113,7 @@ def test_the_champion_is_followed_and_a_schedule_learns_from_what_was_served(tmp
 
 
 @pytest.mark.pipeline
+@pytest.mark.long
 def test_the_manuals_program_is_trained_and_then_runs_on_the_served_policy(tmp_path, model_folder):
     shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
     tasks = run(tmp_path, "python", "directory.py").stdout.splitlines()

@@ -104,6 +104,7 @@ def test_a_bad_design_is_refused_before_any_run(conducted, monkeypatch, make, me
 
 
 @pytest.mark.pipeline
+@pytest.mark.long
 def test_a_study_shares_stages_goes_on_after_a_kill_and_leaves_the_project_alone(model_folder, tmp_path):
     project = make_project(tmp_path / "project", model_folder(), {"sft.demonstrations": 2, "episode.max_turns": 2})
     (project / "own.yaml").write_text("extends: grpo\ncredit: {use: centred}\n")  # Like own_parts.py, not committed.

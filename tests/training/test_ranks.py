@@ -94,6 +94,7 @@ def test_two_ranks_give_the_gradient_of_one(make_policy, record_property, strate
 
 
 @pytest.mark.parametrize(("strategy", "count"), [("fsdp", 2), ("ddp", 3)])
+@pytest.mark.long
 def test_a_sharded_optimizer_resumes_at_another_world_size(make_policy, tmp_path, strategy, count):
     alone, shared, resumed = (make_policy(tuning="full") for _ in range(3))
     episodes, start = uneven_episodes(alone), flat(alone.weights())
@@ -134,6 +135,7 @@ def test_a_sharded_optimizer_resumes_at_another_world_size(make_policy, tmp_path
     ("recipe", "changes"),
     [("ppo", FULL | {"trainer.strategy": "fsdp"}), ("turn_ppo", FULL), ("sdpo", {"trainer.strategy": "fsdp"})],
 )
+@pytest.mark.long
 def test_a_loop_with_critics_or_teachers_saved_by_two_goes_on_with_one(model_folder, tmp_path, recipe, changes):
     from tests.bench import Bench
 
@@ -160,6 +162,7 @@ def test_a_loop_with_critics_or_teachers_saved_by_two_goes_on_with_one(model_fol
 
 
 @pytest.mark.parametrize("tuning", ["lora", "full"])
+@pytest.mark.long
 def test_the_cold_start_on_two_ranks_is_that_of_one_even_after_a_stop(make_policy, tmp_path, monkeypatch, tuning):
     alone, shared = (make_policy(tuning=tuning) for _ in range(2))
     groups, start = sample_groups(alone, tasks=3), flat(alone.weights())
@@ -183,6 +186,7 @@ def _stop_at(step, args, state, *_, **__):
         raise ZeroDivisionError
 
 
+@pytest.mark.long
 def test_ranks_listen_on_loopback_alone_and_a_lost_one_costs_an_adapter_nothing(make_policy):
     policy, before = make_policy(), set(psutil.Process().children(recursive=True))
     episodes = uneven_episodes(policy)

@@ -11,7 +11,7 @@ import typer
 from upturn.cli.options import Changes, Env, Json, Questions, Source
 from upturn.cli.output import describe_players, print_json
 from upturn.errors import InputError
-from upturn.project.params import parse_changes, parse_settings
+from upturn.project.params import parse_changes
 from upturn.settings import Settings
 from upturn.store.files import REPORT, read_versioned, replacing, write_report
 
@@ -85,11 +85,11 @@ def _player_params(model: str | None, url: str | None, key_env: str | None) -> d
 def _settings(given: dict[str, Any]) -> Settings:
     """The environment's tasks are those of the `cpu` preset, so that the figures can stand beside a project's."""
     from upturn.engines.locating import config_file, read_config
-    from upturn.project.scaffold import params_text
+    from upturn.project.scaffold import preset_settings
 
     changes = {"rl.recipe": "grpo", **ROOMY, **given}
-    settings = parse_settings(params_text("cpu", changes))
+    settings = preset_settings("cpu", changes)
     length = read_config(config_file(settings.model)).get("max_position_embeddings")
     if length and length < settings.episode.max_tokens and "episode.max_tokens" not in given:
-        return parse_settings(params_text("cpu", changes | {"episode.max_tokens": length}))
+        return preset_settings("cpu", changes | {"episode.max_tokens": length})
     return settings

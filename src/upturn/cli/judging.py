@@ -45,12 +45,12 @@ def agreement(
 
 
 def _settings(changes: dict[str, Any]) -> Settings:
-    from upturn.project.scaffold import params_text
+    from upturn.project.scaffold import preset_settings
 
     try:
         layout.enter_project()
     except InputError:
-        return parse_settings(params_text("cpu", changes))
+        return preset_settings("cpu", changes)
     return parse_settings(changed_text(read_text(layout.PARAMS), changes))
 
 

@@ -54,8 +54,11 @@ def changed_text(text: str, changes: Mapping[str, Any]) -> str:
 
 
 def parse_settings(text: str) -> Settings:
+    return checked_settings(require_map(parse_yaml(text, PARAMS), PARAMS))
+
+
+def checked_settings(values: dict[str, Any]) -> Settings:
     """Settings whose environment and recipe can be built."""
-    values = require_map(parse_yaml(text, PARAMS), PARAMS)
     require_version(PARAMS, values.get("format"), PROJECT_FORMAT)
     with blaming_params():
         _check_rounds(values.get("rounds"))

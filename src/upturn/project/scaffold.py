@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,7 +17,7 @@ from upturn.errors import InputError, UpturnError, suggestion
 from upturn.hashing import file_digest
 from upturn.project.code import own_files
 from upturn.project.layout import OUTPUTS, PARAMS
-from upturn.project.params import apply_changes, flatten, parse_settings
+from upturn.project.params import apply_changes, changed_text, checked_settings, flatten, parse_settings
 from upturn.project.trial import splittable_tasks
 from upturn.recipes import environment_of, plain_environment, read_recipe, recipe_of, source_paths
 from upturn.settings import PROJECT_FORMAT, Settings
@@ -67,10 +68,32 @@ def create_project(folder: Path, preset: str, changes: Mapping[str, Any]) -> Set
 
 
 def params_text(preset: str, changes: Mapping[str, Any]) -> str:
+    document = parse_yaml(read_text(template_folder() / PARAMS), PARAMS, keep_comments=True)
+    environment = _fill(document, preset, changes)
+    if not isinstance(document["env"], CommentedMap):  # It is not the template's environment.
+        document["env"] = _explained(document["env"], environment)
+        document.yaml_set_comment_before_after_key("synthesis", before="\n")
+    text = dump_yaml(document)
+    return changed_text(text, _for_images(parse_settings(text), preset, changes))
+
+
+def preset_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
+    """Those of `params_text`, without the time that its comments take."""
+    _fill(values := read_yaml(template_folder() / PARAMS), preset, deepcopy(changes))
+    seeing = _for_images(settings := checked_settings(values), preset, changes)
+    return preset_settings(preset, {**changes, **seeing}) if seeing else settings
+
+
+def _for_images(settings: Settings, preset: str, changes: Mapping[str, Any]) -> dict[str, str]:
+    if "model.name" in changes or not environment_of(settings).shows_images:
+        return {}
+    return {"model.name": SEEING["gpu" if preset.startswith("gpu") else "cpu"]}
+
+
+def _fill(document: dict[str, Any], preset: str, changes: Mapping[str, Any]) -> Environment:
     known = presets()
     if preset not in known:
         raise InputError(f"--preset is {preset!r}, which is unknown; {suggestion(preset, known)}")
-    document = parse_yaml(read_text(template_folder() / PARAMS), PARAMS, keep_comments=True)
     name = changes.get("env.name", "sql")
     given: dict[str, Any] = {"env": {"name": name}}
     apply_changes(given, changes)
@@ -93,14 +116,7 @@ def params_text(preset: str, changes: Mapping[str, Any]) -> str:
     values["episode.max_reply_tokens"] = max(values["episode.max_reply_tokens"], recipe.min_reply_tokens)
     apply_changes(document, values)
     apply_changes(document, changes)
-    if not isinstance(document["env"], CommentedMap):  # It is not the template's environment.
-        document["env"] = _explained(document["env"], environment)
-        document.yaml_set_comment_before_after_key("synthesis", before="\n")
-    text = dump_yaml(document)
-    settings = parse_settings(text)
-    if "model.name" not in changes and environment_of(settings).shows_images:
-        apply_changes(document, {"model.name": SEEING["gpu" if preset.startswith("gpu") else "cpu"]})
-    return dump_yaml(document)
+    return environment
 
 
 def _place_of_option(key: str) -> int:

@@ -3,8 +3,7 @@ import asyncio
 import pytest
 
 from tests.envs.promises import taught
-from upturn.project.params import parse_settings
-from upturn.project.scaffold import params_text
+from upturn.project.scaffold import preset_settings
 from upturn.recipes import build_recipe, environment_of, read_recipe, recipe_names
 
 RECIPES = [name for name in recipe_names() if read_recipe(name).env == "code"]
@@ -12,7 +11,7 @@ RECIPES = [name for name in recipe_names() if read_recipe(name).env == "code"]
 
 @pytest.mark.parametrize("recipe", ["grpo_shaped", *RECIPES])
 def test_the_teacher_plays_each_recipe_within_the_smoke_preset(tmp_path, recipe):
-    settings = parse_settings(params_text("smoke", {"env.name": "code", "rl.recipe": recipe, "env.count": 40}))
+    settings = preset_settings("smoke", {"env.name": "code", "rl.recipe": recipe, "env.count": 40})
     environment = environment_of(settings)
     found = environment.tasks(tmp_path)
     found.require_all_splits("env")
