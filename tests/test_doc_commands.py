@@ -16,8 +16,20 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def shell_blocks(page):
+    return re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def write_files(page, folder):
+    """The page's examples that begin with a file's name. Returns those names."""
+    files = {found[1]: found[0] for found in re.finditer(r"(?<=\n)# (\w+\.(?:py|yaml))\n[^`]*", page.read_text())}
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return list(files)
+
+
 def commands_in(page):
-    for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
+    for block in shell_blocks(page):
         lexer = shlex.shlex(re.sub(r"\\\n", " ", block).replace("\n", "\n;"), posix=True, punctuation_chars=";&|>")
         lexer.whitespace_split, words = True, []
         for word in [*lexer, ";"]:
@@ -40,10 +52,7 @@ def parsed(words):
 def test_the_commands_of_a_page(page, tmp_path, monkeypatch):
     """A command's params are laid over those of the page's last project. The user's files are left out."""
     monkeypatch.chdir(tmp_path)
-    for name, text in (
-        (found[1], found[0]) for found in re.finditer(r"(?<=\n)# (\w+\.(?:py|yaml))\n[^`]*", page.read_text())
-    ):
-        (tmp_path / name).write_text(text)
+    write_files(page, tmp_path)
     for folder in (tmp_path, *(ROOT / name for name in re.findall(r"^cd (examples/\w+)", page.read_text(), re.M))):
         monkeypatch.syspath_prepend(folder)
     (tmp_path / "tasks.jsonl").write_text('{"question": "Who?", "answer": "Nobody."}')

@@ -5,17 +5,16 @@ import re
 import shlex
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from openpyxl import Workbook
 
 from tests.logs import CHAT
 from tests.project.helpers import environment
+from tests.test_doc_commands import PAGES, ROOT, shell_blocks, write_files
 
 pytestmark = [pytest.mark.pipeline, pytest.mark.long]
 
-ROOT = Path(__file__).parents[1]
 # What a line cannot have here. test_doc_commands.py still checks its options and params.
 LACKING = {
     "an installation, or this repository": r"install|^make |\.venv|benchmarks\.",
@@ -51,7 +50,7 @@ def script_of(block):
 
 
 def scripts_of(page):
-    return [*filter(None, map(script_of, re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)))]
+    return [*filter(None, map(script_of, shell_blocks(page)))]
 
 
 @pytest.fixture
@@ -75,18 +74,16 @@ def home(tmp_path, make_database, shop_script):
     return tmp_path
 
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if page.name != "measurements.md"]
+RUN = [page for page in PAGES if page.name != "measurements.md" and scripts_of(page)]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if scripts_of(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", RUN, ids=lambda page: page.name)
 def test_a_pages_commands_run(page, home, model_folder, vision_folder):
     """A block that makes no project goes on in the last one, or in a new one on the reader's database."""
     model = (vision_folder if page.name == "images.md" else model_folder)(max_position_embeddings=20_000)
     sizes = TINY | ({"rl.steps_per_round": 5} if page.name == "monitoring.md" else {})  # It validates after five.
     tiny = ["--preset", "smoke", "--model", str(model), *(f"-S{key}={value}" for key, value in sizes.items())]
-    files = {found[1]: found[0] for found in re.finditer(r"(?<=\n)# (\w+\.(?:py|yaml))\n[^`]*", page.read_text())}
-    for name, text in files.items():
-        (home / name).write_text(text)
+    files = write_files(page, home)
     lines = [f'upturn() {{ [ "$1" != init ] || set -- init {shlex.join(tiny)} "${{@:2}}"; command upturn "$@"; }}']
     for script in scripts_of(page):
         if "upturn init" in script or script.startswith(("upturn tasks", "upturn evaluate")):
