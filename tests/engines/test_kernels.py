@@ -2,6 +2,8 @@
 
 import pickle
 import shutil
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -27,7 +29,7 @@ PRECISIONS = ["fp32", "bf16"] if HAS_BF16 else ["fp32"]
 WIDE = {"head_dim": 64, "num_attention_heads": 6, "hidden_size": 42, "intermediate_size": 77}
 MODELS = [
     ("llama", {"stored": "bfloat16", **WIDE}),
-    ("llama", {"attention_bias": True, "mlp_bias": True}),
+    ("llama", {"attention_bias": True, "mlp_bias": True, "sliding_window": 4}),  # Llama applies no window.
     ("qwen3", {"head_dim": 48, "num_key_value_heads": 4}),
     ("mistral", {}),
     ("qwen2", {"use_sliding_window": True, "sliding_window": 4, "max_window_layers": 1}),
@@ -58,6 +60,16 @@ def test_a_linear_layer_of_any_shape(flags, rows, inputs, outputs, is_bf16):
     found, slope = Linear(library.load_library(flags, 64, 3), layer, torch.float32)(x), torch.randn(rows, outputs)
     assert torch.allclose(found, layer(x), atol=1e-5)
     assert torch.allclose(torch.autograd.grad(found, x, slope)[0], slope @ layer.weight, atol=1e-4)
+
+
+def test_a_lack_of_memory_ends_the_process_with_its_cause(tmp_path):
+    (source := tmp_path / "greedy.c").write_text(
+        '#include "vectors.h"\nint main() { return !allocated(64, 1L << 60); }'
+    )
+    flags = [*library.AVX2, "-DLANES=8", "-I", library.SOURCES]
+    subprocess.run(["cc", *flags, source, "-o", tmp_path / "greedy"], check=True)
+    ended = subprocess.run([tmp_path / "greedy"], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert ended.returncode == -signal.SIGABRT and "out of memory; lower model.pass_tokens" in ended.stderr
 
 
 def test_the_gate_over_the_whole_range():

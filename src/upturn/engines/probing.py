@@ -29,7 +29,9 @@ def take_up_trees(network: "Network") -> str | None:
             raise InputError("model.name: the model's logits are not finite; its weights are damaged or have diverged")
         if not _agree(network, network.logits(network.flat_states(input_ids=ids)), expected.flatten(0, 1)):
             raise InputError(f"model.name: {type(network.model).__name__} has an output head that is not supported")
-    kinds = set(getattr(config, "layer_types", None) or ())
+        kinds = set(getattr(config, "layer_types", None) or ())
+        if getattr(config, "sliding_window", None) and not kinds:
+            _drop_idle_window(network, ids, expected)
     if others := kinds - {"full_attention", "sliding_attention"}:
         return f"the model has {', '.join(sorted(others))} layers, through which one branch would see another"
     if config._attn_implementation != "sdpa" or getattr(config, "attn_logit_softcapping", None):
@@ -62,6 +64,13 @@ def proven_kernels(network: "Network") -> Any:
             return library
     logger.warning("This runs slower without upturn's kernels, whose results differ from the model's own.")
     return None
+
+
+def _drop_idle_window(network: "Network", ids: Tensor, expected: Tensor) -> None:
+    """A config may name a window that its model never applies, though transformers would cut its cache to it."""
+    window, network.config.sliding_window = network.config.sliding_window, 2
+    narrowed = network.model(input_ids=ids, use_cache=False).logits.float()
+    network.config.sliding_window = None if torch.equal(narrowed, expected) else window
 
 
 def _fault_on_a_tree(network: "Network", expected: Tensor, windowed: bool) -> str | None:

@@ -36,8 +36,7 @@ class Block:
         self.first_norm, self.second_norm = norm(layer.input_layernorm), norm(layer.post_attention_layernorm)
         self.head_norms = (norm(own.q_norm), norm(own.k_norm)) if hasattr(own, "q_norm") else None
         self.gate, self.name = Gate(library), own.layer_idx
-        windowed = own.config if own.config.model_type == "mistral" else own  # Llama ignores one in its config.
-        self.window: int | None = getattr(windowed, "sliding_window", None)
+        self.window: int | None = getattr(own, "sliding_window", getattr(own.config, "sliding_window", None))
 
     def __call__(self, states: Tensor, tree: TreeLayout, rotate: Rotation, attend: Attention) -> Tensor:
         normed = self.first_norm(states)
