@@ -35,10 +35,12 @@ ARCHITECTURES = {
     "gemma3_text": {"sliding_window": 5, "layer_types": ["sliding_attention", "full_attention"]},
     "gemma2": {"sliding_window": 5},
     "lfm2": {"layer_types": ["conv", "full_attention"]},
+    "phimoe": {"num_local_experts": 2, "sliding_window": 5},
+    "llama4_text": {"num_local_experts": 2, "intermediate_size_mlp": 64, "attention_chunk_size": 7},
 }
 # The least that vLLM's kernels take.
 SERVABLE = {"hidden_size": 128, "head_dim": 64, "num_attention_heads": 2, "intermediate_size": 128}
-FLAT = {"gemma2", "lfm2"}
+FLAT = {"gemma2", "lfm2", "phimoe", "llama4_text"}
 
 
 def tokenizer_for(template="smollm2", eos="<|im_end|>"):

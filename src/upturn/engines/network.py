@@ -33,6 +33,8 @@ class Network:
         self.wants_kernels, self._is_frugal = False, False
         self._sampling: tuple[Stack, Linear] | None = None
         self.body = model.get_decoder() if imaging else model.base_model  # The language model without its head.
+        if self.body is model:  # Llama 4 gives the wrong name for it.
+            self.body = model.model
         self.sight: Sight | None = None
         if imaging:
             from upturn.engines import sight

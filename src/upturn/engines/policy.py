@@ -224,11 +224,21 @@ def _trainable(model: Any, settings: ModelSettings, adapter: Path | None, seed: 
         return model
     targets = _language_layers(model) if sees(settings) else "all-linear"
     config = LoraConfig(
-        r=settings.lora_rank, lora_alpha=settings.lora_alpha, target_modules=targets, task_type="CAUSAL_LM"
+        r=settings.lora_rank,
+        lora_alpha=settings.lora_alpha,
+        target_modules=targets,
+        exclude_modules=_routers(model),
+        task_type="CAUSAL_LM",
     )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed_of(seed, "lora"))
         return get_peft_model(model, config)
+
+
+def _routers(model: Any) -> str | None:
+    """A pattern for those that pass for linear layers. They return their choice of experts, and take no adapter."""
+    linear = ((name, own) for name, own in model.named_modules() if isinstance(own, torch.nn.Linear))
+    return "|".join(re.escape(name) for name, own in linear if type(own).__name__.endswith("Router")) or None
 
 
 def _language_layers(model: Any) -> str:
