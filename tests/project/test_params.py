@@ -114,6 +114,13 @@ def test_a_source_that_a_stage_would_delete_is_refused(project, shop):
         check(settings_with("env.source=data/tasks/shop.db"))
 
 
+@pytest.mark.parametrize(("demonstrations", "is_idle"), [(0, True), (2, False)])
+def test_a_teacher_with_nothing_to_demonstrate_is_warned_of(project, model_folder, caplog, demonstrations, is_idle):
+    teacher = ("models.big.use=local", f"models.big.model={model_folder()}", "sft.teacher=big")
+    check(settings_with(*teacher, f"sft.demonstrations={demonstrations}"))
+    assert ("it will demonstrate nothing" in caplog.text) == is_idle
+
+
 def test_a_part_that_the_params_added_can_be_removed(project):
     assert settings_with("rl.rewards.brevity=null").rl.rewards["brevity"] is None
 

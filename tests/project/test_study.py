@@ -76,6 +76,18 @@ def test_more_sft_gets_the_time_of_the_cold_start_and_of_rl(conducted, monkeypat
     assert {(own["sft.demonstrations"], own["sft.epochs"]) for own in longer} == {length}
 
 
+def test_a_study_that_tunes_nothing_needs_no_validation_tasks(conducted, monkeypatch):
+    splits, result = {}, Shop.result
+
+    def noted(shop, label, changes):
+        splits[label] = changes["evaluation.split"]
+        return result(shop, label, changes)
+
+    monkeypatch.setattr(Shop, "result", noted)
+    conducted(Design(["grpo"], 1))
+    assert "more_sft trial" in splits and set(splits.values()) == {"test"}
+
+
 def test_varied_values_are_rows_and_stay_text_in_the_plot(conducted, tmp_path):
     table, _ = conducted(Design(["grpo"], 1, 9, varied={"model.revision": ["<b>&", "v2"]}, controls=False))
     names = [row["name"] for row in table["rows"]]
