@@ -4,7 +4,7 @@ import ast
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -30,11 +30,12 @@ def own_files(modules: Iterable[str]) -> list[Path]:
 def _sources(modules: Iterable[str]) -> dict[str, str]:
     waiting = list(modules)
     packages = {"upturn", *(name.partition(".")[0] for name in waiting)}
+    is_in_project = cache(_is_in_project)  # For this walk only, since the user's files change.
     seen: dict[str, str | None] = {}
     while waiting:
         name = waiting.pop()
         top = name.partition(".")[0]
-        if name in seen or name.startswith(WITHOUT_EFFECT) or not (top in packages or _is_in_project(top)):
+        if name in seen or name.startswith(WITHOUT_EFFECT) or not (top in packages or is_in_project(top)):
             continue
         seen[name] = None
         if path := _source_of(name):
